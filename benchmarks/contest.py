@@ -8,7 +8,7 @@ from benchmarks.peers.base import Missing, Peer, Skipped, compared_goals
 from benchmarks.results import OURS, Run
 from benchmarks.timing import FLEETPLAN, run_command
 from conformance.client import ControlPlaneError
-from fleetplan.loading import load
+from fleetplan.operations.load import load
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals, verify

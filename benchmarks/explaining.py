@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 from timeit import timeit
 
 from benchmarks.timing import FLEETPLAN, run_command
-from fleetplan.admission.admit import admit
-from fleetplan.loading import load
-from fleetplan.native.write import write_fleet
+from fleetplan.fleet.documents.write import write_fleet
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.load import load
 from fleetplan.problem.problem import compile_fleet
-from fleetplan.problem.shortage import find_shortage
-from fleetplan.resolution.fleet import resolve_fleet
+from fleetplan.solve.admission.admit import admit
+from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan_models.fleet import Fleet
 
 ADMISSIONS = 200

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.results import OURS, Run, by_fleet
-from fleetplan.problem.goals import direction
+from fleetplan.problem.goals.values import direction
 
 _COLUMNS = 3
 _EARLIEST = 0.1

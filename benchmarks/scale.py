@@ -12,8 +12,8 @@ from benchmarks.fleets.copies import copies
 from benchmarks.generate import generate
 from benchmarks.table import markdown
 from benchmarks.timing import FLEETPLAN, run_command
-from fleetplan.loading import load
-from fleetplan.native.write import write_fleet
+from fleetplan.fleet.documents.write import write_fleet
+from fleetplan.operations.load import load
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 

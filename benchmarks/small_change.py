@@ -12,9 +12,9 @@ from benchmarks.arguments import count, exit_status
 from benchmarks.generate import generate
 from benchmarks.table import markdown
 from benchmarks.timing import FLEETPLAN, run_command
-from fleetplan.admission.admit import admit
-from fleetplan.loading import load
-from fleetplan.native.write import write_fleet
+from fleetplan.fleet.documents.write import write_fleet
+from fleetplan.operations.load import load
+from fleetplan.solve.admission.admit import admit
 from fleetplan.verifier import verify
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet

@@ -14,7 +14,7 @@ from benchmarks.arguments import count, exit_status, seconds
 from benchmarks.generate import generate
 from benchmarks.table import markdown
 from benchmarks.timing import FLEETPLAN, run_command
-from fleetplan.native.write import write_fleet
+from fleetplan.fleet.documents.write import write_fleet
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.fleet import Fleet
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from benchmarks.results import OURS, Run, by_fleet
-from fleetplan.problem.goals import direction
+from fleetplan.problem.goals.values import direction
 
 _HEADINGS = ("Planner", "Limit, s", "Took, s", "Peak MiB", "Result", "Bound", "Against ours", "Matched at, s", "Note")
 

@@ -11,7 +11,7 @@ from conformance.client import Object
 from conformance.oracle import SANDBOX, Oracle, fixtures
 from conformance.random_nodes import random_nodes
 from conformance.random_pods import PodMaker
-from fleetplan.explaining.explain import explain
+from fleetplan.explainer.explain import explain
 from fleetplan.importers.kubernetes import import_kubernetes
 
 PODS_PER_CLUSTER = 8

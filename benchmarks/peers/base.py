@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals import direction
+from fleetplan.problem.goals.values import direction
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan_models.policy import Goal

@@ -12,7 +12,7 @@ from benchmarks.peers.flat_model import SCALE, FlatModel, shapes_of
 from benchmarks.peers.greedy import greedy_start
 from benchmarks.peers.statement import Statement, require_only
 from fleetplan.problem.devices import to_devices, to_mask
-from fleetplan.problem.goals import direction
+from fleetplan.problem.goals.values import direction
 from fleetplan.problem.layout import Layout, Replica
 from fleetplan.problem.problem import Problem
 from fleetplan_models.quantities import WHOLE_GPU

@@ -8,9 +8,9 @@ import numpy as np
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr, LinearExprT
 
 from benchmarks.peers.statement import Statement
-from fleetplan.problem.evenness import domains_among
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import STAY_ONLY
-from fleetplan.rules.primitives import Ints
+from fleetplan.problem.spread_excess import domains_among
 from fleetplan_models.policy import Goal
 from fleetplan_models.quantities import WHOLE_GPU
 

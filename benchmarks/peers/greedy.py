@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from benchmarks.peers.base import Answer, Skipped, compared_goals
-from fleetplan.problem.goals import busy_bins
-from fleetplan.problem.greedy import FirstFit
+from fleetplan.problem.goals.values import busy_bins
 from fleetplan.problem.layout import Layout, Replica, running_layout, settle
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import NeedRow
-from fleetplan.rules.primitives import Bools, Floats, Ints
 from fleetplan_models.quantities import WHOLE_GPU
 
 

@@ -10,8 +10,8 @@ from benchmarks.peers.base import Skipped
 from benchmarks.peers.greedy import Sizes
 from benchmarks.peers.statement import Statement
 from conformance.client import Object
+from fleetplan.problem.primitives import Bools, Limit
 from fleetplan.problem.problem import OPEN
-from fleetplan.rules.primitives import Bools, Limit
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.peers.base import Skipped, compared_goals
 from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
+from fleetplan.problem.primitives import Ints, Limit
 from fleetplan.problem.problem import Problem
-from fleetplan.rules.primitives import Ints, Limit
 from fleetplan_models.quantities import WHOLE_GPU
 
 

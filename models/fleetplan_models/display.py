@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-    from fleetplan.tables.table import Table
+    from fleetplan.views.tables.table import Table
 
 _registered: list[str] = []
 

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 from fleetplan_models.display import register_views
 
 if TYPE_CHECKING:
-    from fleetplan.admission.admit import admit
-    from fleetplan.admission.batch import admit_batch
-    from fleetplan.admission.compatibility import resolve
-    from fleetplan.explaining.amend import apply_remedy
-    from fleetplan.explaining.explain import explain
-    from fleetplan.explaining.explain_plan import explain_plan
-    from fleetplan.explaining.plugins import load_plugins
-    from fleetplan.importers.inventory import import_csv
+    from fleetplan.explainer.amend import apply_remedy
+    from fleetplan.explainer.explain import explain
+    from fleetplan.explainer.explain_plan import explain_plan
+    from fleetplan.explainer.plugins import load_plugins
+    from fleetplan.fleet.documents.plans import read_plan as load_plan
+    from fleetplan.fleet.documents.plans import write_plan as save_plan
+    from fleetplan.fleet.documents.write import write_fleet as save
+    from fleetplan.fleet.state.store import read_state, state_path
+    from fleetplan.importers.csv import import_csv
     from fleetplan.importers.juju import import_juju
     from fleetplan.importers.kubernetes import import_kubernetes
     from fleetplan.importers.yah import (
@@ -30,25 +31,24 @@ if TYPE_CHECKING:
         WorkloadSpec,
         import_yah,
     )
-    from fleetplan.loading import load, validate
-    from fleetplan.native.plans import read_plan as load_plan
-    from fleetplan.native.plans import write_plan as save_plan
-    from fleetplan.native.write import write_fleet as save
-    from fleetplan.operations.apply import apply
+    from fleetplan.operations.apply.apply import apply
     from fleetplan.operations.drain import drain
     from fleetplan.operations.frontier import frontier
-    from fleetplan.operations.maintain import maintain
-    from fleetplan.operations.make_room import make_room
+    from fleetplan.operations.load import load, validate
+    from fleetplan.operations.maintain.maintain import maintain
     from fleetplan.operations.migrate import migrate
-    from fleetplan.operations.room import room
-    from fleetplan.planning.plan import plan
-    from fleetplan.render.runbook import runbook
-    from fleetplan.report.page import save_report
-    from fleetplan.state.store import read_state, state_path
-    from fleetplan.tables.table import Table
+    from fleetplan.operations.plan.plan import plan
+    from fleetplan.operations.room.make_room import make_room
+    from fleetplan.operations.room.room import room
+    from fleetplan.operations.whatif.drill import drill
+    from fleetplan.operations.whatif.sweep import compare, sweep
+    from fleetplan.solve.admission.admit import admit
+    from fleetplan.solve.admission.batch import admit_batch
+    from fleetplan.solve.admission.compatibility import resolve
     from fleetplan.verifier import verify
-    from fleetplan.whatif.drill import drill
-    from fleetplan.whatif.sweep import compare, sweep
+    from fleetplan.views.html.page import save_report
+    from fleetplan.views.tables.table import Table
+    from fleetplan.views.terminal.runbook import runbook
     from fleetplan_models.admission import Admission
     from fleetplan_models.comparison import Comparison, ScenarioResult
     from fleetplan_models.conflict import Amendment, Cause, Remedy
@@ -194,7 +194,7 @@ __all__ = [
     "verify",
 ]
 
-register_views("fleetplan.report.notebook")
+register_views("fleetplan.views.html.notebook")
 
 
 @cache

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fleetplan.loading import load, validate
+from fleetplan.operations.load import load, validate
 from fleetplan_models.fleet import Fleet
 
 SIZE = {"cpu": 4, "memory": "16Gi"}

@@ -8,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import fleetplan
-from fleetplan.files.read import read_json, read_toml
+from fleetplan.fleet.formats.read import read_json, read_toml
 
 FILES = {"fleet": "fleet.toml", "plan": "plan.json", "state": "fleet.state.json", "scenario": "scenarios.toml"}
 

@@ -90,7 +90,7 @@ def test_a_fault_ends_with_a_message_and_a_status(run, monkeypatch, fault, statu
     def fail(*args, **options):
         raise fault
 
-    monkeypatch.setattr("fleetplan.loading.read_fleet", fail)
+    monkeypatch.setattr("fleetplan.operations.load.read_fleet", fail)
     result = run("validate", FLEET, "--json")
     assert result.exit_code == status
     assert says in json.loads(result.stdout)["errors"][0]["message"]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from fleetplan.loading import load
-from fleetplan.native.plans import read_plan
-from fleetplan.planning.plan import plan
+from fleetplan.fleet.documents.plans import read_plan
+from fleetplan.operations.load import load
+from fleetplan.operations.plan.plan import plan
 from fleetplan_models.plan import Plan
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
@@ -36,7 +36,7 @@ def test_changes_have_a_status_of_their_own_only_on_request(run, flags, status):
 
 @pytest.mark.parametrize(("status", "code"), [("infeasible", 1), ("blocked", 1), ("partial", 1), ("unknown", 3)])
 def test_no_plan_never_exits_as_success(run, monkeypatch, status, code):
-    monkeypatch.setattr("fleetplan.planning.plan.plan", lambda *args, **options: Plan(status=status))
+    monkeypatch.setattr("fleetplan.operations.plan.plan.plan", lambda *args, **options: Plan(status=status))
     result = run("plan", SETTLED, "--detailed-exitcode")
     assert result.exit_code == code
     assert status in result.stdout.splitlines()[-1].lower()

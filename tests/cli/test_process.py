@@ -24,7 +24,7 @@ def launch(tmp_path):
 
 
 def test_a_bug_does_not_exit_as_a_no(launch):
-    ended = launch("import fleetplan.loading as m; m.read_fleet = lambda *_: 1 / 0", "validate", "fleet.json")
+    ended = launch("import fleetplan.operations.load as m; m.read_fleet = lambda *_: 1 / 0", "validate", "fleet.json")
     assert ended.returncode == 70
     assert "ZeroDivisionError" in ended.stderr
 
@@ -44,7 +44,7 @@ def test_closed_streams_leave_the_status(launch):
 def test_a_solver_that_never_returns_still_leaves_a_saved_plan(launch, tmp_path, interrupted):
     scene = f"""
 import os, signal, sys, threading
-from fleetplan.solve.strategy import Strategy
+from fleetplan.solve.portfolio.strategy import Strategy
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def stuck(*args, run=Strategy.run):
     run(*args)

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from fleetplan.planning.assemble import assemble
-from fleetplan.planning.plan import plan
+from fleetplan.operations.plan.assemble import assemble
+from fleetplan.operations.plan.plan import plan
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import settle
 from fleetplan.problem.naming import layout_of

@@ -8,7 +8,7 @@ from fleetplan import Fleet
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve import roster
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.search import search
+from fleetplan.solve.portfolio.search import search
 
 
 @pytest.fixture(scope="module")

@@ -8,18 +8,18 @@ import pytest
 from fleetplan import Fleet
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import running_layout
+from fleetplan.problem.primitives import Ceiling, Pin
 from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rules.primitives import Ceiling, Pin
 from fleetplan.solve import readiness
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.column_generation.pricing import Loader
 from fleetplan.solve.kernels import board as at
 from fleetplan.solve.kernels.signatures import EXAMPLES
-from fleetplan.solve.local.aims import Aims
-from fleetplan.solve.local.draft import draft_of
-from fleetplan.solve.local.walker import Walker, layout_of_draft
-from fleetplan.solve.relaxed.loads import Loader
-from fleetplan.solve.relaxed.residual import residual
-from fleetplan.solve.sizes import sizes
+from fleetplan.solve.local_search.aims import Aims
+from fleetplan.solve.local_search.draft import draft_of
+from fleetplan.solve.local_search.walker import Walker, layout_of_draft
+from fleetplan.solve.presolve.residual import residual
+from fleetplan.solve.presolve.sizes import sizes
 from support.random_fleets import random_medium_fleet
 
 

@@ -8,7 +8,7 @@ import pytest
 from fleetplan import Fleet
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.search import search
+from fleetplan.solve.portfolio.search import search
 from support.optima import KINDS, assert_no_false_bound, assert_sound, known_optimum
 from support.random_fleets import random_medium_fleet
 

@@ -20,7 +20,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fleetplan.cli.app import app
-from fleetplan.loading import load
+from fleetplan.operations.load import load
 from fleetplan.verifier import verify
 from fleetplan_models.plan import Plan
 

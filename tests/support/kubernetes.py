@@ -2,8 +2,8 @@
 
 import json
 
+from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.importers.kubernetes import import_kubernetes
-from fleetplan.resolution.fleet import resolve_fleet
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from fleetplan.problem.goals import direction
+from fleetplan.problem.goals.values import direction
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals, verify

@@ -1,6 +1,6 @@
 from io import StringIO
 
-from fleetplan.render.terminal import Printer
+from fleetplan.views.terminal.widgets import Printer
 
 
 def as_text(view):

@@ -19,7 +19,7 @@ _kept: "list[Fleet]" = []
 def plugin_rules(modules: Sequence[str] | None) -> "Sequence[CustomRule]":
     if not modules:
         return ()
-    from fleetplan.explaining.plugins import load_plugins
+    from fleetplan.explainer.plugins import load_plugins
 
     return load_plugins(modules)
 
@@ -28,7 +28,7 @@ def load_fleet(
     path: Path, env: str | None, no_state: bool, plugins: Sequence[str] | None
 ) -> "tuple[Fleet, Sequence[Diagnostic]]":
     """Load and check a fleet with its state and plug-ins, and return it with its warnings."""
-    from fleetplan.loading import load_with_warnings
+    from fleetplan.operations.load import load_with_warnings
 
     fleet, warnings = load_with_warnings(path, env=env, state=not no_state, rules=plugin_rules(plugins))
     _kept[:] = [fleet]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import typer
 from pydantic_core import to_json
 
-from fleetplan.render.text import plain
+from fleetplan.views.text import plain
 from fleetplan_models.errors import Diagnostic
 from fleetplan_models.words import counted
 
@@ -24,7 +24,7 @@ def print_json(value: object) -> None:
 
 
 def show(view: "RenderableType") -> None:
-    from fleetplan.render.terminal import Printer
+    from fleetplan.views.terminal.widgets import Printer
 
     Printer(sys.stdout).print(view)
 

@@ -42,7 +42,7 @@ def rescue_plan(plan: "Plan") -> None:
     """Keep a plan whose file could not be written: in the temporary folder or, failing that, on standard error."""
     import tempfile
 
-    from fleetplan.native.plans import write_plan
+    from fleetplan.fleet.documents.plans import write_plan
 
     try:
         path = Path(tempfile.mkdtemp(prefix="fleetplan-")) / "plan.json"
@@ -54,7 +54,7 @@ def rescue_plan(plan: "Plan") -> None:
 
 
 def save_plan(plan: "Plan", out: Path | None) -> bool:
-    from fleetplan.native.plans import write_plan
+    from fleetplan.fleet.documents.plans import write_plan
 
     saved = save_files({out: lambda path: write_plan(plan, path)})
     if not saved:
@@ -77,7 +77,7 @@ def deliver_plan(
     """
 
     def diff() -> "RenderableType":
-        from fleetplan.render.plan import plan_view
+        from fleetplan.views.terminal.plan import plan_view
 
         return plan_view(fleet, plan)
 

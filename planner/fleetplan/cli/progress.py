@@ -21,8 +21,8 @@ def live_progress() -> "Iterator[Callable[[Progress], None] | None]":
     from rich.live import Live
     from rich.spinner import Spinner
 
-    from fleetplan.render.progress import progress_line
-    from fleetplan.render.terminal import Printer
+    from fleetplan.views.terminal.progress import progress_line
+    from fleetplan.views.terminal.widgets import Printer
 
     began, spinner = started(), Spinner("line", style="cyan")
     latest: Progress | None = None

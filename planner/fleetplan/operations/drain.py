@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from fleetplan.planning.plan import moves_first, plan_problem, with_overrides
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
+from fleetplan.problem.primitives import Filter, Source
 from fleetplan.problem.problem import Problem
-from fleetplan.resolution.fleet import resolve_fleet
+from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.rollout.elsewhere import Elsewhere
-from fleetplan.rules.primitives import Filter, Source
-from fleetplan.rules.registry import compile_rules
 from fleetplan.solve.clock import command_clock
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet

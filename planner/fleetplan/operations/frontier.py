@@ -6,9 +6,9 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
-from fleetplan.planning.plan import plan_problem, with_overrides
+from fleetplan.operations.plan.plan import plan_problem, with_overrides
+from fleetplan.problem.primitives import Ceiling, Source
 from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rules.primitives import Ceiling, Source
 from fleetplan.solve.clock import Clock, command_clock
 from fleetplan_models.cost import CostReport
 from fleetplan_models.fleet import Fleet

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from fleetplan.planning.plan import moves_first, plan_problem, with_overrides
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
+from fleetplan.problem.primitives import Filter, Source
 from fleetplan.problem.problem import Problem
-from fleetplan.resolution.fleet import resolve_fleet
-from fleetplan.rules.primitives import Filter, Source
-from fleetplan.rules.registry import compile_rules
-from fleetplan.rules.selection import OneOf
+from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.rules.selection import OneOf
 from fleetplan.solve.clock import command_clock
 from fleetplan.verifier.pace import with_migration
 from fleetplan_models.conflict import Cause

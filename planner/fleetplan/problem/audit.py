@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import Counts, expand, int_rows, lookup, sum_by
 from fleetplan.problem.devices import held_loads
-from fleetplan.problem.evenness import balance_excess, balance_table
-from fleetplan.problem.goals import Goals, measure, moves_by_workload
+from fleetplan.problem.goals.values import Goals, measure, moves_by_workload
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Bools, Ceiling, Ints, Minimum, Pin, Source
 from fleetplan.problem.problem import BARRED, STAY_ONLY, Problem
-from fleetplan.resolution.memo import per_object
-from fleetplan.rules.primitives import Bools, Ceiling, Ints, Minimum, Pin, Source
+from fleetplan.problem.spread_excess import balance_excess, balance_table
 from fleetplan_models.quantities import WHOLE_GPU
 
 

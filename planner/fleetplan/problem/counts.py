@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import OUTSIDE
-from fleetplan.resolution.memo import per_object
-from fleetplan.rules.primitives import Ints
 
 
 def int_rows(rows: Sequence[Sequence[int]], width: int) -> Ints:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fleetplan.rules.primitives import Ints
+from fleetplan.problem.primitives import Ints
 from fleetplan_models.quantities import WHOLE_GPU
 
 # Devices that are not known, or not chosen yet.

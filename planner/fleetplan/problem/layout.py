@@ -8,8 +8,8 @@ from itertools import count
 import numpy as np
 
 from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
+from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.rules.primitives import Bools, Ints
 from fleetplan_models.plan import Purchase
 from fleetplan_models.quantities import WHOLE_GPU
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
+from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.tallies import OUTSIDE, BalanceRow, LimitRow, NeedRow, PortionRow, spread_shortfall
-from fleetplan.rules.primitives import Devices, Filter, Ints, Resource
 
 Blocker = Filter | Resource | Devices | LimitRow | NeedRow | BalanceRow | PortionRow
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from fleetplan.rules.primitives import Bools, Ints, MachineTest
+from fleetplan.problem.primitives import Bools, Ints, MachineTest
 from fleetplan_models.resolved import ResolvedMachine
 
 

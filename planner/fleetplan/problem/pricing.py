@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.masks import number_values
-from fleetplan.resolution.fleet import ResolvedFleet
-from fleetplan.rules.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats, Ints
 from fleetplan_models.policy import Reservation, SpendCommitment
 from fleetplan_models.resolved import ResolvedMachine
 

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
+from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.devices import UNASSIGNED, held_loads, to_mask
 from fleetplan.problem.masks import Masks, number_values
 from fleetplan.problem.pricing import Pricing
-from fleetplan.problem.tallies import Tallies
-from fleetplan.resolution.fleet import ResolvedFleet, resolve_fleet
-from fleetplan.resolution.memo import per_object
-from fleetplan.rules.primitives import (
+from fleetplan.problem.primitives import (
     Balance,
     Bools,
     Ceiling,
@@ -35,7 +34,8 @@ from fleetplan.rules.primitives import (
     Survival,
     Wish,
 )
-from fleetplan.rules.registry import compile_rules
+from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.tallies import Tallies
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import Goal
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import BalanceRow, LimitRow, NeedRow, PortionRow
-from fleetplan.resolution.memo import per_object
 
 
 class Rows(NamedTuple):

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from fleetplan.problem.problem import Problem
-from fleetplan.rules.primitives import (
+from fleetplan.problem.primitives import (
     Balance,
     Ceiling,
     Daemon,
@@ -21,6 +20,7 @@ from fleetplan.rules.primitives import (
     Survival,
     Wish,
 )
+from fleetplan.problem.problem import Problem
 from fleetplan_models.resolved import ResolvedWorkload
 
 

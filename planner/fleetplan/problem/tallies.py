@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.masks import Masks, number_values
-from fleetplan.rules.primitives import Balance, Bools, Ints, Limit, Need, Portion
+from fleetplan.problem.primitives import Balance, Bools, Ints, Limit, Need, Portion
 from fleetplan_models.resolved import ResolvedMachine
 
 OUTSIDE = -1

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.ledger import Blocker, Ledger
+from fleetplan.problem.primitives import Balance, Devices, Filter, Limit, Resource
 from fleetplan.problem.problem import BARRED
+from fleetplan.problem.rules.custom import Answers
 from fleetplan.problem.tallies import BalanceRow, LimitRow, NeedRow, PortionRow
-from fleetplan.rules.custom import Answers
-from fleetplan.rules.primitives import Balance, Devices, Filter, Limit, Resource
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.verdicts import Retry, Verdict
 from fleetplan_models.words import listed

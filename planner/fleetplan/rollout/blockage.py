@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleetplan.problem.layout import name_bins
+from fleetplan.problem.primitives import Filter, Resource, Source
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.problem.verdicts import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
 from fleetplan.rollout.snapshot import CURRENT, Piece
-from fleetplan.rollout.stage import Stage
-from fleetplan.rules.primitives import Filter, Resource, Source
+from fleetplan.rollout.state import Stage
 
 _MOST_LINKS = 12
 

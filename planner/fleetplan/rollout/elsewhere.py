@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from fleetplan.rules.primitives import MachineTest, Mismatch
+from fleetplan.problem.primitives import MachineTest, Mismatch
 from fleetplan_models.resolved import ResolvedMachine
 
 

@@ -12,7 +12,7 @@ from fleetplan.problem.devices import to_mask
 from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.snapshot import Piece, Snapshot
-from fleetplan.rollout.stage import Stage
+from fleetplan.rollout.state import Stage
 from fleetplan_models.quantities import WHOLE_GPU
 
 # How many steps one search may look at.

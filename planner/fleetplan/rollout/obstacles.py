@@ -1,10 +1,10 @@
 """Which of the replicas that are to leave stand in the way of a start."""
 
+from fleetplan.problem.primitives import Filter, Resource
 from fleetplan.problem.tallies import LimitRow
-from fleetplan.rollout.floor import Obstacle
+from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import Piece
-from fleetplan.rollout.stage import Stage
-from fleetplan.rules.primitives import Filter, Resource
+from fleetplan.rollout.state import Stage
 from fleetplan_models.resolved import ResolvedWorkload
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
+from fleetplan.rollout.deadlock import Relief
 from fleetplan.rollout.exhaustive import untie
 from fleetplan.rollout.obstacles import is_hopeless
-from fleetplan.rollout.relief import Relief
 from fleetplan.rollout.snapshot import Piece, Snapshot, difference, standing
-from fleetplan.rollout.stage import Stage, Wave
+from fleetplan.rollout.state import Stage, Wave
 from fleetplan.rollout.sweep import Sweep
 
 # Up to this many actions, every order is searched from the start. Up to the second, knots are searched one by one.

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fleetplan.problem.greedy import FirstFit
 from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.tallies import NeedRow
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
 from fleetplan.rollout.snapshot import CURRENT, Piece, Snapshot
-from fleetplan.rollout.stage import Stage, Wave
-from fleetplan.rules.primitives import Ints
+from fleetplan.rollout.state import Stage, Wave
 
 
 def _with_all_on(stage: Stage) -> Ledger:

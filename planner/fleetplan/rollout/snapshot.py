@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
-from fleetplan.problem.goals import match_running
+from fleetplan.problem.goals.values import match_running
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.rules.primitives import Ints
 from fleetplan_models.quantities import WHOLE_GPU, amounts
 
 CURRENT = -1

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from heapq import heappop, heappush
 
+from fleetplan.problem.primitives import Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import in_the_way, is_pressed
 from fleetplan.rollout.snapshot import Piece
-from fleetplan.rollout.stage import Stage, Wave
-from fleetplan.rules.primitives import Resource
+from fleetplan.rollout.state import Stage, Wave
 
 # A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
 _TRICKLE, _REST = 16, 4

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 
-from fleetplan.resolution.fleet import ResolvedFleet
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan_models.constraints import PORTABLE_SIZES, portable_size
 from fleetplan_models.custom import CustomFilter
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from fleetplan.resolution.fleet import ResolvedFleet, resolve_fleet
-from fleetplan.resolution.memo import per_object
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
+from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.verifier.filters import CORDON, Filters
 from fleetplan.verifier.relations import Relations
 from fleetplan_models.fleet import Fleet

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from fleetplan.resolution.fleet import ResolvedFleet
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan_models.custom import CustomLimit
 from fleetplan_models.relations import Peer
 from fleetplan_models.selectors import WorkloadSelector

@@ -48,8 +48,8 @@ def _status(found: "Admission") -> Status:
 
 
 def _admit_batch(fleet: "Fleet", workloads: list[str], as_json: bool, **request: Any) -> Status:
-    from fleetplan.admission.batch import admit_batch
-    from fleetplan.render.admission import batch_view
+    from fleetplan.solve.admission.batch import admit_batch
+    from fleetplan.views.terminal.admission import batch_view
 
     found = admit_batch(fleet, workloads, **request)
     admitted = all(each.admitted for each in found.values())
@@ -82,8 +82,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Place a workload's missing replicas by first fit."""
-    from fleetplan.admission.admit import admit
-    from fleetplan.render.admission import admission_view
+    from fleetplan.solve.admission.admit import admit
+    from fleetplan.views.terminal.admission import admission_view
 
     steering: dict[str, Any] = {"max_moves": max_moves, "workers": workers, "max_parallel": max_parallel}
     if not solve:
@@ -97,7 +97,7 @@ def command(
         raise typer.Exit(_admit_batch(fleet, workloads, as_json, order=order, **request))
     found = admit(fleet, workloads[0], **request)
     if solve and (out or not found.admitted):
-        from fleetplan.operations.make_room import make_room
+        from fleetplan.operations.room.make_room import make_room
 
         with live_progress() as on_progress:
             found = make_room(

@@ -24,8 +24,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Record a plan's waves in the state file. No real machine is changed."""
-    from fleetplan.operations.apply import apply
-    from fleetplan.render.application import application_view
+    from fleetplan.operations.apply.apply import apply
+    from fleetplan.views.terminal.application import application_view
 
     rules = plugin_rules(plugins)
     done = apply(fleet_path, plan_path, through_wave=through_wave, allow_partial=allow_partial, env=env, rules=rules)

@@ -33,9 +33,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Lose each machine, zone or other domain in turn. Exits 1 if some loss is not survived."""
-    from fleetplan.native.plans import read_plan
-    from fleetplan.render.drill import drill_view
-    from fleetplan.whatif.drill import drill
+    from fleetplan.fleet.documents.plans import read_plan
+    from fleetplan.operations.whatif.drill import drill
+    from fleetplan.views.terminal.drill import drill_view
 
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     plan = None if plan_path is None else read_plan(plan_path)

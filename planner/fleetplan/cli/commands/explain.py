@@ -31,11 +31,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Say what blocks a workload on each machine."""
-    from fleetplan.render.explanation import explanation_view, plan_explanation_view
+    from fleetplan.views.terminal.explanation import explanation_view, plan_explanation_view
 
     if plan_path is not None:
-        from fleetplan.explaining.explain_plan import explain_plan
-        from fleetplan.native.plans import read_plan
+        from fleetplan.explainer.explain_plan import explain_plan
+        from fleetplan.fleet.documents.plans import read_plan
 
         if constraints is not None or provider_constraints is not None:
             raise InputError("a plan is explained under the constraints that it was made with; leave the layer out")
@@ -44,7 +44,7 @@ def command(
         return answer(reasons, lambda: plan_explanation_view(reasons, full=full), as_json=as_json)
     if workload is None:
         raise InputError("name a WORKLOAD to explain, or give a plan with --plan FILE")
-    from fleetplan.explaining.explain import explain
+    from fleetplan.explainer.explain import explain
 
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     found = explain(

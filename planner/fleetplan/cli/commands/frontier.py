@@ -49,7 +49,7 @@ def _writable_folder(folder: Path | None) -> Path | None:
 
 
 def _save_rows(found: "Frontier", folder: Path | None) -> bool:
-    from fleetplan.native.plans import write_plan
+    from fleetplan.fleet.documents.plans import write_plan
 
     if folder is None:
         return True
@@ -77,7 +77,7 @@ def command(
 ) -> None:
     """Show what each number of moves would save."""
     from fleetplan.operations.frontier import frontier
-    from fleetplan.render.frontier import frontier_view
+    from fleetplan.views.terminal.frontier import frontier_view
 
     caps = _caps(moves)
     fleet = open_fleet(fleet_path, env, no_state, plugins)

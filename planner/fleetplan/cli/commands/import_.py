@@ -59,7 +59,7 @@ def _import(
         from fleetplan.importers.juju import import_juju
 
         return import_juju(paths, pack=pack, catalog=catalog, model_constraints=constraints)
-    from fleetplan.importers.inventory import import_csv
+    from fleetplan.importers.csv import import_csv
 
     return import_csv(paths, catalog=catalog)
 
@@ -89,8 +89,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Make a fleet from yah, Kubernetes, Juju or CSV."""
-    from fleetplan.native.write import fleet_text, write_fleet
-    from fleetplan.render.fleet import fleet_counts, fleet_summary
+    from fleetplan.fleet.documents.write import fleet_text, write_fleet
+    from fleetplan.views.terminal.fleet import fleet_counts, fleet_summary
 
     given = {"--env": env, "--pack": pack, "--model-constraints": model_constraints, "--catalog": catalog}
     _refuse_unused_flags(kind, dict(given))

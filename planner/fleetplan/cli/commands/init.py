@@ -32,7 +32,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a commented starter fleet."""
-    from fleetplan.render.terminal import line
+    from fleetplan.views.terminal.widgets import line
 
     if path.is_dir() or not path.suffix:
         path /= "fleet.toml"

@@ -24,8 +24,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Take every machine down once, in the fewest rounds."""
-    from fleetplan.operations.maintain import maintain
-    from fleetplan.render.maintenance import maintenance_view
+    from fleetplan.operations.maintain.maintain import maintain
+    from fleetplan.views.terminal.maintenance import maintenance_view
 
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     found = maintain(fleet, group=group, max_parallel=max_parallel, time_limit=time_limit, seed=seed, started=started())

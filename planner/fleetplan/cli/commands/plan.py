@@ -55,8 +55,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Plan the whole fleet, and show what would change."""
-    from fleetplan.files.write import write_atomically
-    from fleetplan.planning.plan import plan
+    from fleetplan.fleet.formats.write import write_atomically
+    from fleetplan.operations.plan.plan import plan
 
     ranked = parse_goals(goals)
     fleet = open_fleet(fleet_path, env, no_state, plugins)
@@ -76,7 +76,7 @@ def command(
         )
 
     def write_runbook(path: Path) -> None:
-        from fleetplan.render.runbook import runbook
+        from fleetplan.views.terminal.runbook import runbook
 
         write_atomically(path, runbook(fleet, found))
 

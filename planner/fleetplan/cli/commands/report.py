@@ -53,10 +53,10 @@ def _refuse(given: Mapping[str, object], reason: str) -> None:
 
 
 def _saved_plan(fleet: "Fleet", path: Path, as_json: bool) -> "Plan":
-    from fleetplan.planning.assemble import violations_of
-    from fleetplan.render.violations import violations_view
-    from fleetplan.report.sources import read_saved_plan
-    from fleetplan.tables.plans import has_end_state
+    from fleetplan.operations.plan.assemble import violations_of
+    from fleetplan.views.html.sources import read_saved_plan
+    from fleetplan.views.tables.plans import has_end_state
+    from fleetplan.views.terminal.violations import violations_view
 
     plan = read_saved_plan(path)
     if has_end_state(plan) and (violations := violations_of(fleet, plan)):
@@ -67,7 +67,7 @@ def _saved_plan(fleet: "Fleet", path: Path, as_json: bool) -> "Plan":
 
 def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float | None:
     """The limit bounds the whole command, so keep back what the page will take."""
-    from fleetplan.resolution.fleet import resolve_fleet
+    from fleetplan.fleet.resolve.fleet import resolve_fleet
 
     resolved = resolve_fleet(fleet)
     rows = len(resolved.machines) + sum(workload.low for workload in resolved.workloads)
@@ -75,7 +75,7 @@ def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float | None:
 
 
 def _deliver(subject: "Plan | Comparison", out: Path, title: str | None, as_json: bool) -> bool:
-    from fleetplan.report.page import heading, write_report
+    from fleetplan.views.html.page import heading, write_report
 
     summary = heading(subject, title)[1]
     tell(f"{summary.word}. {summary.sentence}")
@@ -101,7 +101,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a plan or a sweep as one self-contained HTML page."""
-    from fleetplan.report.sources import read_sweep, source_kind
+    from fleetplan.views.html.sources import read_sweep, source_kind
 
     if out.suffix.lower() in (".json", ".toml", ".csv"):
         raise InputError(Diagnostic(file=str(out), message="a report is HTML or Markdown; end --out in .html or .md"))
@@ -114,9 +114,9 @@ def command(
             _refuse(searching | {"--no-state": no_state or None, "--plugin": plugins}, "has no effect on a saved sweep")
             comparison = read_sweep(source)
         else:
-            from fleetplan.whatif.journal import Journal
-            from fleetplan.whatif.study import read_study
-            from fleetplan.whatif.sweep import Effort, run_study
+            from fleetplan.operations.whatif.journal import Journal
+            from fleetplan.operations.whatif.study import read_study
+            from fleetplan.operations.whatif.sweep import Effort, run_study
 
             study = read_study(source, state=not no_state, rules=plugin_rules(plugins))
             comparison = run_study(study, Effort(started(), time_limit, workers=workers, seed=seed), Journal(source))
@@ -128,7 +128,7 @@ def command(
         _refuse(planning | searching, "has no effect on a saved plan")
         found = _saved_plan(fleet, plan_path, as_json)
     else:
-        from fleetplan.planning.plan import plan
+        from fleetplan.operations.plan.plan import plan
 
         with live_progress() as on_progress:
             found = plan(

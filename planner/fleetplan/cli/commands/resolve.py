@@ -15,8 +15,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Fold a workload's constraint layers."""
-    from fleetplan.admission.compatibility import resolve
-    from fleetplan.render.layers import compatibility_view
+    from fleetplan.solve.admission.compatibility import resolve
+    from fleetplan.views.terminal.layers import compatibility_view
 
     fleet = open_fleet(fleet_path, env, no_state)
     found = resolve(fleet, workload, constraints=constraints, provider_constraints=provider_constraints)

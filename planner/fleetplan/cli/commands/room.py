@@ -32,8 +32,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Count how many more replicas of a workload fit."""
-    from fleetplan.operations.room import room
-    from fleetplan.render.room import room_view
+    from fleetplan.operations.room.room import room
+    from fleetplan.views.terminal.room import room_view
 
     found = room(
         open_fleet(fleet_path, env, no_state, plugins),

@@ -24,11 +24,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a saved plan as a checklist in Markdown, if it still holds."""
-    from fleetplan.files.write import write_atomically
-    from fleetplan.native.plans import read_plan
-    from fleetplan.render.runbook import runbook
-    from fleetplan.render.violations import violations_view
+    from fleetplan.fleet.documents.plans import read_plan
+    from fleetplan.fleet.formats.write import write_atomically
     from fleetplan.verifier import verify
+    from fleetplan.views.terminal.runbook import runbook
+    from fleetplan.views.terminal.violations import violations_view
 
     fleet, plan = open_fleet(fleet_path, env, no_state, plugins), read_plan(plan_path)
     if plan.succeeded and (violations := verify(fleet, plan)):

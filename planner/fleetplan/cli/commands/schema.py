@@ -20,8 +20,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Print a JSON Schema, for editors."""
-    from fleetplan.files.write import write_atomically
-    from fleetplan.render.schema import json_schema
+    from fleetplan.fleet.formats.write import write_atomically
+    from fleetplan.views.terminal.schema import json_schema
     from fleetplan_models.base import Model
     from fleetplan_models.fleet import Fleet
     from fleetplan_models.plan import Plan

@@ -21,10 +21,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show a saved plan again, if it still holds."""
-    from fleetplan.native.plans import read_plan
-    from fleetplan.planning.assemble import violations_of
-    from fleetplan.render.plan import plan_view
-    from fleetplan.render.violations import violations_view
+    from fleetplan.fleet.documents.plans import read_plan
+    from fleetplan.operations.plan.assemble import violations_of
+    from fleetplan.views.terminal.plan import plan_view
+    from fleetplan.views.terminal.violations import violations_view
 
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     plan = read_plan(plan_path)

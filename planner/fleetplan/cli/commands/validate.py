@@ -19,7 +19,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Check a fleet, and list every mistake."""
-    from fleetplan.render.fleet import validation_view
+    from fleetplan.views.terminal.fleet import validation_view
     from fleetplan_models.validation import Validation
 
     fleet, warnings = load_fleet(fleet_path, env, no_state, plugins)

@@ -17,9 +17,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Check a plan and its waves against every rule."""
-    from fleetplan.native.plans import read_plan
-    from fleetplan.render.violations import violations_view
+    from fleetplan.fleet.documents.plans import read_plan
     from fleetplan.verifier import verify
+    from fleetplan.views.terminal.violations import violations_view
 
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     plan = read_plan(plan_path)

@@ -66,11 +66,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Plan each scenario of a file, and compare them with the base. A broken expectation exits 1."""
-    from fleetplan.files.write import write_atomically
-    from fleetplan.render.comparison import comparison_view
-    from fleetplan.whatif.journal import Journal
-    from fleetplan.whatif.study import read_study
-    from fleetplan.whatif.sweep import Effort, run_study
+    from fleetplan.fleet.formats.write import write_atomically
+    from fleetplan.operations.whatif.journal import Journal
+    from fleetplan.operations.whatif.study import read_study
+    from fleetplan.operations.whatif.sweep import Effort, run_study
+    from fleetplan.views.terminal.comparison import comparison_view
 
     if as_csv and as_json:
         raise InputError("both --csv and --json are given; keep one, and save the other with --out")

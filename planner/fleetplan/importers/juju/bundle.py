@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, StrictStr
 
-from fleetplan.files.read import file_error, read_yaml_documents
-from fleetplan.files.validation import validate
+from fleetplan.fleet.formats.read import file_error, read_yaml_documents
+from fleetplan.fleet.formats.validation import validate
 from fleetplan.importers.findings import Findings, inside
 from fleetplan_models.base import Count, Model
 from fleetplan_models.errors import did_you_mean

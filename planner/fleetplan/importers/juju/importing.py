@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.importers.findings import Findings
 from fleetplan.importers.juju.bundle import Bundle, Entry, read_bundle
 from fleetplan.importers.juju.layout import Layout
 from fleetplan.importers.juju.needs import Cloud, Needs
 from fleetplan.importers.juju.units import Host, place_units
-from fleetplan.resolution.fleet import resolve_fleet
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported

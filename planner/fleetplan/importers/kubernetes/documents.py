@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleetplan.files.read import read_json, read_yaml_documents
+from fleetplan.fleet.formats.read import read_json, read_yaml_documents
 from fleetplan.importers.kubernetes.findings import Findings, Site
 from fleetplan_models.errors import Diagnostic, InputError
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from fleetplan.files.validation import validate
+from fleetplan.fleet.formats.validation import validate
 from fleetplan_models.errors import Diagnostic, InputError
 
 Shape = TypeVar("Shape", bound=BaseModel)

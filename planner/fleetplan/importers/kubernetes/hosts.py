@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from fleetplan.catalog import expand_catalogs
+from fleetplan.fleet.formats.catalog import expand_catalogs
+from fleetplan.fleet.resolve.machines import resolve_machines, resolve_offers
 from fleetplan.importers.kubernetes.cluster import Entry
 from fleetplan.importers.kubernetes.labels import NodeKeys
 from fleetplan.importers.kubernetes.nodes import GPU_RESOURCES, gpu_resource, is_control_plane, machine_of, taints_of
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.scheduling import Taint, Toleration
-from fleetplan.resolution.machines import resolve_machines, resolve_offers
-from fleetplan.rules.selection import selector_tests
+from fleetplan.problem.rules.selection import selector_tests
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import Catalog
 from fleetplan_models.resolved import ResolvedMachine

@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field, PrivateAttr, StrictInt
 
-from fleetplan.files.read import read_toml
-from fleetplan.files.validation import validate
+from fleetplan.fleet.formats.read import read_toml
+from fleetplan.fleet.formats.validation import validate
 from fleetplan.importers.findings import Findings, inside
 from fleetplan_models.base import Model
 from fleetplan_models.errors import Diagnostic, InputError

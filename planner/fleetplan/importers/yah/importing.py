@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.importers.findings import Findings, inside
 from fleetplan.importers.yah.assignments import legacy_workloads
 from fleetplan.importers.yah.config import CloudConfig
@@ -13,7 +14,6 @@ from fleetplan.importers.yah.namespaces import report_siblings
 from fleetplan.importers.yah.roots import MAIN_ROOT, is_config_root
 from fleetplan.importers.yah.slots import Placed, edge_workloads, slot_workloads
 from fleetplan.importers.yah.specs import NODE, WorkloadConfig
-from fleetplan.resolution.fleet import resolve_fleet
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from fleetplan.admission.admit import admit
 from fleetplan.importers.yah.infra import MachineConfig
+from fleetplan.solve.admission.admit import admit
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.selectors import Expression

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.rules.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats, Ints
 
 NONE = -1
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fleetplan.rules.primitives import Ints
+from fleetplan.problem.primitives import Ints
 from fleetplan.solve.kernels import board as at
 from fleetplan.solve.kernels.board import NONE, Board
 from fleetplan.solve.kernels.edits import count_lane, flag, review, shift

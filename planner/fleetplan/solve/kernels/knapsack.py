@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fleetplan.rules.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.solve.kernels.jit import helper, kernel
 from fleetplan.solve.kernels.reference import by_reference
 from fleetplan_models.quantities import WHOLE_GPU

@@ -6,7 +6,7 @@ so overload drifts to where there is room. Only states with no fault are saved.
 
 import math
 
-from fleetplan.rules.primitives import Ints
+from fleetplan.problem.primitives import Ints
 from fleetplan.solve.kernels import board as at
 from fleetplan.solve.kernels.board import NONE, Board
 from fleetplan.solve.kernels.edits import count_lane, review, shift

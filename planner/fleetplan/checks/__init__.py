@@ -1,7 +1,0 @@
-"""What is wrong, or doubtful, in a fleet whose entries are each well formed."""
-
-from fleetplan.checks.errors import find_errors
-from fleetplan.checks.vocabulary import provider_key_faults
-from fleetplan.checks.warnings import find_warnings
-
-__all__ = ["find_errors", "find_warnings", "provider_key_faults"]

@@ -1,0 +1,85 @@
+"""Change a fleet: as a remedy says, or to ask only for what a partial plan places."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from fleetplan.fleet.formats.catalog import expand_catalogs
+from fleetplan.fleet.formats.validation import validate
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan_models.base import Model
+from fleetplan_models.conflict import Amendment, Remedy
+from fleetplan_models.errors import InputError
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.machine import Machine
+from fleetplan_models.plan import Plan
+from fleetplan_models.resolved import ResolvedWorkload
+from fleetplan_models.workload import Range, Workload
+
+Entry = TypeVar("Entry", bound=Model)
+
+
+def as_written(entry: Model) -> Any:
+    """Return an entry as a fleet file would hold it."""
+    return entry.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+
+def _changed(entry: Entry, fields: dict[str, Any]) -> Entry:
+    merged = {name: getattr(entry, name) for name in entry.model_fields_set} | fields
+    return validate(type(entry), {name: value for name, value in merged.items() if value is not None}, "remedy")
+
+
+def amended(fleet: Fleet, amendments: Iterable[Amendment]) -> Fleet:
+    for section, name, fields in ((each.section, each.name, each.fields) for each in amendments):
+        if section == "policy":
+            fleet = fleet.replace(policy=_changed(fleet.policy, fields))
+            continue
+        fleet = expand_catalogs(fleet) if section == "instance_types" else fleet
+        entries = list(getattr(fleet, section))
+        at = next((at for at, entry in enumerate(entries) if entry.name == name), None)
+        if at is not None:
+            entries[at] = _changed(entries[at], fields)
+        elif section == "machines":
+            entries.append(validate(Machine, {**fields, "name": name}, "remedy"))
+        else:
+            raise InputError(f"the remedy changes {section}.{name}, which this fleet does not have")
+        fleet = fleet.replace(**{section: tuple(entries)})
+    return fleet
+
+
+def apply_remedy(fleet: Fleet, remedy: Remedy) -> Fleet:
+    """Return the fleet with a remedy carried out. No file is changed."""
+    if not remedy.amendments:
+        raise InputError(f"this remedy is not one that can be applied to a fleet: {remedy.message}")
+    return amended(fleet, remedy.amendments)
+
+
+def recounted(workload: ResolvedWorkload, low: int, high: int, value: int) -> ResolvedWorkload:
+    """Return a workload with another range of replicas, each of this worth to the `replicas` goal."""
+    spec = workload.spec if workload.spec.value == value else workload.spec.model_copy(update={"value": Decimal(value)})
+    return replace(workload, spec=spec, low=low, high=high)
+
+
+def _asking_less(workload: ResolvedWorkload, lacking: int, exactly: bool) -> Workload:
+    spec, low = workload.spec, workload.low - lacking
+    changes = {
+        "replicas": Range(min=low, max=low if exactly else workload.high),
+        "required": spec.required.replace(replicas=None),
+    }
+    # With no replica, it has no domains to fill and no majority to keep.
+    gone = {"spread": tuple(each for each in spec.spread if each.soft or not each.min_domains), "essential": False}
+    return spec.model_copy(update=changes | (gone if not low else {}))
+
+
+def without_left_out(fleet: Fleet, plan: Plan) -> Fleet:
+    """Return the fleet that a partial plan is a whole plan for."""
+    if not plan.left_out:
+        return fleet
+    workloads = (
+        _asking_less(each, min(each.low, plan.left_out[each.name]), fleet.policy.survive is not None)
+        if each.name in plan.left_out
+        else each.spec
+        for each in resolve_fleet(fleet).workloads
+    )
+    return fleet.model_copy(update={"workloads": tuple(workloads)})

@@ -1,0 +1,37 @@
+"""Which rules stop the next replica of a workload, summed up over the machines that are on."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from fleetplan.explainer.causes import located
+from fleetplan.problem.ledger import Blocker, Ledger
+from fleetplan.problem.primitives import Devices, Filter, Resource, Source
+from fleetplan.problem.problem import OPEN
+from fleetplan.problem.verdicts import verdict
+from fleetplan_models.conflict import Cause
+from fleetplan_models.words import counted
+
+
+def _source(blocker: Blocker) -> Source:
+    return blocker.source if isinstance(blocker, Filter | Resource | Devices) else blocker.rule.source
+
+
+def binding_causes(ledger: Ledger, workload: int) -> tuple[Cause, ...]:
+    """Return the rules that block it, first the one that is most often alone. Filters count only if none is passed."""
+    problem = ledger.problem
+    is_open = ledger.on & (problem.access[problem.profile[workload], ledger.hosts] == OPEN)
+    blocked: dict[Source, list[tuple[int, int, Blocker]]] = defaultdict(list)
+    for place in np.flatnonzero(is_open if is_open.any() else ledger.on).tolist():
+        blockers = {_source(blocker): blocker for blocker in ledger.blockers(workload, place)}
+        for source, blocker in blockers.items():
+            blocked[source].append((len(blockers), place, blocker))
+    causes = []
+    for source, found in sorted(blocked.items(), key=lambda pair: (-sum(n == 1 for n, _, _ in pair[1]), -len(pair[1]))):
+        _, place, blocker = min(found, key=lambda each: each[0])
+        example, host = verdict(ledger, workload, place, blocker), problem.hosts[ledger.hosts[place]]
+        what = f"{source.rule} ({example.resource})" if isinstance(blocker, Resource) else source.rule
+        where = host.name or f"a new {host.instance_type}"
+        message = f"{what} blocks {counted(len(found), 'machine')}, as on {where}: {example.reason}"
+        causes.append(located(problem.fleet.spec, source, message))
+    return tuple(causes)

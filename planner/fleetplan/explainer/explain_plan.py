@@ -1,0 +1,45 @@
+"""Why a plan moves a replica, and why it leaves a machine on."""
+
+from fleetplan.explainer.amend import without_left_out
+from fleetplan.explainer.departures import departures
+from fleetplan.explainer.planned import Planned
+from fleetplan.explainer.retentions import retention
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.solve.clock import command_clock
+from fleetplan.verifier import verify
+from fleetplan_models.errors import InputError
+from fleetplan_models.explanation import PlanExplanation
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.plan import Plan
+
+_MOST_VIOLATIONS = 5
+
+
+def _check_belongs(fleet: Fleet, plan: Plan) -> None:
+    if not plan.succeeded and not plan.placement:
+        raise InputError(f"the plan is {plan.status}, so it moves and releases nothing; `fleetplan show` says why")
+    wrong = [each.message for each in verify(fleet, plan) if each.rule != "status"][:_MOST_VIOLATIONS]
+    if wrong:
+        raise InputError(*(f"the plan does not hold for this fleet: {message}" for message in wrong))
+
+
+def explain_plan(
+    fleet: Fleet,
+    plan: Plan,
+    workload: str | None = None,
+    *,
+    machine: str | None = None,
+    time_limit: float | None = None,
+    started: float | None = None,
+) -> PlanExplanation:
+    """Say why replicas leave and why machines stay on: all, or those of one workload or of one machine."""
+    resolved = resolve_fleet(fleet)
+    subject = None if workload is None else resolved.find_workload(workload)
+    place = None if machine is None else resolved.find_machine(machine)
+    fleet = without_left_out(fleet, plan)
+    _check_belongs(fleet, plan)
+    planned = Planned(fleet, plan, command_clock(time_limit, started))
+    moved = tuple(departures(planned, subject, place))
+    places = [place] if place is not None else range(len(resolved.machines) if workload is None else 0)
+    kept = (retention(planned, each, thorough=place is not None) for each in places if planned.layout.on[each])
+    return PlanExplanation(workload=workload, moved=moved, kept=tuple(kept))

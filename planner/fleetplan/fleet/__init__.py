@@ -1,0 +1,1 @@
+"""A fleet as users write it: its files, their checks, its resolved form and its state."""

@@ -1,0 +1,159 @@
+"""The files of a fleet joined into one document, with where each part was written."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fleetplan.fleet.formats.read import FilePath, file_error, files_in, read_json, read_text, read_toml
+from fleetplan.fleet.validate.survey import Gaps, entry_keys
+from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
+from fleetplan_models.fleet import Fleet, Origin
+from fleetplan_models.limits import FORMAT, MAX_NAME_LENGTH
+from fleetplan_models.policy import Policy
+
+NAMED_LISTS = ("machines", "instance_types", "workloads")
+LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets")
+TABLES = ("defaults", "services", "taints", "policy")
+_READERS = {".toml": read_toml, ".json": read_json}
+_OTHER_KINDS = {
+    "a plan": {"placement", "waves", "status"},
+    "a scenario file": {"scenario", "scenarios", "edits", "matrix", "base"},
+    "a Kubernetes file (see `fleetplan import kubernetes`)": {"apiVersion"},
+}
+
+
+@dataclass
+class Joined:
+    document: dict[str, Any] = field(default_factory=dict)
+    origins: dict[tuple[str, str], Origin] = field(default_factory=dict)
+    # For each list: its entries' keys in `origins`.
+    keys: dict[str, list[str]] = field(default_factory=dict)
+    errors: list[Diagnostic] = field(default_factory=list)
+    gaps: Gaps = field(default_factory=Gaps)
+
+
+def fleet_files(path: Path) -> list[Path]:
+    """Return the files that make up a fleet, in the order in which they are joined."""
+    return [file for file in files_in(path, _READERS) if file == path or not file.name.endswith(".state.json")]
+
+
+def _read(file: Path) -> dict[str, Any]:
+    reader = _READERS.get(file.suffix.lower())
+    if reader is None and not os.path.lexists(file):
+        raise file_error(file, "cannot be read: No such file or directory")
+    if reader is None:
+        raise file_error(file, "is not a .toml or .json file, or a folder; for other formats see `fleetplan import`")
+    if file.name.endswith(".state.json"):
+        raise file_error(file, "is a state file, not a fleet; name the fleet that it lies beside")
+    document = reader(file)
+    if not isinstance(document, dict):
+        raise file_error(file, "should be one object, with keys such as machines and workloads")
+    # Editors use this key to find the JSON Schema.
+    document.pop("$schema", None)
+    return document
+
+
+def _other_kind(document: dict[str, Any]) -> str | None:
+    if document.keys() & set(NAMED_LISTS):
+        return None
+    return next((kind for kind, marks in _OTHER_KINDS.items() if marks & document.keys()), None)
+
+
+def refuse_newer_format(document: dict[str, Any], file: FilePath) -> None:
+    """Refuse a newer file whole: its other keys are not ours to judge."""
+    number = document.get("format")
+    if type(number) is int and FORMAT < number < 2**63:
+        message = f"format {number} is newer than this fleetplan, which reads format {FORMAT}; upgrade it"
+        raise file_error(file, message, "format")
+
+
+def _add_table(joined: Joined, file: str, section: str, table: dict[str, Any]) -> None:
+    merged = joined.document.setdefault(section, {})
+    for key, value in table.items():
+        if key in merged:
+            message = f"is also given in {joined.origins[section, key].file}; keep one"
+            joined.errors.append(Diagnostic(file=file, field=f"{section}.{key}", message=message))
+        else:
+            merged[key] = value
+            joined.origins[section, key] = Origin(file, f"{section}.{key}")
+
+
+def _add_section(joined: Joined, places: dict[str, list[Origin]], file: str, section: str, value: Any) -> None:
+    if section in LISTS and isinstance(value, list):
+        joined.document.setdefault(section, []).extend(value)
+        places.setdefault(section, []).extend(Origin(file, f"{section}[{n}]") for n in range(len(value)))
+    elif section in TABLES and isinstance(value, dict):
+        _add_table(joined, file, section, value)
+    elif section != "format" or type(value) is not int or value != FORMAT:
+        joined.errors.append(Diagnostic(file=file, field=section, message=_misfit(section)))
+        if meant := Speller(Fleet.model_fields).nearest(section):
+            joined.gaps.add(meant)
+    joined.origins.setdefault((section, ""), Origin(file, section))
+
+
+def _misfit(section: str) -> str:
+    if section == "format":
+        return f"should be the whole number {FORMAT}"
+    if section == "catalogs":
+        return 'should be a list, as in catalogs = ["prices.csv"]'
+    if section in LISTS:
+        return f"should be a list of tables; in TOML each starts with [[{section}]], in double brackets"
+    if section in TABLES:
+        return f"should be a table; in TOML it starts with [{section}], in single brackets"
+    if section in Policy.model_fields:
+        return "unknown key here; it belongs in the table `policy`"
+    hint = did_you_mean(section, Fleet.model_fields)
+    return f"unknown key{hint or '; the keys here are ' + ', '.join(Fleet.model_fields)}"
+
+
+def entry_name(entry: Any) -> str:
+    """Return the name that an entry was meant to have, or nothing if that is not plain."""
+    if not isinstance(entry, dict):
+        return ""
+    name = entry.get("name")
+    if name is None:
+        name = next((value for key, value in entry.items() if sorted(key.lower()) == sorted("name")), None)
+    if type(name) is int and name.bit_length() < 64:
+        return str(name)
+    return name if isinstance(name, str) and len(name) <= MAX_NAME_LENGTH else ""
+
+
+def _locate_entries(joined: Joined, section: str, places: list[Origin]) -> None:
+    """Key each entry by its name, or by its position where it has none."""
+    if section in NAMED_LISTS:
+        names = [entry_name(entry) for entry in joined.document[section]]
+        keys = list(entry_keys(name or f"{section}[{n}]" for n, name in enumerate(names)))
+        places = [
+            Origin(place.file, f"{section}.{name}") if key == name else place
+            for key, name, place in zip(keys, names, places, strict=True)
+        ]
+    else:
+        keys = [str(position) for position in range(len(places))]
+    joined.keys[section] = keys
+    joined.origins.update(((section, key), place) for key, place in zip(keys, places, strict=True))
+
+
+def join_files(path: Path) -> Joined:
+    joined = Joined(origins={("", ""): Origin(str(path), "")})
+    places: dict[str, list[Origin]] = {}
+    for file in fleet_files(path):
+        try:
+            document = _read(file)
+            refuse_newer_format(document, file)
+            # A failed export leaves one, and a fleet that has silently lost its workloads would release their machines.
+            if file != path and not document and not read_text(file).strip():
+                raise file_error(file, "is empty; if that is meant, put a comment in it")
+        except InputError as error:
+            joined.errors += error.errors
+            joined.gaps.add()
+            continue
+        if kind := _other_kind(document):
+            advice = "" if file == path else "; move it out of this folder, where every file is part of the fleet"
+            joined.errors.append(Diagnostic(file=str(file), message=f"is {kind}, not a fleet{advice}"))
+            continue
+        for section, value in document.items():
+            _add_section(joined, places, str(file), section, value)
+    for section, found in places.items():
+        _locate_entries(joined, section, found)
+    return joined

@@ -1,0 +1,124 @@
+"""A whole fleet, checked and resolved."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fleetplan.fleet.formats.catalog import expand_catalogs
+from fleetplan.fleet.resolve.layers import fold_layers
+from fleetplan.fleet.resolve.machines import resolve_machines, resolve_offers
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.fleet.resolve.workloads import resolve_workload
+from fleetplan.fleet.validate import find_errors
+from fleetplan_models.constraints import Layer
+from fleetplan_models.errors import InputError, did_you_mean
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.policy import BUILT_IN_TAINTS, Reservation, SpendCommitment, TaintEffect
+from fleetplan_models.relations import Peer
+from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
+from fleetplan_models.selectors import WorkloadSelector
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedFleet:
+    # As declared, with its catalogs read into `instance_types`.
+    spec: Fleet
+    machines: tuple[ResolvedMachine, ...]
+    offers: tuple[ResolvedMachine, ...]
+    workloads: tuple[ResolvedWorkload, ...]
+
+    @cached_property
+    def hosts(self) -> tuple[ResolvedMachine, ...]:
+        """Whatever could hold a replica: the declared machines, then the offers."""
+        return self.machines + self.offers
+
+    @cached_property
+    def machine_index(self) -> Mapping[str, int]:
+        return {machine.name: index for index, machine in enumerate(self.machines)}
+
+    @cached_property
+    def workload_index(self) -> Mapping[str, int]:
+        return {workload.name: index for index, workload in enumerate(self.workloads)}
+
+    @cached_property
+    def taint_effects(self) -> Mapping[str, TaintEffect]:
+        return BUILT_IN_TAINTS | self.spec.taints
+
+    @cached_property
+    def reservations(self) -> tuple[Reservation, ...]:
+        return tuple(deal for deal in self.spec.commitments if isinstance(deal, Reservation))
+
+    @cached_property
+    def spend_commitments(self) -> tuple[SpendCommitment, ...]:
+        return tuple(deal for deal in self.spec.commitments if isinstance(deal, SpendCommitment))
+
+    @cached_property
+    def _labelled(self) -> Mapping[tuple[str, str], set[int]]:
+        holders = defaultdict(set)
+        for index, workload in enumerate(self.workloads):
+            for label in workload.spec.labels.items():
+                holders[label].add(index)
+        return holders
+
+    def find_workload(self, name: str) -> int:
+        """Return the position of a workload that the user named."""
+        if name not in self.workload_index:
+            raise InputError(f"no workload is named {name!r}{did_you_mean(name, self.workload_index)}")
+        return self.workload_index[name]
+
+    def find_machine(self, name: str) -> int:
+        """Return the position of a machine that the user named."""
+        if name not in self.machine_index:
+            if counted := [machine.name for machine in self.machines if machine.entry == name]:
+                raise InputError(f"{name!r} has a count, so its machines are {counted[0]!r} to {counted[-1]!r}")
+            raise InputError(f"no machine is named {name!r}{did_you_mean(name, self.machine_index)}")
+        return self.machine_index[name]
+
+    def find_group(self, group: str) -> list[int]:
+        """Return the positions of the machines in a sovereign group that the user named."""
+        members = [index for index, machine in enumerate(self.machines) if machine.sovereign_group == group]
+        if not members:
+            declared = sorted({machine.sovereign_group for machine in self.machines if machine.sovereign_group})
+            raise InputError(f"no machine is in the group {group!r}; declared groups: {', '.join(declared) or 'none'}")
+        return members
+
+    def selected(self, selector: WorkloadSelector) -> list[int]:
+        """Return the positions of the workloads that a selector takes."""
+        holders = [self._labelled.get(label, set()) for label in selector.labels.items()]
+        return [
+            index
+            for index in (sorted(set.intersection(*holders)) if holders else range(len(self.workloads)))
+            if all(test.accepts(self.workloads[index].spec.labels.get(test.key)) for test in selector.match)
+        ]
+
+    def peers(self, peer: Peer) -> list[int]:
+        """Return the positions of the workloads that a co-location or a separation names."""
+        return self.selected(peer.selector) if peer.selector else [self.workload_index[str(peer.workload)]]
+
+    def with_layer(self, workload: int, layer: Layer) -> "ResolvedFleet":
+        """Return the fleet with one more, innermost layer on one workload."""
+        workloads = list(self.workloads)
+        layers = fold_layers([("command line", layer)], workloads[workload].layers)
+        workloads[workload] = replace(workloads[workload], layers=layers)
+        return replace(self, workloads=tuple(workloads))
+
+
+@per_object
+def resolve_fleet(fleet: Fleet) -> ResolvedFleet:
+    """Check a fleet and resolve it, once. Raise InputError with every mistake."""
+    expanded = expand_catalogs(fleet)
+    if errors := find_errors(expanded):
+        raise InputError(*errors)
+    spec = expanded.model_copy()
+    types = {kind.name: kind for kind in spec.instance_types}
+    defaults = fold_layers([("defaults", spec.defaults)])
+    services = {name: fold_layers([(f"services.{name}", layer)], defaults) for name, layer in spec.services.items()}
+    return ResolvedFleet(
+        spec=spec,
+        machines=tuple(machine for entry in spec.machines for machine in resolve_machines(entry, types)),
+        offers=tuple(offer for kind in spec.instance_types for offer in resolve_offers(kind)),
+        workloads=tuple(
+            resolve_workload(entry, services.get(entry.service or "", defaults)) for entry in spec.workloads
+        ),
+    )

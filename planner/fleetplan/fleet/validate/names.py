@@ -1,0 +1,88 @@
+"""Names are declared once, and whatever is named is declared."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from fleetplan.fleet.validate.survey import Survey
+from fleetplan_models.errors import Diagnostic, Speller
+from fleetplan_models.limits import MAX_MACHINES
+from fleetplan_models.policy import Reservation
+
+
+def duplicates(survey: Survey) -> Iterator[Diagnostic]:
+    def twice(section: str, key: str, name: str, first_key: str) -> Diagnostic:
+        first = survey.fleet.locate(section, first_key)
+        where = f"{first.field} in {first.file}" if first.file else first.field
+        return survey.at(section, key, "name", f"duplicate name {name!r}; it is already declared by {where}")
+
+    for key, machine in survey.machines.items() if survey.declared_by else ():
+        taken = next((name for name in machine.names if survey.declared_by[name] != key), None)
+        if taken and not any(survey.gaps.touch("machines", "count", key=k) for k in (key, survey.declared_by[taken])):
+            yield twice("machines", key, taken, survey.declared_by[taken])
+    for section, entries in (("instance_types", survey.types), ("workloads", survey.workloads)):
+        yield from (twice(section, key, entry.name, entry.name) for key, entry in entries.items() if key != entry.name)
+
+
+def undeclared_machines(survey: Survey) -> Iterator[Diagnostic]:
+    if survey.gaps.touch("machines", "name") or survey.machine_total > MAX_MACHINES:
+        return
+    speller = cache(lambda: Speller(survey.declared_by))
+
+    def hint(name: str) -> str:
+        entry = survey.machines.get(name)
+        if entry and entry.count:
+            return f"; that entry has a count, so its machines are '{name}-1' to '{name}-{entry.count}'"
+        return speller().hint(name)
+
+    declared = set(survey.declared_by)
+    for key, workload in survey.workloads.items():
+        if not workload.prefer and declared.issuperset(workload.running + workload.required.nodes):
+            continue
+        lists = [("running", workload.running), ("required.nodes", workload.required.nodes)]
+        lists += [(f"prefer[{position}].nodes", entry.nodes) for position, entry in enumerate(workload.prefer)]
+        for field, names in lists:
+            for name in dict.fromkeys(name for name in names if name not in survey.declared_by):
+                if not survey.gaps.touch("machines", "count", key=name.rpartition("-")[0]):
+                    yield survey.at("workloads", key, field, f"no machine is named {name!r}{hint(name)}")
+
+
+def undeclared_workloads(survey: Survey) -> Iterator[Diagnostic]:
+    if survey.gaps.touch("workloads", "name"):
+        return
+    references = [
+        ("workloads", key, field, peer.workload)
+        for key, workload in survey.workloads.items()
+        for field, peers in (("colocate_with", workload.colocate_with), ("separate_from", workload.separate_from))
+        for peer in peers
+    ] + [
+        ("disruption_budgets", str(position), "workloads", name)
+        for position, budget in enumerate(survey.fleet.disruption_budgets)
+        for name in budget.workloads
+    ]
+    declared = {workload.name for workload in survey.fleet.workloads}
+    speller = Speller(declared)
+    for section, key, field, name in references:
+        if name is not None and name not in declared:
+            yield survey.at(section, key, field, f"no workload is named {name!r}{speller.hint(name)}")
+
+
+def undeclared_services(survey: Survey) -> Iterator[Diagnostic]:
+    if survey.gaps.touch("services"):
+        return
+    speller = Speller(survey.fleet.services)
+    for key, workload in survey.workloads.items():
+        if (name := workload.service) is not None and name not in survey.fleet.services:
+            hint = speller.hint(name) or "; declare it under `services`, where an empty table is enough"
+            yield survey.at("workloads", key, "service", f"no service is named {name!r}{hint}")
+
+
+def undeclared_types(survey: Survey) -> Iterator[Diagnostic]:
+    gaps = survey.gaps
+    if gaps.touch("instance_types", "name") or gaps.touch("machines", "instance_type") or gaps.touch("catalogs"):
+        return
+    known = {*survey.types, *(machine.instance_type for machine in survey.fleet.machines if machine.instance_type)}
+    speller = Speller(known)
+    for position, deal in enumerate(survey.fleet.commitments):
+        if isinstance(deal, Reservation) and (name := deal.instance_type) not in known:
+            message = f"no instance type is named {name!r}, and no machine has it{speller.hint(name)}"
+            yield survey.at("commitments", str(position), "instance_type", message)

@@ -1,0 +1,61 @@
+"""Fleet-wide settings that cannot mean anything as written."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from fleetplan.fleet.validate.survey import FIELD_DOMAINS, Survey, markets
+from fleetplan_models.errors import Diagnostic, did_you_mean
+from fleetplan_models.machine import Hardware, InstanceType, Machine
+from fleetplan_models.quantities import resource_of
+from fleetplan_models.words import listed
+
+# Past this many entries that lack a key, as a price list's rows would, one error stands for them all.
+_LISTED_SINGLY = 20
+
+
+def repeated_goals(survey: Survey) -> Iterator[Diagnostic]:
+    for goal, count in Counter(survey.fleet.policy.goals).items():
+        if count > 1:
+            yield survey.at("policy", "goals", "", f"the goal {goal!r} is listed twice; each goal has one rank")
+
+
+def headroom(survey: Survey) -> Iterator[Diagnostic]:
+    first: dict[str, str] = {}
+    for name in survey.fleet.policy.headroom:
+        if name == "gpu":
+            message = "GPUs take no headroom; hold devices back with committed = { gpu = 1 } on the machine"
+            yield survey.at("policy", "headroom", name, message)
+        elif (other := first.setdefault(resource_of(name), name)) != name:
+            yield survey.at("policy", "headroom", name, f"says the same thing as {other!r}; keep one")
+
+
+def _could_host(entry: Hardware) -> bool:
+    if isinstance(entry, InstanceType):
+        return markets(entry) > 0 and entry.max_count != 0
+    return not isinstance(entry, Machine) or entry.count != 0
+
+
+def _some(places: list[tuple[str, str]]) -> str:
+    return listed((repr(key) for _, key in places), 3)
+
+
+def survive_key(survey: Survey) -> Iterator[Diagnostic]:
+    over = survey.fleet.policy.survive
+    if over is None:
+        return
+    field = over if over in FIELD_DOMAINS else f"labels.{over}"
+    sources = (field, "zones") if over == "zone" else (field, field.partition(".")[0])
+    hosts = [(section, key, entry) for section, key, entry in survey.hardware if _could_host(entry)]
+    lacking = [
+        (section, key)
+        for section, key, entry in hosts
+        if not survey.domains(entry, over) and not survey.in_doubt(section, key, *sources)
+    ]
+    if len(lacking) > _LISTED_SINGLY or len(lacking) == len(hosts) > 0:
+        keys = {"machine", *FIELD_DOMAINS, *(label for _, _, entry in hosts for label in entry.labels)}
+        hint = did_you_mean(over, keys - {over}) if len(lacking) == len(hosts) else ""
+        message = f"needs a {over!r} on every machine and type on offer, but it is missing from {_some(lacking)}"
+        yield survey.at("policy", "survive", "", message + hint)
+        return
+    for section, key in lacking:
+        yield survey.at(section, key, field, f"is missing, and policy.survive = {over!r} needs it on every machine")

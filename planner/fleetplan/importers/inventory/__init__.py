@@ -1,5 +1,0 @@
-"""Inventories of machines and of workloads in CSV."""
-
-from fleetplan.importers.inventory.assemble import import_csv
-
-__all__ = ["import_csv"]

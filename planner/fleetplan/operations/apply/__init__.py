@@ -1,0 +1,1 @@
+"""Record in the state that waves were carried out."""

@@ -1,0 +1,39 @@
+"""Put a plan together, and hold it to the verifier."""
+
+from typing import Any
+
+from fleetplan.explainer.amend import without_left_out
+from fleetplan.operations.plan.cost_report import cost_report
+from fleetplan.problem.layout import name_bins
+from fleetplan.problem.naming import end_state
+from fleetplan.problem.problem import Problem
+from fleetplan.rollout.actions import actions_of, detours_of, downtime_of
+from fleetplan.rollout.order import Route
+from fleetplan.verifier import verify
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.plan import Plan
+from fleetplan_models.verdicts import Violation
+
+
+def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
+    names, _ = name_bins(problem, route.target.hosts.tolist())
+    way = {
+        "waves": actions_of(problem, names, route),
+        "detours": detours_of(problem, names, route),
+        "downtime": downtime_of(problem, names, route),
+    }
+    return end_state(problem, route.target).model_copy(
+        update={**way, "cost": cost_report(problem, route.target), **fields}
+    )
+
+
+def violations_of(fleet: Fleet, plan: Plan) -> list[Violation]:
+    """Verify a plan, holding a partial one to everything but the replicas that it leaves out."""
+    if plan.status != "partial":
+        return verify(fleet, plan)
+    return [each for each in verify(without_left_out(fleet, plan), plan) if each.rule != "status"]
+
+
+def check(fleet: Fleet, plan: Plan) -> None:
+    if violations := violations_of(fleet, plan):
+        raise RuntimeError(f"the plan failed its own check, which is a bug in fleetplan: {violations[0].message}")

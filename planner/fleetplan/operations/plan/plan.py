@@ -1,0 +1,188 @@
+"""Plan a whole fleet: search, order, explain what fails, and verify what does not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fleetplan.fleet.formats.validation import validate
+from fleetplan.fleet.state.basis import basis_of
+from fleetplan.operations.plan.assemble import assemble, check
+from fleetplan.operations.plan.effort import Effort
+from fleetplan.operations.plan.prune_spares import without_idle_purchases
+from fleetplan.operations.plan.reach import reach
+from fleetplan.operations.plan.rollout_remedies import ways_out
+from fleetplan.operations.plan.scores import scores
+from fleetplan.problem.audit import audit
+from fleetplan.problem.layout import Layout, running_layout
+from fleetplan.problem.naming import layout_of
+from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.rollout.blockage import holds_of
+from fleetplan.rollout.state import Stage
+from fleetplan.solve.clock import Clock, command_clock
+from fleetplan.solve.incumbent import Best, Found
+from fleetplan.solve.survive.fallbacks import with_fallbacks
+from fleetplan_models.errors import InputError
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.plan import Plan, Progress
+from fleetplan_models.policy import Policy
+
+# While no layout is known, this share of the time is kept for finding out why.
+_DIAGNOSIS_SHARE = 0.15
+# The share for finding fallbacks outside the search: for what runs, and for a plan with fewer spares.
+_FALLBACK_SHARE = 0.1
+_ANSWER_SECONDS = 0.2
+
+
+def _starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Layout]:
+    """What runs comes first, so that it wins every tie and a settled fleet has an empty plan."""
+    starts = [layout_of(problem, start_from)] if start_from else []
+    if not len(problem.running_bin) or (problem.keepable < problem.low).any():
+        return starts
+    running = running_layout(problem)
+    # Under `survive` a layout counts only with its fallbacks.
+    if problem.survival and not audit(problem, running).broken:
+        running = with_fallbacks(problem, running, lambda: clock.left > 0) or running
+    return [running, *starts]
+
+
+def _blocked(best: Best, stuck: Stage, effort: Effort) -> Plan:
+    from fleetplan.explainer.causes import located
+
+    if stuck.out_of_time:
+        return Plan(status="unknown", **scores(best, None))
+    holds, fleet = holds_of(stuck), best.problem.fleet
+    causes = tuple(
+        located(fleet.spec, source, message).replace(workload=fleet.workloads[workload].name)
+        for source, workload, message in holds
+    )
+    remedies = ways_out(stuck, holds, replace(effort, clock=effort.clock.part(effort.clock.left - _ANSWER_SECONDS)))
+    return Plan(status="blocked", conflict=causes, remedies=remedies, **scores(best, None))
+
+
+def _rolled_out(best: Best, found: Found, effort: Effort) -> Plan:
+    found = without_idle_purchases(best, found, effort.clock.part(effort.clock.left * _FALLBACK_SHARE))
+    reached = reach(best, found, effort)
+    if isinstance(reached, Stage):
+        return _blocked(best, reached, effort)
+    return assemble(best.problem, reached[1], **scores(best, reached[0]))
+
+
+def _refusal(best: Best, effort: Effort, share: float) -> Plan:
+    from fleetplan.explainer.diagnosis import diagnose
+
+    clock = effort.clock.part((effort.clock.left - _ANSWER_SECONDS) * share)
+    diagnosis = None
+    if best.infeasible or not clock.interrupted:
+        diagnosis = diagnose(best.problem, clock, proved=best.infeasible, seed=effort.seed)
+    if diagnosis is None:
+        return Plan(status="unknown", **scores(best, None))
+    return Plan(
+        status="infeasible",
+        conflict=diagnosis.conflict,
+        conflict_minimal=diagnosis.minimal,
+        remedies=diagnosis.remedies,
+    )
+
+
+def _most_that_fits(problem: Problem, refusal: Plan, effort: Effort) -> Plan:
+    from fleetplan.explainer.partial import left_out, partial_search
+
+    clock = effort.clock
+    most = partial_search(problem, clock.part(clock.left / 2), seed=effort.seed, workers=effort.workers)
+    if most is None:
+        return refusal
+    best = effort.search(most.problem, clock, [most.layout])
+    found = best.found or best.judge(most.layout)
+    if found is None or isinstance(reached := reach(best, found, effort), Stage):
+        return refusal
+    fields: dict[str, Any] = scores(best, reached[0]) | {"status": "feasible", "bounds": {}, "gaps": {}}
+    if missing := left_out(problem, reached[0].layout):
+        fields |= {"status": "partial", "left_out": missing, "left_out_minimal": most.proved}
+        fields |= {name: getattr(refusal, name) for name in ("conflict", "conflict_minimal", "remedies")}
+    return assemble(most.problem, reached[1], **fields)
+
+
+def plan_problem(
+    fleet: Fleet,
+    problem: Problem,
+    clock: Clock,
+    *,
+    max_moves: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    max_parallel: int | None = None,
+    partial: bool = False,
+    start_from: Plan | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    made_for: Fleet | None = None,
+) -> Plan:
+    """Plan a problem that was compiled from `fleet`, perhaps with more rules. `max_moves` is only recorded.
+
+    Where `fleet` is a variant of the user's own, `made_for` is that one: the fleet that the plan may be applied to.
+    """
+    if max_parallel is not None and max_parallel < 1:
+        raise InputError(f"max_parallel should be at least 1, not {max_parallel}")
+    made_for = fleet if made_for is None else made_for
+    caps = {"max_moves": max_moves, "max_parallel": max_parallel, "basis": basis_of(made_for)}
+    effort = Effort(clock, seed, workers, max_parallel, on_progress)
+    spare = clock.left * (2 / 3 if partial else _DIAGNOSIS_SHARE)
+    starts = _starts(problem, start_from, clock.part(clock.left * _FALLBACK_SHARE))
+    best = effort.search(problem, clock, starts, spare=spare)
+    if best.found is not None:
+        result = _rolled_out(best, best.found, effort)
+    else:
+        result = _refusal(best, effort, 1 / 3 if partial else 1)
+        if partial and not clock.interrupted:
+            result = _most_that_fits(problem, result, effort)
+    if result.waves is not None:
+        result = result.model_copy(update=caps)
+        check(fleet, result)
+    return result.with_fleet(made_for)
+
+
+def with_overrides(fleet: Fleet, goals: Sequence[str] | None, max_moves: int | None) -> Fleet:
+    """Return the fleet under the policy that flags ask for."""
+    overrides = {key: value for key, value in {"goals": goals, "max_moves": max_moves}.items() if value is not None}
+    validate(Policy, overrides, "command line")
+    if overrides:
+        return fleet.with_policy(**overrides)
+    # The user's own rules may read a store that has changed since this fleet was last compiled.
+    return fleet.model_copy() if fleet.rules else fleet
+
+
+def moves_first(fleet: Fleet) -> tuple[str, ...] | None:
+    """Return the fleet's goals with `moves` ahead of the rest, or None if it is there already."""
+    return None if fleet.policy.ranked_goals[0] == "moves" else tuple(dict.fromkeys(("moves", *fleet.policy.goals)))
+
+
+def plan(
+    fleet: Fleet,
+    *,
+    goals: Sequence[str] | None = None,
+    max_moves: int | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    repeatable: bool = False,
+    max_parallel: int | None = None,
+    partial: bool = False,
+    start_from: Plan | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    started: float | None = None,
+) -> Plan:
+    """Return the best plan found in `time_limit` seconds, counted from `started` on the monotonic clock."""
+    clock = command_clock(time_limit, started, repeatable)
+    asked = with_overrides(fleet, goals, max_moves)
+    return plan_problem(
+        asked,
+        compile_fleet(asked),
+        clock,
+        max_moves=max_moves,
+        seed=seed,
+        workers=workers,
+        max_parallel=max_parallel,
+        partial=partial,
+        start_from=start_from,
+        on_progress=on_progress,
+        made_for=fleet,
+    )

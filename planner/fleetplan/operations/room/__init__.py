@@ -1,0 +1,1 @@
+"""How many more replicas fit, and how to make room for one."""

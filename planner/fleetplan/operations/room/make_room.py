@@ -1,0 +1,135 @@
+"""Place one workload by moving as few replicas as it takes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
+from fleetplan.operations.plan.plan import plan_problem, with_overrides
+from fleetplan.operations.room.narrowing import narrow_to, partners_of
+from fleetplan.problem.primitives import Filter, Primitive, Quota, Source
+from fleetplan.problem.problem import Problem
+from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.rules.selection import OneOf
+from fleetplan.solve.admission.admit import admit
+from fleetplan.solve.admission.compatibility import layered_problem
+from fleetplan.solve.clock import command_clock
+from fleetplan_models.admission import Admission
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.plan import Plan, Progress
+from fleetplan_models.policy import Goal
+from fleetplan_models.resolved import ResolvedWorkload
+
+_GOALS: tuple[Goal, ...] = ("moves", "preferences", "cost")
+_NO_ROOM = {
+    "infeasible": "no moves can make room for {}",
+    "blocked": "moves could make room for {}, but no safe order of them was found",
+    "unknown": "time ran out before moves that make room for {} were found",
+}
+
+
+def _restrictions(fleet: ResolvedFleet, newcomers: Iterable[int], group: str | None, buy: bool) -> Iterator[Primitive]:
+    """Yield what the request forbids. Unlike edits to the fleet, these leave every spread's domains as they are."""
+    if group is not None:
+        source = Source("group", "--group", "", "")
+        yield from (Filter(source, each, OneOf("sovereign_group", (group,)), starts_only=True) for each in newcomers)
+    if fleet.offers and not buy:
+        yield Quota(Source("buy", "--buy", "", ""), tuple(range(len(fleet.machines), len(fleet.hosts))), 0)
+
+
+def _restated(fleet: ResolvedFleet, found: Plan) -> Plan:
+    """Make a plan for the narrowed fleet speak of the whole one, of which it proves nothing but its moves."""
+    lacking = {each.name: each.low - len(found.placement[each.name]) for each in fleet.workloads}
+    left_out = {name: count for name, count in lacking.items() if count > 0}
+    return found.model_copy(
+        update={
+            "status": "partial" if left_out else "feasible",
+            "left_out": left_out,
+            "bounds": {goal: bound for goal, bound in found.bounds.items() if goal == "moves"},
+            "gaps": {goal: gap for goal, gap in found.gaps.items() if goal == "moves"},
+        }
+    )
+
+
+def _new_replicas(workload: ResolvedWorkload, found: Plan) -> list[int]:
+    """Return the positions in the placement of as many arrivals as the workload has gained."""
+    placed, staying = found.placement[workload.name], Counter(workload.spec.running)
+    arrivals = []
+    for position, machine in enumerate(placed):
+        staying[machine] -= 1
+        if staying[machine] < 0:
+            arrivals.append(position)
+    return arrivals[: max(0, len(placed) - len(workload.spec.running))]
+
+
+def _admitted(fleet: ResolvedFleet, newcomers: list[int], found: Plan, first_fit: Admission) -> Admission:
+    gained = {fleet.workloads[each].name: _new_replicas(fleet.workloads[each], found) for each in newcomers}
+    machines = {name: tuple(found.placement[name][at] for at in new) for name, new in gained.items() if new}
+    devices = {
+        name: tuple(found.gpu_devices[name][at] for at in gained[name])
+        for name in machines
+        if name in found.gpu_devices
+    }
+    return Admission(
+        status="admitted",
+        workload=first_fit.workload,
+        machines=machines.pop(first_fit.workload, ()),
+        companions=machines,
+        gpu_devices=devices,
+        buy=found.buy,
+        summary=first_fit.summary,
+        plan=_restated(fleet, found),
+    )
+
+
+def make_room(
+    fleet: Fleet,
+    workload: str,
+    *,
+    group: str | None = None,
+    buy: bool = False,
+    constraints: str | None = None,
+    provider_constraints: str | None = None,
+    max_moves: int | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    repeatable: bool = False,
+    max_parallel: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    started: float | None = None,
+) -> Admission:
+    """Admit a workload with the plan of fewest moves that places it and its partners, and starts nothing else.
+
+    If other workloads lack replicas too, the plan is `partial` and lists them in `left_out`.
+    """
+    clock = command_clock(time_limit, started, repeatable)
+    first_fit = admit(
+        fleet, workload, group=group, buy=buy, constraints=constraints, provider_constraints=provider_constraints
+    )
+    whole = layered_problem(fleet, workload, constraints, provider_constraints).fleet
+    target = whole.find_workload(workload)
+    newcomers = [target, *partners_of(whole, target)]
+    narrowed = with_overrides(narrow_to(whole, target), None, max_moves)
+    resolved = resolve_fleet(narrowed)
+    problem = Problem(resolved, [*compile_rules(resolved), *_restrictions(resolved, newcomers, group, buy)], _GOALS)
+    found = plan_problem(
+        narrowed,
+        problem,
+        clock,
+        max_moves=max_moves,
+        seed=seed,
+        workers=workers,
+        max_parallel=max_parallel,
+        on_progress=on_progress,
+        made_for=fleet,
+    )
+    if found.succeeded:
+        return _admitted(whole, newcomers, found, first_fit)
+    return Admission(
+        status="refused",
+        workload=workload,
+        summary=first_fit.summary,
+        reason=_NO_ROOM[found.status].format(workload),
+        candidates=first_fit.candidates,
+        plan=found,
+    )

@@ -1,0 +1,106 @@
+"""Play timed failures on a plan's end state."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from fleetplan.operations.whatif.standing import standing
+from fleetplan.problem.layout import Replica
+from fleetplan.solve.survive.outage import Outage
+from fleetplan.solve.survive.refill import KeepGoing
+from fleetplan_models.drill import Event, Timeline
+from fleetplan_models.edits.stock import MachineMatch, declared_facts
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.machine import Machine
+from fleetplan_models.plan import Plan
+from fleetplan_models.scenario import Crash, Failure
+
+Action = Literal["return", "lose", "crash"]
+_ORDER: tuple[Action, ...] = ("return", "lose", "crash")
+
+
+class _Step(NamedTuple):
+    at: int
+    # A position in _ORDER, which is how steps of one moment follow one another.
+    kind: int
+    failure: int
+
+
+def _steps(failures: Sequence[Failure]) -> Iterator[_Step]:
+    for position, failure in enumerate(failures):
+        for at in (failure.at + repeat * (failure.every or 0) for repeat in range(failure.times)):
+            yield _Step(at, _ORDER.index("crash" if failure.lose is None else "lose"), position)
+            if failure.back_after is not None:
+                yield _Step(at + failure.back_after, _ORDER.index("return"), position)
+
+
+class _Player:
+    def __init__(self, fleet: Fleet, plan: Plan, failures: Sequence[Failure], keep_going: KeepGoing) -> None:
+        self._ledger, self._names = standing(fleet, plan)
+        self._outage = Outage(self._ledger, self._names, keep_going)
+        self._spec, self._failures = self._ledger.problem.fleet.spec, failures
+        bought = [Machine(**dict(purchase)) for purchase in plan.buy]
+        self._facts = list(declared_facts(self._spec.replace(machines=(*self._spec.machines, *bought))).values())
+        self._bins = [self._choose(failure.lose) if failure.lose else [] for failure in failures]
+        # How many failures hold each bin down, and the daemons that come back with it.
+        self._down: Counter[int] = Counter()
+        self._daemons: dict[int, list[Replica]] = defaultdict(list)
+
+    def _choose(self, match: MachineMatch) -> list[int]:
+        return [place for place in match.matching(self._facts) if self._ledger.on[place]][: match.first]
+
+    def _lose(self, bins: Sequence[int]) -> list[Replica]:
+        self._down.update(bins)
+        lost = [replica for place in bins for replica in self._ledger.switch_off(place)]
+        for replica in lost:
+            if self._ledger.problem.is_daemon[replica[0]]:
+                self._daemons[replica[1]].append(replica)
+        return lost
+
+    def _bring_back(self, bins: Sequence[int]) -> list[int]:
+        self._down.subtract(bins)
+        back = [place for place in dict.fromkeys(bins) if not self._down[place]]
+        for place in back:
+            self._ledger.on[place] = True
+            for daemon in self._daemons.pop(place, ()):
+                if daemon[0] not in self._outage.ended:
+                    self._ledger.add(*daemon)
+        return back
+
+    def _crash(self, crash: Crash) -> list[Replica]:
+        ledger, lost = self._ledger, []
+        for workload in (each for each in crash.pick(self._spec) if not ledger.problem.is_daemon[each]):
+            # A replica that has failed before fails again, as in a crash loop.
+            bins = sorted(ledger.places[workload], key=lambda at: (not self._outage.restarted_on(workload, at), at))
+            replicas = [each for place in bins for each in ledger.replicas_on(place) if each[0] == workload]
+            lost += replicas[: crash.replicas]
+        for replica in lost:
+            ledger.remove(*replica)
+        return lost
+
+    def play(self, at: int, action: Action, positions: Sequence[int]) -> Event:
+        bins = [place for position in positions for place in self._bins[position]]
+        lost: list[Replica] = []
+        if action == "return":
+            bins = self._bring_back(bins)
+        elif action == "lose":
+            lost = self._lose(bins)
+        else:
+            crashes = filter(None, (self._failures[position].crash for position in positions))
+            lost = [replica for crash in crashes for replica in self._crash(crash)]
+            bins = [place for _, place, _ in lost]
+        machines = tuple(self._names[place] for place in sorted(set(bins)))
+        return Event.model_validate(dict(self._outage.absorb(lost, at), machines=machines, at=at, action=action))
+
+
+def play_failures(
+    fleet: Fleet, plan: Plan, failures: Sequence[Failure], keep_going: KeepGoing = lambda: True
+) -> Timeline | None:
+    """Return what each failure does, or None if time ran out. Failures of one kind and moment strike together."""
+    player, events = _Player(fleet, plan, failures, keep_going), []
+    for (at, kind), steps in groupby(sorted(_steps(failures)), key=lambda step: step[:2]):
+        events.append(player.play(at, _ORDER[kind], [step.failure for step in steps]))
+        if not keep_going():
+            return None
+    return Timeline(survived=all(event.survived for event in events), events=tuple(events))

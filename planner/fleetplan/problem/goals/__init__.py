@@ -1,0 +1,1 @@
+"""The goals, one to a file."""

@@ -1,0 +1,1 @@
+"""The placement toolkit that every heuristic shares."""

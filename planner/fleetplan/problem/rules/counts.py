@@ -1,0 +1,29 @@
+"""How many replicas there are: `replicas`, daemons, `max_per_machine` and `caps`."""
+
+from collections.abc import Iterator
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Daemon, Limit, Minimum, Source
+from fleetplan.problem.rules.filters import filters_by_workload
+
+
+def compile_replicas(fleet: ResolvedFleet) -> Iterator[Minimum | Daemon]:
+    for index, workload in enumerate(fleet.workloads):
+        if workload.daemon:
+            yield Daemon(Source.of("replicas", workload), index, filters_by_workload(fleet)[index])
+        elif workload.low:
+            yield Minimum(Source.of("replicas", workload), index, workload.low)
+
+
+def compile_max_per_machine(fleet: ResolvedFleet) -> Iterator[Limit]:
+    for index, workload in enumerate(fleet.workloads):
+        if workload.per_machine is not None and not (workload.daemon and workload.per_machine):
+            source = Source.of("max_per_machine", workload)
+            yield Limit(source, (index,), "machine", workload.per_machine, f"replica of {workload.name}")
+
+
+def compile_caps(fleet: ResolvedFleet) -> Iterator[Limit]:
+    for position, cap in enumerate(fleet.spec.policy.caps):
+        members = tuple(index for index, each in enumerate(fleet.workloads) if each.spec.category == cap.category)
+        source = Source("caps", "policy", "caps", str(position))
+        yield Limit(source, members, None, cap.max, f"replica in the category {cap.category}")

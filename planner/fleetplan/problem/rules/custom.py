@@ -1,0 +1,74 @@
+"""Rules of the user's own, as primitives."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Filter, Limit, MachineTest, Mismatch, Source
+from fleetplan_models.custom import CustomFilter, CustomLimit, CustomRule, Outcome, PluginError
+from fleetplan_models.resolved import ResolvedMachine
+
+SECTION = "rules"
+
+
+def _identity(machine: ResolvedMachine) -> Hashable:
+    return machine.name or (machine.instance_type, machine.zone, machine.market)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(MachineTest):
+    """What a custom filter said of each host. Workloads that got the same answers share one."""
+
+    name: str
+    outcomes: Mapping[Hashable, Outcome]
+    view = "identity"
+
+    @property
+    def accepted(self) -> Collection[Hashable]:
+        return [host for host, outcome in self.outcomes.items() if outcome.reason is None]
+
+    def read(self, machine: ResolvedMachine) -> Hashable:
+        return _identity(machine)
+
+    def mismatch(self, seen: Hashable) -> Mismatch | None:
+        reason = self.outcomes[seen].reason
+        return None if reason is None else Mismatch(reason, self.describe(), "blocked")
+
+    def describe(self) -> str:
+        return f"passes {self.name}"
+
+
+def checked_rules(fleet: ResolvedFleet) -> tuple[CustomRule, ...]:
+    rules = fleet.spec.rules
+    for rule in rules:
+        if not isinstance(rule, CustomRule):
+            raise PluginError(f"{rule!r} is not a rule; decorate it with custom_filter, custom_limit or sorter")
+    for name, count in Counter(rule.name for rule in rules).items():
+        if count > 1:
+            raise PluginError(f"{count} plug-in rules are named {name}; give each its own name")
+    return rules
+
+
+def compile_custom_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Ask each filter about every host. One that reads what is placed is refused, so no engine can skip it."""
+    for rule in checked_rules(fleet):
+        if isinstance(rule, CustomFilter):
+            hosts = [_identity(host) for host in fleet.hosts]
+            tests: dict[tuple[Outcome, ...], Answers] = {}
+            for index, workload in enumerate(fleet.workloads):
+                outcomes = tuple(rule.ask(workload, fleet.hosts, fleet.spec.store) if rule.applies(workload) else ())
+                if any(outcome.reason is not None for outcome in set(outcomes)):
+                    if (test := tests.get(outcomes)) is None:
+                        test = tests[outcomes] = Answers(rule.name, dict(zip(hosts, outcomes, strict=True)))
+                    yield Filter(Source(rule.name, SECTION, rule.name, ""), index, test)
+
+
+def compile_custom_limits(fleet: ResolvedFleet) -> Iterator[Limit]:
+    for rule in checked_rules(fleet):
+        if isinstance(rule, CustomLimit):
+            weights = {
+                index: weight for index, workload in enumerate(fleet.workloads) if (weight := rule.weigh(workload))
+            }
+            source = Source(rule.name, SECTION, rule.name, "")
+            yield Limit(source, tuple(weights), rule.over, rule.ceiling, rule.name, weights=tuple(weights.values()))

@@ -1,0 +1,15 @@
+"""`movable` and `max_moves`."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Ceiling, Pin, Source
+
+
+def compile_disturbance(fleet: ResolvedFleet) -> Iterator[Pin | Ceiling]:
+    for index, workload in enumerate(fleet.workloads):
+        if not workload.movable and workload.spec.running:
+            yield Pin(Source.of("movable", workload), index)
+    if (most := fleet.spec.policy.max_moves) is not None:
+        yield Ceiling(Source("max_moves", "policy", "max_moves", ""), "moves", Fraction(most))

@@ -1,0 +1,27 @@
+"""`spot`: each workload says what share of it may be on spot machines. Daemons go anywhere."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Filter, Portion, Source
+from fleetplan.problem.rules.selection import OneOf
+from fleetplan_models.resolved import ResolvedWorkload
+
+
+def _bound_workloads(fleet: ResolvedFleet) -> list[tuple[int, ResolvedWorkload]]:
+    if not any(host.market == "spot" for host in fleet.hosts):
+        return []
+    return [(index, workload) for index, workload in enumerate(fleet.workloads) if not workload.daemon]
+
+
+def compile_spot_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
+    for index, workload in _bound_workloads(fleet):
+        if not workload.spec.spot:
+            yield Filter(Source.of("spot", workload), index, OneOf("market", ("on-demand",)))
+
+
+def compile_spot_shares(fleet: ResolvedFleet) -> Iterator[Portion]:
+    for index, workload in _bound_workloads(fleet):
+        if 0 < workload.spec.spot < 1:
+            yield Portion(Source.of("spot", workload), index, OneOf("market", ("spot",)), Fraction(workload.spec.spot))

@@ -1,0 +1,35 @@
+"""`spread`, hard and soft."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Balance, Filter, Source
+from fleetplan.problem.rules import taints
+from fleetplan.problem.rules.filters import filters_by_workload
+from fleetplan.problem.rules.selection import HasDomain
+
+
+def compile_spread(fleet: ResolvedFleet) -> Iterator[Balance | Filter]:
+    filters = filters_by_workload(fleet)
+    for index, workload in enumerate(fleet.workloads):
+        for position, spread in enumerate(workload.spec.spread):
+            source = Source.of("spread", workload, f"spread[{position}]")
+            selected = fleet.selected(spread.selector) if spread.selector else ()
+            others = [other for other in selected if other != index and not fleet.workloads[other].daemon]
+            eligible = filters[index]
+            if spread.count_tainted:
+                eligible = tuple(each for each in eligible if each.source.rule != taints.RULE)
+            if not spread.soft and spread.over != "machine":
+                yield Filter(source, index, HasDomain(spread.over))
+            yield Balance(
+                source,
+                index,
+                tuple(sorted((index, *others))),
+                spread.over,
+                eligible,
+                spread.max_skew,
+                spread.max_per_domain,
+                spread.min_domains or 0,
+                Fraction(spread.weight) if spread.soft else None,
+            )

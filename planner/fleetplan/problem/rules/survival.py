@@ -1,0 +1,20 @@
+"""`survive`."""
+
+from collections.abc import Iterator
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.primitives import Balance, Source, Survival
+
+
+def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | Balance]:
+    key = fleet.spec.policy.survive
+    if key is None:
+        return
+    essential = {index: each for index, each in enumerate(fleet.workloads) if each.spec.essential and each.high}
+    replaced = tuple(index for index, each in essential.items() if each.spec.on_failure == "replace")
+    quorums = tuple(index for index, each in essential.items() if each.spec.quorum)
+    yield Survival(Source("survive", "policy", "survive", ""), key, replaced, quorums)
+    # A majority outlives any one domain only if none holds half. Said as a balance, every engine heeds it.
+    for index in quorums:
+        source = Source.of("survive", essential[index], "quorum")
+        yield Balance(source, index, (index,), key, (), None, (essential[index].high - 1) // 2, 0, None)

@@ -1,0 +1,76 @@
+"""Admit one workload: first fit in declaration order, all or nothing, with nothing moved."""
+
+from collections import defaultdict
+
+from fleetplan.problem.devices import to_devices
+from fleetplan.problem.layout import name_bins
+from fleetplan.solve.admission.own_rules import AdmittingFit
+from fleetplan.solve.admission.refusal import candidate_verdicts, refusal_reason, summarise
+from fleetplan.solve.admission.standing import standing_fit
+from fleetplan_models.admission import Admission
+from fleetplan_models.errors import InputError
+from fleetplan_models.fleet import Fleet
+
+
+def _admitted(fit: AdmittingFit, workload: int, first: int) -> Admission:
+    problem = fit.problem
+    names, purchases = name_bins(problem, fit.ledger.hosts.tolist())
+    machines, devices = defaultdict(list), defaultdict(list)
+    for each, place, mask in fit.placed[first:]:
+        machines[problem.workloads[each].name].append(names[place])
+        if mask:
+            devices[problem.workloads[each].name].append(to_devices(mask))
+    used = {names[place] for _, place, _ in fit.placed[first:]}
+    name = problem.workloads[workload].name
+    return Admission(
+        status="admitted",
+        workload=name,
+        machines=tuple(machines.pop(name, ())),
+        companions={other: tuple(found) for other, found in machines.items()},
+        gpu_devices={other: tuple(found) for other, found in devices.items()},
+        buy=tuple(purchase for purchase in purchases if purchase.name in used),
+        summary=summarise(problem, workload),
+    )
+
+
+def admit_with(fit: AdmittingFit, workload: int) -> Admission:
+    """Admit a workload after those that `fit` has placed. On a refusal, `fit` is left as it was."""
+    problem, first = fit.problem, len(fit.placed)
+    name = problem.workloads[workload].name
+    if problem.is_daemon[workload]:
+        raise InputError(
+            f"{name!r} is a daemon: it comes with every machine that passes its filters, so plan it instead"
+        )
+    stuck = fit.fill(workload)
+    if stuck is None:
+        return _admitted(fit, workload, first)
+    candidates = candidate_verdicts(fit, stuck)
+    reason = refusal_reason(fit.ledger, stuck, candidates)
+    fit.undo(first)
+    return Admission(
+        status="refused",
+        workload=name,
+        summary=summarise(problem, workload),
+        reason=reason if stuck == workload else f"its partner {reason}",
+        candidates=candidates,
+    )
+
+
+def admit(
+    fleet: Fleet,
+    workload: str,
+    *,
+    group: str | None = None,
+    buy: bool = False,
+    constraints: str | None = None,
+    provider_constraints: str | None = None,
+) -> Admission:
+    """Place the replicas that a workload lacks of its minimum, each on the first machine that passes.
+
+    `group` narrows the candidates to one sovereign group. With `buy`, a replica that no machine can take goes to the
+    offer that adds least to the bill. `constraints` or `provider_constraints` adds an innermost layer.
+    """
+    with standing_fit(
+        fleet, [workload], group=group, buy=buy, constraints=constraints, provider_constraints=provider_constraints
+    ) as fit:
+        return admit_with(fit, fit.problem.fleet.find_workload(workload))

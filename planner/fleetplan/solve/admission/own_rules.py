@@ -1,0 +1,127 @@
+"""First fit under the user's own sorters, and under the filters that read what is placed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.rules.custom import checked_rules
+from fleetplan_models.custom import AppliesTo, Context, CustomFilter, CustomRule, Placed, ReadsPlacementError, Sorter
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
+from fleetplan_models.verdicts import Verdict
+
+
+def _involved(fleet: ResolvedFleet, workloads: Sequence[int]) -> set[ResolvedWorkload]:
+    """Return the workloads whose filters bear on these: their partners, daemons, and spreads that count others."""
+    found, fresh = set(workloads), set(workloads)
+    while fresh:
+        needs = (need for each in fresh for need in fleet.workloads[each].spec.colocate_with)
+        fresh = {partner for need in needs for partner in fleet.peers(need)} - found
+        found |= fresh
+    return {
+        workload
+        for index, workload in enumerate(fleet.workloads)
+        if index in found or workload.daemon or any(spread.selector for spread in workload.spec.spread)
+    }
+
+
+def _reads_placement(fleet: ResolvedFleet, rule: CustomFilter, workload: ResolvedWorkload) -> bool:
+    try:
+        rule.ask(workload, fleet.hosts, fleet.spec.store)
+    except ReadsPlacementError:
+        return True
+    return False
+
+
+def split_filters(fleet: ResolvedFleet, workloads: Sequence[int]) -> tuple[ResolvedFleet, list[CustomFilter]]:
+    """Return the fleet with the filters that can be compiled, and the rest, which are asked at each replica."""
+    involved = _involved(fleet, workloads)
+    compiled: list[CustomRule] = []
+    vetoes = []
+    for rule in checked_rules(fleet):
+        if isinstance(rule, CustomFilter):
+            bound = {workload for workload in involved if rule.applies(workload)}
+            placing = {workload for workload in bound if _reads_placement(fleet, rule, workload)}
+            vetoes.append(replace(rule, applies_to=placing.__contains__))
+            rule = replace(rule, applies_to=(bound - placing).__contains__)
+        compiled.append(rule)
+    spec = Fleet.model_construct(**dict(fleet.spec)).with_rules(*compiled, store=fleet.spec.store)
+    return replace(fleet, spec=spec), vetoes
+
+
+class _Placements:
+    """What a context tells of a first fit in progress."""
+
+    def __init__(self, fit: FirstFit) -> None:
+        self._fit, self._ledger, self._problem = fit, fit.ledger, fit.problem
+        self._running: tuple[Placed, ...] | None = None
+        # The bin that an offer stands for while it is being judged.
+        self.new_bin: int | None = None
+
+    def _placed(self, workload: int, place: int) -> Placed:
+        return Placed(self._problem.workloads[workload], self._problem.hosts[self._ledger.hosts[place]])
+
+    def batch(self) -> Sequence[Placed]:
+        return tuple(self._placed(workload, place) for workload, place, _ in self._fit.placed)
+
+    def running(self) -> Sequence[Placed]:
+        if self._running is None:
+            problem = self._problem
+            pairs = [*zip(problem.running_workload.tolist(), problem.running_bin.tolist(), strict=True)]
+            pairs += [
+                (each, at) for each in problem.daemons for at in self._ledger.places[each] if at < problem.declared
+            ]
+            self._running = tuple(self._placed(*pair) for pair in pairs)
+        return self._running
+
+    def guests(self, machine: ResolvedMachine) -> Sequence[ResolvedWorkload]:
+        place = self._problem.fleet.machine_index.get(machine.name, self.new_bin)
+        found = {} if place is None else self._ledger.guests[place]
+        return tuple(self._problem.workloads[each] for each, count in found.items() for _ in range(count))
+
+    def count(self, matching: AppliesTo) -> int:
+        totals = zip(self._problem.workloads, self._ledger.totals, strict=True)
+        return sum(total for workload, total in totals if total and matching(workload))
+
+
+class AdmittingFit(FirstFit):
+    def __init__(self, ledger: Ledger, vetoes: Sequence[CustomFilter], *, allowed: Bools | None, buy: bool) -> None:
+        self._filters = vetoes
+        self._sorters = [rule for rule in ledger.problem.fleet.spec.rules if isinstance(rule, Sorter)]
+        super().__init__(
+            ledger,
+            allowed=allowed,
+            buy=buy,
+            arrange=self._sorted if self._sorters else None,
+            vetoes=(lambda workload, place: bool(self.vetoed(workload, place))) if vetoes else None,
+        )
+        self._placements, self._store = _Placements(self), self.problem.fleet.spec.store
+
+    def place_on(self, workload: int, place: int) -> bool:
+        """Add one replica on this bin, with the partners that it lacks there, if nothing forbids it."""
+        return self._try(workload, place, self.problem.high)
+
+    def vetoed(self, workload: int, place: int) -> list[Verdict]:
+        """Return the verdicts of the filters that read what is placed."""
+        subject, machine = self.problem.workloads[workload], self.problem.hosts[self.ledger.hosts[place]]
+        self._placements.new_bin = place if place >= self.problem.declared else None
+        return [
+            Verdict(rule=rule.name, reason=outcome.reason, retry=outcome.retry)
+            for rule in self._filters
+            if rule.applies(subject)
+            for outcome in rule.ask(subject, [machine], self._store, self._placements)
+            if outcome.reason is not None
+        ]
+
+    def _sorted(self, workload: int, bins: Ints) -> Iterable[int]:
+        subject, context = self.problem.workloads[workload], Context(self._store, self._placements)
+        self._placements.new_bin = None
+        # Each sort is stable, so the first sorter, applied last, decides and the later ones break its ties.
+        for rule in reversed(self._sorters):
+            if rule.applies(subject):
+                machines = [self.problem.hosts[host] for host in self.ledger.hosts[bins].tolist()]
+                bins = bins[rule.order(subject, machines, context)]
+        return map(int, bins)

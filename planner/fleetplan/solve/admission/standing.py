@@ -1,0 +1,62 @@
+"""First fit on a fleet as it stands. Its ledger is built once and lent to one caller at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
+
+import numpy as np
+
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.layout import running_layout
+from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.primitives import Bools
+from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.solve.admission.compatibility import layered_fleet
+from fleetplan.solve.admission.own_rules import AdmittingFit, split_filters
+from fleetplan_models.custom import CustomFilter
+from fleetplan_models.fleet import Fleet
+
+
+@per_object
+def _shared(fleet: Fleet) -> tuple[Ledger, RLock]:
+    problem = compile_fleet(fleet)
+    return Ledger(problem, running_layout(problem)), RLock()
+
+
+def group_hosts(problem: Problem, group: str | None) -> Bools | None:
+    """Return the machines of a sovereign group, and the offers that would join it."""
+    if group is None:
+        return None
+    if not any(offer.sovereign_group == group for offer in problem.fleet.offers):
+        problem.fleet.find_group(group)
+    return np.array([host.sovereign_group == group for host in problem.hosts], dtype=np.bool_)
+
+
+@contextmanager
+def standing_fit(
+    fleet: Fleet,
+    workloads: Sequence[str],
+    *,
+    group: str | None = None,
+    buy: bool = False,
+    constraints: str | None = None,
+    provider_constraints: str | None = None,
+) -> Iterator[AdmittingFit]:
+    """Lend first fit for these workloads, with one more layer on each if given. All it places is undone after."""
+    resolved = layered_fleet(fleet, workloads, constraints, provider_constraints)
+    vetoes: Sequence[CustomFilter] = ()
+    # Custom filters are asked afresh on every call, since what they consult may have changed.
+    if any(isinstance(rule, CustomFilter) for rule in fleet.rules):
+        resolved, vetoes = split_filters(resolved, [*map(resolved.find_workload, workloads)])
+    if resolved is resolve_fleet(fleet):
+        ledger, lock = _shared(fleet)
+    else:
+        problem = Problem(resolved)
+        ledger, lock = Ledger(problem, running_layout(problem)), RLock()
+    with lock:
+        fit = AdmittingFit(ledger, vetoes, allowed=group_hosts(ledger.problem, group), buy=buy)
+        try:
+            yield fit
+        finally:
+            fit.undo()

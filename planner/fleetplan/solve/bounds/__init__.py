@@ -1,0 +1,1 @@
+"""Lower bounds on the goals, and proofs of infeasibility."""

@@ -1,0 +1,1 @@
+"""Construction heuristics, which build a first layout with no solver."""

@@ -1,0 +1,1 @@
+"""The portfolio: which engines run on each lexicographic level, and for how long."""

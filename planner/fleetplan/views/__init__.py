@@ -1,0 +1,1 @@
+"""Answers for people: terminal text, tables, plots and HTML pages."""

@@ -1,0 +1,69 @@
+"""One self-contained page for a plan or a sweep."""
+
+from pathlib import Path
+
+from fleetplan.fleet.formats.read import FilePath
+from fleetplan.fleet.formats.write import write_atomically
+from fleetplan.operations.plan.assemble import violations_of
+from fleetplan.views.html.markup import render
+from fleetplan.views.html.plan_page import plan_content
+from fleetplan.views.html.plan_summary import summarise_plan
+from fleetplan.views.html.summary import Summary
+from fleetplan.views.html.sweep_summary import summarise_sweep
+from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.escaping import markdown_text
+from fleetplan.views.tables.plans import fleet_of, has_end_state
+from fleetplan_models.comparison import Comparison
+from fleetplan_models.errors import InputError
+from fleetplan_models.plan import Plan
+
+# A comment on a pull request holds 65,536 characters.
+_MARKDOWN_ROWS = 50
+
+
+def heading(subject: Plan | Comparison, title: str | None) -> tuple[str, Summary]:
+    if isinstance(subject, Comparison):
+        return title or subject.title or "What if", summarise_sweep(subject)
+    return title or "Plan", summarise_plan(subject)
+
+
+def html_report(subject: Plan | Comparison, title: str | None = None) -> str:
+    title, summary = heading(subject, title)
+    if isinstance(subject, Plan):
+        return render("plan.html", title=title, summary=summary, **plan_content(subject))
+    costs = [monthly(row.cost or 0) if row.succeeded else None for row in subject.rows]
+    return render("sweep.html", title=title, summary=summary, rows=subject.rows, costs=costs)
+
+
+def markdown_report(subject: Plan | Comparison, title: str | None = None) -> str:
+    title, summary = heading(subject, title)
+    figures = "".join(
+        f"- {figure.label}: **{figure.value}**{f', {markdown_text(figure.note)}' if figure.note else ''}\n"
+        for figure in summary.figures
+    )
+    blocks = [
+        f"## {markdown_text(title)}\n",
+        f"**{summary.word}.** {markdown_text(summary.sentence)}\n",
+        figures,
+        *(f"### {table.title}\n\n{table.to_markdown(_MARKDOWN_ROWS)}" for table in summary.tables.values()),
+    ]
+    return "\n".join(filter(None, blocks))
+
+
+def write_report(subject: Plan | Comparison, path: FilePath, title: str | None = None) -> None:
+    """Write the report of a plan that has been verified, or of a sweep."""
+    as_markdown = Path(path).suffix.lower() in (".md", ".markdown")
+    write_atomically(path, (markdown_report if as_markdown else html_report)(subject, title))
+
+
+def save_report(subject: Plan | Comparison, path: FilePath, *, title: str | None = None) -> None:
+    """Write a plan or a sweep as one HTML page, or as Markdown if `path` ends in `.md`. A plan is verified first."""
+    if not isinstance(subject, Plan | Comparison):
+        raise TypeError(f"a report is of a Plan or a Comparison, not of a {type(subject).__name__}")
+    if (
+        isinstance(subject, Plan)
+        and has_end_state(subject)
+        and (violations := violations_of(fleet_of(subject), subject))
+    ):
+        raise InputError(*(f"the plan breaks {each.rule}: {each.message}" for each in violations))
+    write_report(subject, path, title)

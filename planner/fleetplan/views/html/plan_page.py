@@ -1,0 +1,50 @@
+"""What goes on a plan's page."""
+
+from fleetplan.views.html.charts import axis, search_chart
+from fleetplan.views.html.fill_map import STEPS, fill_map
+from fleetplan.views.html.plan_summary import CAUSES
+from fleetplan.views.html.summary import tables_of
+from fleetplan.views.tables.costs import SPLITS
+from fleetplan.views.tables.fill import plan_fill
+from fleetplan.views.tables.plans import ACTIONS, fleet_of, has_end_state
+from fleetplan.views.tables.series import cost_parts, searches, wave_spans
+from fleetplan_models.plan import Plan
+
+_MOST_COST_PARTS = 9
+_MOST_COLUMNS = 80
+_MOST_SEARCHES = 2
+_TABLES = (
+    "machines",
+    "zones",
+    "commitments",
+    "workloads",
+    "changes",
+    "actions",
+    "downtime",
+    "detours",
+    "goals",
+    "fallbacks",
+)
+
+
+def plan_content(plan: Plan) -> dict[str, object]:
+    causes = tables_of(plan, *CAUSES)
+    if not has_end_state(plan):
+        return {"causes": causes, "placed": False}
+    costs = {by: parts for by in SPLITS if len(parts := cost_parts(plan, by, _MOST_COST_PARTS)) > 1}
+    spans = wave_spans(plan, _MOST_COLUMNS)
+    # A goal that was settled at the first step has nothing to draw.
+    searched = {goal: steps for goal, steps in searches(plan).items() if steps[0].seconds < steps[-1].seconds}
+    charted = [goal for goal in plan.goals if goal in searched][:_MOST_SEARCHES]
+    return {
+        "causes": causes,
+        "placed": True,
+        "tables": tables_of(plan, *_TABLES),
+        "map": fill_map(plan_fill(fleet_of(plan), plan)),
+        "steps": STEPS,
+        "costs": costs,
+        "spans": spans,
+        "kinds": ACTIONS,
+        "height": axis(0, max((sum(span.counts) for span in spans), default=1), whole=True),
+        "searches": {goal: search_chart(searched[goal]) for goal in charted},
+    }

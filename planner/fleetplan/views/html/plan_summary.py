@@ -1,0 +1,89 @@
+"""What a plan comes to. One that is not a success says so first, and why."""
+
+from collections.abc import Iterator
+
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
+from fleetplan.views.tables.columns import TONES, money, signed_money
+from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.plans import fleet_of, has_end_state
+from fleetplan.views.terminal.changes import workload_changes
+from fleetplan.views.terminal.diff import totals
+from fleetplan.views.text import percent
+from fleetplan_models.plan import Plan
+from fleetplan_models.words import counted, listed
+
+CAUSES = ("left_out", "conflict", "remedies")
+_MANY_MOVES = 50
+_NO_PLAN = {
+    "infeasible": "No plan: it is proved that no placement keeps every rule.",
+    "blocked": "No plan: there are valid end states, but no safe way to one was found.",
+    "unknown": "No plan: the search ended with neither a plan nor a proof that there is none. Give it longer.",
+}
+
+
+def _sentence(plan: Plan) -> str:
+    if not has_end_state(plan):
+        doubt = " Some of the causes below may play no part." if plan.conflict_minimal is False else ""
+        return _NO_PLAN[plan.status] + doubt
+    if plan.status == "partial":
+        short = f"{counted(sum(plan.left_out.values()), 'replica')} of {counted(len(plan.left_out), 'workload')}"
+        return f"The fleet is not fully placed: this plan leaves out {short}."
+    if plan.fleet is None:
+        return f"It places {counted(sum(map(len, plan.placement.values())), 'replica')}."
+    counts = totals(plan, workload_changes(fleet_of(plan), plan))
+    sentence = (", ".join(f"{count:,} to {kind}" for kind, count in counts.items()) or "No changes") + "."
+    if down := list(dict.fromkeys(outage.workload for outage in plan.downtime)):
+        sentence += f" Downtime for {listed(down, 3)}."
+    if plan.fallbacks is not None and plan.fleet.policy.survive:
+        sentence += f" Survives the loss of any one {plan.fleet.policy.survive}."
+    return sentence
+
+
+def _cost(plan: Plan) -> Iterator[Figure]:
+    before, after = (monthly(goals.get("cost", 0)) for goals in (plan.goals_before, plan.goals))
+    if "cost" not in plan.goals_before or before == after:
+        if after:
+            yield Figure("Cost a month", money(after), "unchanged" if before else "")
+        return
+    change = f"{'+' if after > before else '-'}{percent(abs(after - before) / before)}" if before else ""
+    note = f"{signed_money(after - before)} ({change})" if change else "from nothing"
+    yield Figure("Cost a month", money(after), note, "good" if after < before and plan.succeeded else "plain")
+
+
+def _proof(plan: Plan) -> Iterator[Figure]:
+    unproved = next((goal for goal in plan.goals if plan.gaps.get(goal) != 0), None)
+    if plan.status == "optimal":
+        yield Figure("Gap to the bound", "0%", "proved for every goal", "good")
+    elif unproved in plan.gaps:
+        yield Figure("Gap to the bound", percent(plan.gaps[unproved]), f"on {unproved}")
+    elif unproved:
+        yield Figure("Gap to the bound", "unknown", f"no bound on {unproved}")
+
+
+def _figures(plan: Plan) -> Iterator[Figure]:
+    yield from _cost(plan)
+    if plan.fleet is not None:
+        before = len(resolve_fleet(plan.fleet).machines)
+        after = before + len(plan.buy) - len(plan.release)
+        yield Figure("Machines on", f"{after:,}", f"from {before:,}" if before != after else "unchanged")
+    if "moves" in plan.goals:
+        yield Figure("Moves", f"{plan.goals['moves']:,}", counted(len(plan.detours), "detour") if plan.detours else "")
+    if plan.waves:
+        yield Figure("Waves", f"{len(plan.waves):,}", counted(sum(map(len, plan.waves)), "action"))
+    yield from _proof(plan)
+
+
+@summarise.register
+def summarise_plan(plan: Plan) -> Summary:
+    detail = (
+        "placement" if plan.fleet is None else "workloads" if plan.goals.get("moves", 0) > _MANY_MOVES else "changes"
+    )
+    shown = ("downtime", "goals", detail, "waves") if has_end_state(plan) else ()
+    return Summary(
+        plan.status.capitalize(),
+        _sentence(plan),
+        tables_of(plan, *CAUSES, *shown),
+        list(_figures(plan)) if shown else (),
+        TONES[plan.status],
+    )

@@ -1,0 +1,47 @@
+"""Tell apart the files that a report can be made from."""
+
+from pathlib import Path
+from typing import Literal
+
+from fleetplan.fleet.documents.join import refuse_newer_format
+from fleetplan.fleet.documents.plans import read_plan
+from fleetplan.fleet.formats.read import file_error, read_json, read_toml
+from fleetplan.fleet.formats.validation import validate
+from fleetplan_models.comparison import Comparison
+from fleetplan_models.errors import InputError
+from fleetplan_models.plan import Plan
+
+_READERS = {".json": read_json, ".toml": read_toml}
+
+
+def _document(path: Path) -> dict[str, object]:
+    read = _READERS.get(path.suffix.lower())
+    document = read(path) if read and path.is_file() else None
+    return document if isinstance(document, dict) else {}
+
+
+def source_kind(path: Path) -> Literal["fleet", "scenarios", "sweep"]:
+    """Whatever is neither a scenario file nor a saved sweep is taken for a fleet, whose reader says what is wrong."""
+    document = _document(path)
+    if document.get("kind") == "sweep":
+        return "sweep"
+    if document.get("kind") == "drill":
+        raise file_error(path, "is a drill; a report is of a plan or a sweep")
+    if "placement" in document:
+        raise file_error(path, "is a plan; give its fleet first, as in `fleetplan report FLEET PLAN`")
+    return "scenarios" if "fleet" in document or "scenarios" in document else "fleet"
+
+
+def read_saved_plan(path: Path) -> Plan:
+    try:
+        return read_plan(path)
+    except InputError:
+        if _document(path).get("kind") == "sweep":
+            raise file_error(path, "is a sweep, which needs no fleet: `fleetplan report SWEEP`") from None
+        raise
+
+
+def read_sweep(path: Path) -> Comparison:
+    document = read_json(path)
+    refuse_newer_format(document, path)
+    return validate(Comparison, document, path)

@@ -1,0 +1,81 @@
+"""Why a workload fits or does not, and why a plan does what it does."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from fleetplan.views.tables.columns import Column, columns, details
+from fleetplan.views.tables.table import Table
+from fleetplan_models.admission import Admission
+from fleetplan_models.explanation import Explanation, PlanExplanation, Room
+from fleetplan_models.verdicts import Verdict
+
+Verdicts = Mapping[str, Sequence[Verdict]]
+
+
+def _verdict_rows(places: Verdicts) -> Iterator[tuple[object, ...]]:
+    for name, found in places.items():
+        if not found:
+            yield name, "fits", None, None, None, None, None, None
+        for each in found:
+            held_by = ", ".join(each.held_by) or None
+            yield name, "blocked", each.rule, each.reason, each.retry, held_by, each.resource, each.shortfall
+
+
+def _verdicts(title: str, noun: str, places: Verdicts) -> Table:
+    """One row for each rule that blocks a place, and one for each place that fits."""
+    heads = [
+        Column(noun),
+        *columns(verdict="state", rule="text", reason="text", retry="text"),
+        *details(held_by="text", resource="text", shortfall="count"),
+    ]
+    return Table(title, heads, _verdict_rows(places))
+
+
+def _on_machines(answer: Explanation | Admission) -> Verdicts:
+    return answer.machines if isinstance(answer, Explanation) else answer.candidates
+
+
+def machines(answer: Explanation | Admission) -> Table:
+    return _verdicts("Machines", "machine", _on_machines(answer))
+
+
+def offers(explanation: Explanation) -> Table:
+    return _verdicts("On offer", "offer", explanation.offers)
+
+
+def rules(answer: Explanation | Admission) -> Table:
+    """How many machines each rule blocks, and on how many it is the only one."""
+    blocking = [dict.fromkeys(verdict.rule for verdict in found) for found in _on_machines(answer).values()]
+    blocked = Counter(rule for found in blocking for rule in found)
+    alone = Counter(rule for found in blocking if len(found) == 1 for rule in found)
+    rows = ((rule, count, alone[rule]) for rule, count in blocked.most_common())
+    return Table("Machines blocked, by rule", columns(rule="text", machines="count", by_it_alone="count"), rows)
+
+
+def admitted(admission: Admission) -> Table:
+    placed = {admission.workload: admission.machines, **admission.companions}
+    rows = ((workload, machine) for workload, found in placed.items() for machine in found)
+    return Table("New replicas", columns(workload="text", machine="text"), rows)
+
+
+def moved(explanation: PlanExplanation) -> Table:
+    rows = ((each.workload, each.machine, each.to, each.cause, each.reason) for each in explanation.moved)
+    return Table("Why replicas leave", [*map(Column, ("workload", "from", "to", "cause", "reason"))], rows)
+
+
+def kept(explanation: PlanExplanation) -> Table:
+    rows = ((each.machine, each.cause, each.reason) for each in explanation.kept)
+    return Table("Why machines stay on", columns(machine="text", cause="text", reason="text"), rows)
+
+
+def room(found: Room) -> Table:
+    rows = [
+        (case, more, exact, moves, "; ".join(cause.message for cause in causes) or None)
+        for case, more, exact, moves, causes in (
+            ("now", found.now, found.counted_all, 0, found.binds_now),
+            ("repacked", found.repacked, found.repacked == found.at_most, found.moves, found.binds_repacked),
+        )
+    ]
+    return Table(
+        "Room", columns(case="text", more_replicas="count", exact="flag", moves="count", limited_by="text"), rows
+    )

@@ -1,0 +1,99 @@
+"""A fleet's machines, workloads and offers."""
+
+from collections.abc import Mapping, Sequence
+
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.views.tables.columns import Column, columns
+from fleetplan.views.tables.fill import Load, loads_now, resources_of, sizes
+from fleetplan.views.tables.table import Table
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.resolved import ResolvedMachine
+from fleetplan_models.words import listed
+
+# The column for a resource, and how many of its whole amounts make one.
+_UNITS = {"cpu": ("cpu", 1000), "gpu": ("gpu", 1000), "memory": ("memory_gib", 1024), "disk": ("disk_gib", 1024)}
+WHERE = [
+    Column("provider", detail=True),
+    Column("region", detail=True),
+    Column("zone"),
+    Column("instance_type"),
+    Column("arch", detail=True),
+    Column("market", detail=True),
+    Column("price", "number"),
+]
+
+
+def where(machine: ResolvedMachine) -> tuple[object, ...]:
+    price = None if machine.price is None else float(machine.price)
+    return machine.provider, machine.region, machine.zone, machine.instance_type, machine.arch, machine.market, price
+
+
+def guests(load: Load | None) -> str | None:
+    names = [name if count == 1 else f"{name} (x{count:,})" for name, count in load.guests.items()] if load else []
+    return listed(names, 4) or None
+
+
+def _unit(resource: str) -> tuple[str, int]:
+    return _UNITS.get(resource, (f"{resource}_units", 1))
+
+
+def _amount_columns(resources: Sequence[str]) -> list[Column]:
+    return [Column(_unit(resource)[0], "number") for resource in resources]
+
+
+def _amounts(resources: Sequence[str], found: Mapping[str, int]) -> list[float | None]:
+    return [found[each] / _unit(each)[1] if each in found else None for each in resources]
+
+
+def machines(fleet: Fleet) -> Table:
+    loads = loads_now(fleet).values()
+    resources = resources_of(sizes(load.machine) for load in loads)
+    heads = [
+        Column("machine"),
+        *WHERE,
+        *_amount_columns(resources),
+        *columns(taints="text", replicas="count", fill="fill"),
+        *(Column(f"{resource}_share", "share", detail=True) for resource in resources),
+    ]
+    rows = (
+        (
+            load.machine.name,
+            *where(load.machine),
+            *_amounts(resources, sizes(load.machine)),
+            ", ".join(load.machine.taints) or None,
+            load.guests.total(),
+            load.fill,
+            *map(load.shares.get, resources),
+        )
+        for load in loads
+    )
+    return Table("Machines", heads, rows)
+
+
+def workloads(fleet: Fleet) -> Table:
+    every = resolve_fleet(fleet).workloads
+    resources = resources_of(workload.requests for workload in every)
+    heads = [
+        *columns(workload="text", service="text", daemon="flag", min="count", max="count", running="count"),
+        *_amount_columns(resources),
+        Column("constraints"),
+    ]
+    rows = (
+        (
+            each.name,
+            each.spec.service,
+            each.daemon,
+            *((None, None, None) if each.daemon else (each.low, each.high, len(each.spec.running))),
+            *_amounts(resources, each.requests),
+            " ".join(f"{key}={value}" for key, value in each.layers.constraints.items()) or None,
+        )
+        for each in every
+    )
+    return Table("Workloads", heads, rows)
+
+
+def offers(fleet: Fleet) -> Table:
+    every = resolve_fleet(fleet).offers
+    resources = resources_of(map(sizes, every))
+    heads = [*(column._replace(detail=False) for column in WHERE), *_amount_columns(resources)]
+    return Table("On offer", heads, ((*where(offer), *_amounts(resources, sizes(offer))) for offer in every))

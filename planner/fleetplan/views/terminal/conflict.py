@@ -1,0 +1,51 @@
+"""Why there is no whole plan: the conflict, its remedies, and what a partial plan leaves out."""
+
+from collections.abc import Sequence
+
+from rich.console import RenderableType
+
+from fleetplan.views.terminal.widgets import Part, line, listing, more, section
+from fleetplan_models.conflict import Cause
+from fleetplan_models.plan import Plan
+from fleetplan_models.words import counted
+
+_SHOWN = 20
+
+
+def cause_rows(causes: Sequence[Cause]) -> list[tuple[Part, Part]]:
+    rows: list[tuple[Part, Part]] = []
+    for cause in causes:
+        rows.append(((cause.rule, "bold red"), cause.message))
+        if where := ": ".join(part for part in (cause.file, cause.field) if part):
+            rows.append(("", (where, "dim")))
+    return rows
+
+
+def conflict_view(plan: Plan, full: bool = False) -> RenderableType | None:
+    if not plan.conflict:
+        return None
+    shown = plan.conflict[: None if full else _SHOWN]
+    body = [listing(cause_rows(shown)), *more(len(plan.conflict) - len(shown), "rule")]
+    if plan.conflict_minimal is False:
+        body.append(line("There was no time to narrow these down fully, so some may play no part.", style="yellow"))
+    if plan.status == "blocked":
+        return section("What blocks the rollout", *body)
+    if plan.status == "unknown":
+        return section("What stood in the way", *body)
+    return section("This cannot hold" if len(plan.conflict) == 1 else "These cannot hold together", *body)
+
+
+def remedies_view(plan: Plan) -> RenderableType | None:
+    rows = [((f"{position}.", "dim"), remedy.message) for position, remedy in enumerate(plan.remedies, start=1)]
+    result = "lets the rollout through" if plan.status == "blocked" else "lets every rule hold"
+    return section(f"Any one of these {result}", listing(rows)) if rows else None
+
+
+def left_out_view(plan: Plan, full: bool = False) -> RenderableType | None:
+    if not plan.left_out:
+        return None
+    shown = sorted(plan.left_out.items(), key=lambda entry: -entry[1])[: None if full else _SHOWN]
+    rows = [((name, "bold"), (f"{counted(count, 'replica')} short", "red")) for name, count in shown]
+    return section(
+        ("Left out of this partial plan", "red"), listing(rows), *more(len(plan.left_out) - len(shown), "workload")
+    )

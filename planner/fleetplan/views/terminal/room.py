@@ -1,0 +1,36 @@
+"""How many more replicas fit, and what stops the next."""
+
+from collections.abc import Sequence
+
+from rich.console import RenderableType
+
+from fleetplan.views.terminal.conflict import cause_rows
+from fleetplan.views.terminal.widgets import line, listing, more, paragraphs, section
+from fleetplan_models.conflict import Cause
+from fleetplan_models.explanation import Room
+from fleetplan_models.words import counted
+
+_SHOWN = 5
+
+
+def _case(title: str, causes: Sequence[Cause]) -> RenderableType:
+    if not causes:
+        return line(title, style="bold")
+    return section(title, listing(cause_rows(causes[:_SHOWN])), *more(len(causes) - _SHOWN, "rule"))
+
+
+def room_view(room: Room) -> RenderableType:
+    head = line((room.workload, "bold"), f" runs {counted(room.running, 'replica')}.")
+    if room.now is None or room.repacked is None:
+        return paragraphs(head, _case("No rule limits how many more fit.", ()))
+    if not room.counted_all:
+        return paragraphs(head, _case(f"As things stand: at least {room.now:,} more; counting stopped there", ()))
+    moves = f", with {counted(room.moves, 'move')}" if room.moves else ""
+    limit = "more may fit" if room.at_most is None else f"no repacking fits more than {room.at_most:,}"
+    proof = "" if room.at_most == room.repacked else f" (the best found; {limit})"
+    proof += " (fewer, since what runs now breaks a rule)" if room.repacked < room.now and not proof else ""
+    return paragraphs(
+        head,
+        _case(f"As things stand: {room.now:,} more", room.binds_now),
+        _case(f"After repacking: {room.repacked:,} more{moves}{proof}", room.binds_repacked),
+    )

@@ -1,0 +1,46 @@
+"""Minimality where a fleet file cannot drop one rule alone: filters that also shape a spread or a daemon, and ports."""
+
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+
+from fleetplan.explainer.conflict import find_conflict, unit_of
+from fleetplan.problem.audit import audit
+from fleetplan.problem.devices import UNASSIGNED
+from fleetplan.problem.layout import as_columns, settle
+from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.problem.subsets import in_force
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.portfolio.search import search
+from support.random_fleets import random_fleet
+
+
+def some_layout_is_valid(whole, rules):
+    problem = Problem(whole.fleet, in_force(whole, rules)[0], ())
+    machines = range(problem.declared)
+    choices = [
+        [homes for count in range(low, high + 1) for homes in combinations_with_replacement(machines, count)]
+        for low, high in zip(problem.low, problem.high, strict=True)
+    ]
+    for choice in product(*choices):
+        replicas = [(workload, home, UNASSIGNED) for workload, homes in enumerate(choice) for home in homes]
+        if not audit(problem, settle(problem, np.array(machines), *as_columns(replicas))).broken:
+            return True
+    return False
+
+
+def test_conflicts_with_spreads_daemons_and_ports_need_every_rule():
+    checked = 0
+    for seed in range(200, 290):
+        problem = compile_fleet(random_fleet(seed, extensions=seed % 2 == 0))
+        shaped = problem.daemons or problem.tallies.balances
+        if not shaped or problem.devices or not search(Problem(problem.fleet, goals=()), Clock(60)).infeasible:
+            continue
+        conflict = find_conflict(problem, Clock(300), proved=True)
+        units = set(map(unit_of, conflict.rules))
+        if any(source.rule in ("spread", "host_ports") or source.key == "agent" for source, _ in units):
+            checked += 1
+            assert conflict.minimal and not some_layout_is_valid(problem, conflict.rules), seed
+            for unit in units:
+                assert some_layout_is_valid(problem, [rule for rule in conflict.rules if unit_of(rule) != unit]), seed
+    assert checked >= 5

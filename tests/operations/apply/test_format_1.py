@@ -1,0 +1,36 @@
+"""Files that version 1 of each format wrote. They are never regenerated: every later version must open them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "format-1"
+
+
+@pytest.fixture(autouse=True)
+def copied(tmp_path):
+    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
+
+
+def test_the_fleet_and_its_plan_open(run):
+    assert json.loads(run("verify", "fleet.toml", "plan.json", "--no-state", "--json").stdout) == {"violations": []}
+
+
+def test_the_state_opens_halfway_through_the_plan(run):
+    found = json.loads(run("plan", "fleet.toml", "--time-limit", 120, "--json").stdout)
+    assert (found["buy"], found["gpu_devices"], found["goals"]["cost"]) == ([], {"train": [[1]]}, 0.56)
+    assert [[action["action"] for action in wave] for wave in found["waves"]] == [["stop"], ["release"]]
+
+
+def test_the_plan_can_still_be_applied(run):
+    assert run("apply", "fleet.toml", "plan.json").exit_code == 0
+    Path("fleet.state.json").unlink()
+    assert run("apply", "fleet.toml", "plan.json").exit_code == 0
+
+
+def test_the_scenario_file_opens(run):
+    result = run("whatif", "scenario.toml", "--workers", 1)
+    assert result.exit_code == 0
+    assert all(name in result.stdout for name in ("web x1", "web x5", "search"))

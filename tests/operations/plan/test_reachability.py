@@ -1,0 +1,138 @@
+import _thread
+
+import pytest
+
+from fleetplan.explainer.amend import apply_remedy
+from fleetplan.operations.plan.plan import plan
+from fleetplan.verifier import verify
+from support.orders import best_reachable, crowded_fleet
+from support.shorthand import fleet_of
+
+FULL = {"allocatable": {"cpu": 1}}
+OPTIONS = {"workers": 1, "time_limit": 120}
+
+
+def wants(home, goal, hard=True, **more):
+    place = {"required": {"zones": [goal]}} if hard else {"prefer": [{"zones": [goal]}]}
+    return {"requests": {"cpu": 1}, "running": home, **place, **more}
+
+
+def zones(names):
+    return {name: FULL | {"zone": name} for name in names}
+
+
+def test_plans_agree_with_an_exhaustive_search():
+    statuses = set()
+    for seed in range(50):
+        fleet = crowded_fleet(seed)
+        found = plan(fleet, **OPTIONS)
+        assert (found.status, found.goals) == best_reachable(fleet), seed
+        assert bool(found.conflict) != found.succeeded
+        statuses.add(found.status)
+    assert statuses == {"optimal", "feasible", "blocked", "infeasible"}
+
+
+def test_an_unreachable_optimum_gives_way_and_keeps_its_bound():
+    workloads = {"x": wants("a", "b", hard=False), "y": wants("b", "a", hard=False)}
+    found = plan(fleet_of(zones("ab"), workloads, policy={"goals": ["preferences"]}), **OPTIONS)
+    assert (found.status, found.goals["preferences"], found.bounds["preferences"]) == ("feasible", 2, 0)
+    assert found.waves == ()
+
+
+def test_a_blocked_plan_names_the_cycle_and_ways_out_that_work():
+    fleet = fleet_of(zones("ab"), {"x": wants("a", "b"), "y": wants("b", "a")})
+    found = plan(fleet, **OPTIONS)
+    assert (found.status, found.placement, found.waves) == ("blocked", {}, None)
+    assert [cause.message for cause in found.conflict if cause.rule == "capacity"] == [
+        "x cannot start on b until y leaves b: too little cpu is free",
+        "y cannot start on a until x leaves a: too little cpu is free",
+    ]
+    assert [remedy.kind for remedy in found.remedies] == ["max_unavailable", "add_machine"]
+    assert all(plan(apply_remedy(fleet, remedy), **OPTIONS).succeeded for remedy in found.remedies)
+
+
+def test_a_blocked_plan_names_the_budget():
+    down = {"rollout": {"max_unavailable": 1}}
+    budget = {"name": "pair", "workloads": ["x", "y"], "max_unavailable": 0}
+    workloads = {"x": wants("a", "b", **down), "y": wants("b", "a", **down)}
+    found = plan(fleet_of(zones("ab"), workloads, disruption_budgets=[budget]), **OPTIONS)
+    assert any(cause.rule == "disruption_budgets" and "pair" in cause.message for cause in found.conflict)
+    assert "disruption_budgets" in [remedy.kind for remedy in found.remedies]
+
+
+def test_a_machine_is_bought_when_that_alone_opens_a_way():
+    offer = FULL | {"name": "t", "price": 1, "zones": ["a"]}
+    fleet = fleet_of(zones("ab"), {"x": wants("a", "b"), "y": wants("b", "a")}, instance_types=[offer])
+    found = plan(fleet, **OPTIONS)
+    assert (found.status, found.goals["cost"], found.bounds["cost"]) == ("feasible", 1, 0)
+
+
+def test_an_outdated_replica_is_not_replaced_on_a_cordoned_machine():
+    old = {"running": "a", "outdated": [{"machine": "a"}], "max_per_machine": 2}
+    found = plan(fleet_of({"a": {"taints": ["shut"]}, "b": {}}, {"w": old}, taints={"shut": "repels-new"}), **OPTIONS)
+    assert found.placement == {"w": ("b",)}
+
+
+def test_a_workload_that_may_neither_surge_nor_be_down_stays_while_the_rest_move():
+    machines = {f"m{n}": {"price": 20 - n, "allocatable": {"cpu": 2}} for n in range(16)}
+    still = {"running": ["m0"], "requests": {"cpu": 1}, "rollout": {"max_surge": 0}}
+    fleet = fleet_of(machines, {"still": still, "w": {"running": ["m1"], "requests": {"cpu": 1}}})
+    found = plan(fleet, goals=["cost"], **OPTIONS)
+    assert (found.status, found.placement) == ("feasible", {"still": ("m0",), "w": ("m0",)})
+
+
+def test_many_stuck_swaps_do_not_hold_up_the_moves_that_are_free():
+    machines, workloads = {}, {}
+    for pair in range(15):
+        a, b, c, d = (f"{letter}{pair}" for letter in "abcd")
+        machines |= {name: {"zone": name, "allocatable": {"cpu": 2 if name in (a, b) else 1}} for name in (a, b, c, d)}
+        large = {"requests": {"cpu": 2}}
+        workloads |= {f"x{pair}": wants([a], b, False) | large, f"y{pair}": wants([b], a, False) | large}
+        workloads[f"z{pair}"] = wants([c], d, False)
+    found = plan(fleet_of(machines, workloads, policy={"goals": ["preferences"]}), **OPTIONS)
+    assert (found.status, found.goals["preferences"], found.goals["moves"]) == ("feasible", 30, 15)
+
+
+def test_ctrl_c_returns_the_best_plan_with_its_waves(monkeypatch):
+    def interrupted_after_first_fit(best, clock, *_):
+        _thread.interrupt_main()
+        while not clock.interrupted:
+            pass
+
+    monkeypatch.setattr("fleetplan.solve.cpsat.proof.prove_whole", interrupted_after_first_fit)
+    machines = {"a": {"taints": ["no-server"], "price": 1}, "b": {"price": 1}, "c": {"price": 2}}
+    fleet = fleet_of(machines, {"w": {"running": "a"}}, policy={"goals": ["cost"]})
+    found = plan(fleet, **OPTIONS)
+    assert (found.status, verify(fleet, found)) == ("feasible", [])
+    assert found.waves
+
+
+def test_no_plan_is_returned_unchecked(monkeypatch):
+    monkeypatch.setattr("fleetplan.operations.plan.assemble.actions_of", lambda *_: ())
+    with pytest.raises(RuntimeError, match="failed its own check"):
+        plan(fleet_of("a", "w"), **OPTIONS)
+
+
+def test_optional_replicas_give_way_when_they_fill_the_cap_that_a_move_needs():
+    machines = {"old": {"taints": ["no-server"]}, "m": {"count": 30}}
+    optional = {"replicas": {"min": 0, "max": 20}, "running": [f"m-{n}" for n in range(1, 21)], "category": "build"}
+    workloads = {"w": {"running": ["old"], "category": "build"}, "optional": optional}
+    found = plan(fleet_of(machines, workloads, policy={"caps": [{"category": "build", "max": 21}]}), **OPTIONS)
+    assert (found.status, found.goals["moves"], found.bounds["moves"]) == ("feasible", 2, 1)
+    assert len(found.placement["optional"]) == 19
+
+
+def test_a_blocked_separation_names_both_sides():
+    workloads = {"x": {"running": "a", "required": {"nodes": ["b"]}, "separate_from": ["y"]}}
+    workloads["y"] = {"running": "b", "required": {"nodes": ["a"]}}
+    messages = [cause.message for cause in plan(fleet_of("ab", workloads), **OPTIONS).conflict]
+    assert "y cannot start on a until x leaves a: a machine with x may hold no replica of y" in messages
+
+
+def test_two_voters_that_may_not_surge_stay_while_the_rest_move():
+    machines = {f"m{n}": {"price": 20 - n, "allocatable": {"cpu": 2}} for n in range(16)}
+    pace = {"max_surge": 0, "max_unavailable": 1}
+    voters = {"replicas": 2, "running": ["m0", "m1"], "requests": {"cpu": 1}, "quorum": True, "rollout": pace}
+    fleet = fleet_of(machines, {"voters": voters, "w": {"running": ["m2"], "requests": {"cpu": 1}}})
+    found = plan(fleet, goals=["cost"], **OPTIONS)
+    assert (found.status, found.placement["voters"], found.goals["cost"]) == ("feasible", ("m0", "m1"), 39)

@@ -24,8 +24,8 @@ class Missing(Exception):
 def compared_goals(problem: Problem) -> tuple[Goal, ...]:
     """Return the goals that the fleet lists and that can vary in it, or else the first one that can."""
     fixed = {
-        "moves": not len(problem.running_bin),
-        "preferences": not problem.wishes and all(row.rule.weight is None for row in problem.tallies.balances),
+        "moves": not len(problem.running_machine),
+        "preferences": not problem.preferences and all(row.rule.weight is None for row in problem.tallies.spreads),
         "cost": not problem.pricing.list_price[problem.releasable].any(),
         "replicas": bool((problem.low == problem.high).all()),
     }

@@ -97,7 +97,7 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
     if (size := len(shapes) * problem.declared) > MOST_COUNTS:
         raise Skipped(f"its model would have {size:,} counts, and the limit is {MOST_COUNTS:,}")
     start = greedy_start(problem)
-    stated = Statement(problem, start.hosts)
+    stated = Statement(problem, start.candidates)
     flat = FlatModel(stated, shapes_of(stated))
     _hint(flat, start)
     # A hint helps only if it covers every variable, so let the solver work out the rest.

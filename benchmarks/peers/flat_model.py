@@ -21,11 +21,11 @@ SCALE = 10**6
 def shapes_of(stated: Statement) -> list[list[int]]:
     """Group the workloads that differ only in name."""
     problem, tallies = stated.problem, stated.problem.tallies
-    named = {*stated.per_machine, *problem.wishes, *problem.running_workload.tolist()}
+    named = {*stated.per_machine, *problem.preferences, *problem.running_workload.tolist()}
     named |= {each for rule in stated.limits for each in (*rule.members, rule.guard) if each is not None}
-    named |= {each for row in stated.balances for each in row.rule.members}
-    named |= {each for row in tallies.needs for each in (row.rule.workload, *row.rule.partners)}
-    named |= {row.rule.workload for row in tallies.portions}
+    named |= {each for row in stated.spreads for each in row.rule.members}
+    named |= {each for row in tallies.affinities for each in (row.rule.workload, *row.rule.partners)}
+    named |= {row.rule.workload for row in tallies.share_limits}
     shapes = defaultdict(list)
     for each in stated.workloads:
         traits = (problem.profile[each], problem.values[each], *(size.demand[each] for size in stated.sizes))
@@ -44,23 +44,23 @@ class FlatModel:
     def __init__(self, stated: Statement, shapes: Sequence[list[int]]) -> None:
         self.stated, self.problem, self.model = stated, stated.problem, CpModel()
         self.shapes = {shape[0]: shape for shape in shapes}
-        self.used = [self.model.new_bool_var("") for _ in stated.hosts]
+        self.used = [self.model.new_bool_var("") for _ in stated.candidates]
         # By shape and bin, and the same by bin and shape.
         self.counts: dict[int, dict[int, IntVar]] = {}
-        self.guests: list[dict[int, IntVar]] = [{} for _ in stated.hosts]
+        self.guests: list[dict[int, IntVar]] = [{} for _ in stated.candidates]
         # By bin: whether each device is taken whole, and each shape's shares on each device.
         self.whole: dict[int, list[IntVar]] = {}
         self.shares: dict[tuple[int, int], list[IntVar]] = {}
         self._stays: list[IntVar] = []
         for first in self.shapes:
             self._add_shape(first)
-        for place in range(len(stated.hosts)):
-            self._add_bin(place)
+        for place in range(len(stated.candidates)):
+            self._add_machine(place)
         self._add_relations()
         self._add_balances()
-        for quota in self.problem.quotas:
-            bought = np.flatnonzero(np.isin(stated.hosts, quota.hosts))
-            self.model.add(sum(self.used[place] for place in bought) <= quota.ceiling)
+        for purchase_limit in self.problem.purchase_limits:
+            bought = np.flatnonzero(np.isin(stated.candidates, purchase_limit.candidates))
+            self.model.add(sum(self.used[place] for place in bought) <= purchase_limit.ceiling)
         for goal, most in self.problem.ceilings.items():
             self.model.add(self.loss(goal) <= math.floor(most * SCALE))
 
@@ -86,7 +86,7 @@ class FlatModel:
         if problem.pinned[first]:
             self.model.add(sum(stays.values()) >= int(problem.keepable[first]))
 
-    def _add_bin(self, place: int) -> None:
+    def _add_machine(self, place: int) -> None:
         guests, used = self.guests[place], self.used[place]
         self.model.add(LinearExpr.sum([*guests.values()]) >= 1).only_enforce_if(used)
         self.model.add(LinearExpr.sum([*guests.values()]) == 0).only_enforce_if(~used)
@@ -100,7 +100,7 @@ class FlatModel:
 
     def _add_devices(self, place: int, needs: dict[int, int]) -> None:
         model, guests = self.model, self.guests[place]
-        held = self.problem.device_loads(self.stated.hosts[place])
+        held = self.problem.device_loads(self.stated.candidates[place])
         self.whole[place] = whole = [model.new_bool_var("") for _ in held]
         model.add(sum(whole) == _weighted((guests[first], need // WHOLE_GPU) for first, need in needs.items()))
         sharing = {first: need for first, need in needs.items() if need < WHOLE_GPU}
@@ -136,18 +136,18 @@ class FlatModel:
             for bucket, count in self._by_domain(rule.members, buckets, rule.weights or ()).items():
                 if guards is None or bucket in guards:
                     model.add(count <= rule.ceiling).only_enforce_if([guards[bucket]] if guards else [])
-        for need, _, _ in tallies.needs:
+        for need, _, _ in tallies.affinities:
             partners = self._by_domain(need.partners, stated.buckets(need.over))
             for bucket, present in self._presence(need.workload, stated.buckets(need.over)).items():
                 model.add(partners.get(bucket, 0) >= present)
-        for portion, tally in tallies.portions:
-            inside = self._by_domain([portion.workload], tallies.all[tally].scope.buckets(stated.hosts))
-            total = sum(self.counts.get(portion.workload, {}).values())
-            model.add(sum(inside.values()) * portion.share.denominator <= total * portion.share.numerator)
+        for share_limit, tally in tallies.share_limits:
+            inside = self._by_domain([share_limit.workload], tallies.all[tally].scope.buckets(stated.candidates))
+            total = sum(self.counts.get(share_limit.workload, {}).values())
+            model.add(sum(inside.values()) * share_limit.share.denominator <= total * share_limit.share.numerator)
 
     def _add_balances(self) -> None:
-        problem, hosts = self.problem, self.stated.hosts
-        for row in self.stated.balances:
+        problem, hosts = self.problem, self.stated.candidates
+        for row in self.stated.spreads:
             rule = row.rule
             found = self._by_domain(rule.members, problem.tallies.all[row.tally].scope.buckets(hosts))
             counts = [found.get(domain, 0) for domain in domains_among(problem, row, hosts).tolist()]
@@ -163,7 +163,7 @@ class FlatModel:
 
     def loss(self, goal: Goal) -> LinearExpr:
         """Return a goal in millionths, signed so that lower is better."""
-        problem, hosts = self.problem, self.stated.hosts
+        problem, hosts = self.problem, self.stated.candidates
         if goal == "moves":
             return SCALE * (int(problem.keepable.sum()) - LinearExpr.sum(self._stays))
         if goal == "cost":
@@ -177,8 +177,8 @@ class FlatModel:
             return _weighted((count, worth[first]) for first in worth for count in self.counts[first].values())
         return _weighted(
             (count, round(SCALE * weight))
-            for workload, wishes in problem.wishes.items()
-            for granted, weight in wishes
+            for workload, preferences in problem.preferences.items()
+            for granted, weight in preferences
             for place, count in self.counts.get(workload, {}).items()
             if not granted[hosts[place]]
         )

@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from benchmarks.peers.base import Answer, Skipped, compared_goals
-from fleetplan.problem.goals.values import busy_bins
+from fleetplan.problem.goals.values import busy_machines
 from fleetplan.problem.layout import Layout, Replica, running_layout, settle
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import NeedRow
+from fleetplan.problem.tallies import AffinityRow
 from fleetplan_models.quantities import WHOLE_GPU
 
 
@@ -27,7 +27,7 @@ class Sizes:
         self.total: Floats = np.maximum(1, problem.high @ demand)
         self.demand: Floats = demand / self.total
         self.room: Floats = np.clip(room / self.total, 0, 1)
-        self._price = np.ones(len(problem.hosts))
+        self._price = np.ones(len(problem.candidates))
         if compared_goals(problem)[0] != "machines":
             self._price = np.where(problem.releasable, problem.pricing.list_price, 0) + 1e-9
 
@@ -54,7 +54,7 @@ class BestFit(FirstFit):
 
     def _tightest(self, workload: int, bins: Ints) -> Iterable[int]:
         ledger, total = self.ledger, self._sizes.total
-        hosts = ledger.hosts[bins]
+        hosts = ledger.candidates[bins]
         slack = np.minimum(1, ledger.free[bins] / total[:-1]).sum(axis=1)
         if self.problem.devices:
             taken = np.array([sum(ledger.device_loads[place]) for place in bins.tolist()])
@@ -75,18 +75,18 @@ class BestFit(FirstFit):
 
 def _lacks_partner(ledger: Ledger, replica: Replica) -> bool:
     workload, place, _ = replica
-    return not all(ledger.count(need.partners, place) for need in ledger.rows[workload].needs)
+    return not all(ledger.count(need.partners, place) for need in ledger.rows[workload].affinities)
 
 
 def kept(problem: Problem, machines: Bools) -> Ledger:
     """Return the fleet with the running replicas that may stay and are on these machines, or are immovable."""
     standing, none = running_layout(problem), np.zeros(0, dtype=np.int64)
-    ledger = Ledger(problem, settle(problem, standing.hosts, none, none, none, keep_on=standing.on))
+    ledger = Ledger(problem, settle(problem, standing.candidates, none, none, none, keep_on=standing.on))
     staying = []
     for workload, place, devices in sorted(standing.replicas(), key=lambda each: not problem.pinned[each[0]]):
         if (machines[place] or problem.pinned[workload]) and ledger.totals[workload] < problem.high[workload]:
             blockers = ledger.blockers(workload, place, staying=True)
-            if all(isinstance(each, NeedRow) for each in blockers):
+            if all(isinstance(each, AffinityRow) for each in blockers):
                 staying.append(ledger.add(workload, place, devices))
     while lonely := [each for each in staying if not problem.pinned[each[0]] and _lacks_partner(ledger, each)]:
         for replica in lonely:
@@ -110,9 +110,9 @@ def _better_start(problem: Problem, pack: Callable[[Ledger], Layout]) -> Answer:
     answer = Answer(problem)
     everywhere = np.ones(problem.declared, dtype=np.bool_)
     answer.offer(pack(kept(problem, everywhere)))
-    if len(problem.running_bin) and (compared_goals(problem)[0] != "moves" or answer.losses is None):
+    if len(problem.running_machine) and (compared_goals(problem)[0] != "moves" or answer.losses is None):
         answer.offer(afresh := pack(kept(problem, ~everywhere)))
-        answer.offer(pack(kept(problem, busy_bins(problem, afresh))))
+        answer.offer(pack(kept(problem, busy_machines(problem, afresh))))
     return answer
 
 

@@ -37,18 +37,18 @@ class KubeObjects:
             size.name if size.name in _UNITS else f"fleetplan.test/size{number}"
             for number, size in enumerate(stated.sizes)
         ]
-        self._labels: list[dict[str, str]] = [{_HOSTNAME: f"m{place}"} for place in range(len(stated.hosts))]
+        self._labels: list[dict[str, str]] = [{_HOSTNAME: f"m{place}"} for place in range(len(stated.candidates))]
         self._marks: dict[bytes, str] = {}
         self._keys: dict[str | None, str] = {"machine": _HOSTNAME}
         self._specs: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         self._open = [self._mark(access == OPEN) for access in stated.access]
         self._thrift = list(self._cheaper_tiers()) if packing and stated.goals[0] in ("cost", "machines") else []
         self._add_relations()
-        for workload, wishes in self.problem.wishes.items() if "preferences" in stated.goals else ():
-            heaviest = max(weight for _, weight in wishes) or 1
+        for workload, preferences in self.problem.preferences.items() if "preferences" in stated.goals else ():
+            heaviest = max(weight for _, weight in preferences) or 1
             self._specs[workload]["wishes"] = [
-                _wish(self._mark(granted[stated.hosts]), max(1, round(100 * weight / heaviest)))
-                for granted, weight in wishes
+                _wish(self._mark(granted[stated.candidates]), max(1, round(100 * weight / heaviest)))
+                for granted, weight in preferences
             ]
 
     def _mark(self, bins: Bools) -> str:
@@ -68,7 +68,7 @@ class KubeObjects:
 
     def _cheaper_tiers(self) -> Iterator[Object]:
         sizes = Sizes(self.problem)
-        dearness = sizes.dearness(np.flatnonzero(sizes.demand.any(axis=0)))[self.stated.hosts]
+        dearness = sizes.dearness(np.flatnonzero(sizes.demand.any(axis=0)))[self.stated.candidates]
         for most in np.unique(np.quantile(dearness, np.arange(1, _TIERS) / _TIERS, method="lower")):
             if (dearness > most).any():
                 yield _wish(self._mark(dearness <= most), 10)
@@ -76,12 +76,12 @@ class KubeObjects:
     def _add_relations(self) -> None:
         for rule in self.stated.limits:
             self._add_limit(rule)
-        for need, _, _ in self.problem.tallies.needs:
+        for need, _, _ in self.problem.tallies.affinities:
             term = {"topologyKey": self._key(need.over), "labelSelector": _selector(need.partners)}
             self._specs[need.workload]["near"].append(term)
             if len(self._specs[need.workload]["near"]) > 1:
                 raise Skipped("pod affinity cannot ask for two different partners")
-        for row in self.stated.balances:
+        for row in self.stated.spreads:
             spread: Object = {"topologyKey": self._key(row.rule.over), "labelSelector": _selector(row.rule.members)}
             if not row.rule.max_skew:
                 raise Skipped("a topology spread needs a skew of at least 1")

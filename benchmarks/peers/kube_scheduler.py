@@ -35,7 +35,9 @@ def _queue(stated: Statement) -> list[tuple[int, int | None]]:
     """List the replicas that stay, with their bins; then those needed, largest first; then the optional ones."""
     problem = stated.problem
     ledger = kept(problem, np.full(problem.declared, stated.goals[0] == "moves"))
-    staying = [(each, place) for each in stated.workloads for place, n in ledger.places[each].items() for _ in range(n)]
+    staying = [
+        (each, place) for each in stated.workloads for place, n in ledger.machines_of[each].items() for _ in range(n)
+    ]
     have = np.maximum(problem.low, ledger.totals)
     waiting = [each for each in largest_first(problem) for _ in range(problem.low[each] - ledger.totals[each])]
     if "replicas" in stated.goals:
@@ -68,7 +70,7 @@ def _schedule(problem: Problem, seconds: float, packing: bool) -> Answer:
     if not installed():
         raise Missing("kube-scheduler")
     with control_plane() as plane:
-        for place in range(len(stated.hosts)):
+        for place in range(len(stated.candidates)):
             plane.client.create(objects.node(place))
         # It queues the pods that it finds in the order of their names.
         for number, (workload, home) in enumerate(queue):

@@ -24,7 +24,7 @@ _HIGHS = 2
 _GRACE_SECONDS = 10
 
 
-class Stage(NamedTuple):
+class Level(NamedTuple):
     # Its part of the time. What a stage does not use goes to those after it.
     weight: int
     # How many of the ranked goals it has, and whether a smooth packing goal follows them.
@@ -38,16 +38,16 @@ def installed() -> bool:
     return any(PREFIX.glob("lib/python*/site-packages/rebalancer"))
 
 
-def _stages(stated: Statement) -> list[Stage]:
+def _stages(stated: Statement) -> list[Level]:
     quick, polish = ("singleFast", "swapFullWithEmptyContainers"), ("singleFast", "swap", "singleChainFast")
     stages = []
     if stated.goals[0] in ("cost", "machines"):
-        stages += [Stage(4, 0, True, quick), Stage(3, 0, True, (*quick, "swapFullContainers", "swap"))]
-        stages += [Stage(4, 1, True, (*quick, "swapFullContainers", "swap", "singleChainFast")), Stage(6, 1, False, ())]
-    return stages if stages and len(stated.goals) == 1 else [*stages, Stage(3, len(stated.goals), False, polish)]
+        stages += [Level(4, 0, True, quick), Level(3, 0, True, (*quick, "swapFullContainers", "swap"))]
+        stages += [Level(4, 1, True, (*quick, "swapFullContainers", "swap", "singleChainFast")), Level(6, 1, False, ())]
+    return stages if stages and len(stated.goals) == 1 else [*stages, Level(3, len(stated.goals), False, polish)]
 
 
-def _solver(stage: Stage, seconds: int, seed: int) -> dict[str, object]:
+def _solver(stage: Level, seconds: int, seed: int) -> dict[str, object]:
     if stage.moves:
         moves: list[object] = [{f"{move}MoveTypeSpec": {}} for move in stage.moves]
         return {"localSearchSolverSpec": {"solveTime": seconds, "randomSeed": seed, "moveTypeList": moves}}
@@ -55,7 +55,7 @@ def _solver(stage: Stage, seconds: int, seed: int) -> dict[str, object]:
     return {"optimalSubsetSolverSpec": subsets | {"optimalConfig": {"solverPackage": _HIGHS, "suppressLogs": True}}}
 
 
-def _calls(model: RebalancerModel, stage: Stage, seconds: int, seed: int) -> Iterator[Call]:
+def _calls(model: RebalancerModel, stage: Level, seconds: int, seed: int) -> Iterator[Call]:
     goals = model.stated.goals
     yield from (("set_run_id", str(seed)), ("disable_scuba_logging",), ("disable_solution_summary",))
     yield from model.rules()
@@ -68,8 +68,8 @@ def _calls(model: RebalancerModel, stage: Stage, seconds: int, seed: int) -> Ite
 def solve(problem: Problem, seconds: float, seed: int) -> Answer:
     require_only(problem, "purchases", "`max_per_domain`")
     start = greedy_start(problem)
-    stated = Statement(problem, start.hosts)
-    if (size := len(stated.limits) * len(stated.hosts)) > _MOST_SEPARATIONS:
+    stated = Statement(problem, start.candidates)
+    if (size := len(stated.limits) * len(stated.candidates)) > _MOST_SEPARATIONS:
         raise Skipped(f"its model would have {size:,} separation terms, and the limit is {_MOST_SEPARATIONS:,}")
     if not installed():
         raise Missing("rebalancer")
@@ -86,7 +86,7 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
             if run.status != 0:
                 faults.append(f"a stage failed: {run.complaint}")
                 continue
-            bins = model.bins_of(json.loads(answered.read_text()))
+            bins = model.machines_of(json.loads(answered.read_text()))
             found = Answer(problem)
             found.offer(layout := stated.layout_of_pairs(model.workload.tolist(), bins.tolist()))
             if answer.losses is not None and found.losses is None:
@@ -94,7 +94,7 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
             if answer.offer(layout):
                 answer.note = ""
             # A stage that only levels the first goal has still prepared the ground for the next.
-            if answer.losses is None or (found.losses and found.losses[0] <= answer.losses[0]):
-                model.bin = bins
+            if answer.losses is None or (found.losses and found.objectives[0] <= answer.losses[0]):
+                model.machine = bins
     answer.seconds, answer.note = answer.now, "; ".join(filter(None, dict.fromkeys([answer.note, *faults])))
     return answer

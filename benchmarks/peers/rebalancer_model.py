@@ -44,24 +44,24 @@ class RebalancerModel:
         placed = np.bincount(start.workload[real], minlength=len(self.problem.low))
         lacking = np.repeat(np.arange(len(placed)), self.problem.low - placed)
         self.workload: Ints = np.concatenate([start.workload[real], lacking])
-        self.bin: Ints = np.concatenate([start.bin[real], np.arange(len(lacking)) % len(stated.hosts)])
+        self.machine: Ints = np.concatenate([start.machine[real], np.arange(len(lacking)) % len(stated.candidates)])
         self._replicas: dict[int, list[str]] = defaultdict(list)
         for replica, workload in enumerate(self.workload.tolist()):
             self._replicas[workload].append(f"r{replica}")
 
-    def bins_of(self, assignment: Mapping[str, str]) -> Ints:
+    def machines_of(self, assignment: Mapping[str, str]) -> Ints:
         return np.array([int(assignment[f"r{replica}"][1:]) for replica in range(len(self.workload))], dtype=np.int64)
 
     def rules(self) -> Iterator[Call]:
         """Yield the problem, from the present assignment."""
         stated = self.stated
-        assignment: dict[str, list[str]] = {f"m{place}": [] for place in range(len(stated.hosts))}
-        for replica, place in enumerate(self.bin.tolist()):
+        assignment: dict[str, list[str]] = {f"m{place}": [] for place in range(len(stated.candidates))}
+        for replica, place in enumerate(self.machine.tolist()):
             assignment[f"m{place}"].append(f"r{replica}")
         yield from (("set_object_name", "replica"), ("set_container_name", "machine"), ("set_assignment", assignment))
         yield "add_partition", "workload", {f"w{each}": names for each, names in self._replicas.items()}
         yield "add_partition", "everything", {"all": [name for names in self._replicas.values() for name in names]}
-        for over in {rule.over for rule in stated.limits} | {row.rule.over for row in stated.balances}:
+        for over in {rule.over for rule in stated.limits} | {row.rule.over for row in stated.spreads}:
             if over != "machine":
                 buckets = enumerate(stated.buckets(over).tolist())
                 yield "add_scope", _scope(over), {f"m{place}": f"m{each}" for place, each in buckets if each >= 0}
@@ -114,8 +114,8 @@ class RebalancerModel:
         """With a fixed count, a skew is a window around the mean. For a skew of 1 that is exact."""
         most: dict[str, dict[str, int]] = defaultdict(dict)
         least: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
-        for row in self.stated.balances:
-            rule, domains = row.rule, domains_among(self.problem, row, self.stated.hosts).tolist()
+        for row in self.stated.spreads:
+            rule, domains = row.rule, domains_among(self.problem, row, self.stated.candidates).tolist()
             count, group = int(self.problem.low[rule.workload]), f"w{rule.workload}"
             skew = count if rule.max_skew is None else rule.max_skew
             floor = max(0, count // max(1, len(domains)) - skew // 2)
@@ -132,13 +132,13 @@ class RebalancerModel:
         """Pair each replica with the machine of a running one, its present machine where possible; -1 for none."""
         problem = self.problem
         homes = np.full(len(self.workload), -1)
-        if len(problem.running_bin):
+        if len(problem.running_machine):
             devices = np.where(problem.gpu_need[self.workload] > 0, UNASSIGNED, 0)
-            matched = match_running(problem, self.workload, self.bin, devices)
-            homes[matched >= 0] = self.bin[matched >= 0]
+            matched = match_running(problem, self.workload, self.machine, devices)
+            homes[matched >= 0] = self.machine[matched >= 0]
             vacated = defaultdict(list)
-            for position in np.setdiff1d(np.arange(len(problem.running_bin)), matched).tolist():
-                vacated[problem.running_workload[position]].append(problem.running_bin[position])
+            for position in np.setdiff1d(np.arange(len(problem.running_machine)), matched).tolist():
+                vacated[problem.running_workload[position]].append(problem.running_machine[position])
             for replica in np.flatnonzero(matched < 0).tolist():
                 homes[replica] = (vacated[self.workload[replica]] or [-1]).pop()
         return homes
@@ -147,13 +147,13 @@ class RebalancerModel:
         if goal == "moves":
             yield from ((f"r{replica}", home, 1) for replica, home in enumerate(self._homes().tolist()) if home >= 0)
             return
-        for workload, wishes in self.problem.wishes.items():
-            worth = np.sum([float(weight) * granted[self.stated.hosts] for granted, weight in wishes], axis=0)
+        for workload, preferences in self.problem.preferences.items():
+            worth = np.sum([float(weight) * granted[self.stated.candidates] for granted, weight in preferences], axis=0)
             for place in np.flatnonzero(worth).tolist():
                 yield from ((name, place, worth[place]) for name in self._replicas[workload])
 
     def _prices(self, goal: Goal) -> dict[str, float]:
-        prices = self.stated.price if goal == "cost" else np.ones(len(self.stated.hosts))
+        prices = self.stated.price if goal == "cost" else np.ones(len(self.stated.candidates))
         return _named("m", np.maximum(1e-6, prices / prices.max()))
 
     def goal(self, goal: Goal, *, mip: bool) -> Iterator[Call]:

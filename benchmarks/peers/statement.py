@@ -22,25 +22,25 @@ class Size(NamedTuple):
 
 def _features(problem: Problem) -> Iterator[tuple[str, object]]:
     tallies, goals, need = problem.tallies, compared_goals(problem), problem.gpu_need
-    hard = [row.rule for row in tallies.balances if row.rule.weight is None]
+    hard = [row.rule for row in tallies.spreads if row.rule.weight is None]
     daemon = problem.is_daemon.tolist()
     yield "`survive`", problem.survival
     yield "commitments", problem.fleet.spec.commitments
     yield "the `balance` goal", "balance" in goals
-    yield "soft spreads", "preferences" in goals and len(hard) < len(tallies.balances)
+    yield "soft spreads", "preferences" in goals and len(hard) < len(tallies.spreads)
     yield "purchases", problem.fleet.offers
     yield "a spread over machines to be bought", problem.fleet.offers and any(each.over == "machine" for each in hard)
     yield "`budget` or `max_moves`", problem.ceilings
     yield "shares of a GPU", (need % WHOLE_GPU).any()
     yield "GPU daemons", need[problem.is_daemon].any()
     yield "named running devices", (problem.running_devices > 0).any()
-    yield "spot shares", tallies.portions
-    yield "`colocate_with`", tallies.needs
+    yield "spot shares", tallies.share_limits
+    yield "`colocate_with`", tallies.affinities
     yield "optional replicas", (problem.low < problem.high).any()
     yield "`min_domains`", any(each.min_domains > 1 for each in hard)
     yield "`max_per_domain`", any(each.max_per_domain is not None for each in hard)
     yield "a spread over several workloads", any(len(each.members) > 1 for each in hard)
-    named = [row.rule.partners for row in tallies.needs]
+    named = [row.rule.partners for row in tallies.affinities]
     named += [rule.members for rule in problem.all(Limit) if rule.over != "machine" or rule.guard is not None]
     yield "a rule that names a daemon", any(daemon[each] for members in named for each in members)
 
@@ -53,7 +53,7 @@ def require_only(problem: Problem, *stated: str) -> None:
 
 class Statement:
     def __init__(self, problem: Problem, hosts: Ints) -> None:
-        self.problem, self.hosts, self.goals = problem, hosts, compared_goals(problem)
+        self.problem, self.candidates, self.goals = problem, hosts, compared_goals(problem)
         self.workloads: list[int] = np.flatnonzero(problem.high).tolist()
         # By profile and bin.
         self.access = problem.access[:, hosts]
@@ -69,16 +69,16 @@ class Statement:
         self.limits: list[Limit] = []
         for rule in problem.all(Limit):
             self._add_limit(rule)
-        self.balances = [
+        self.spreads = [
             row
-            for row in problem.tallies.balances
+            for row in problem.tallies.spreads
             if row.rule.weight is None
             and (problem.high[list(row.rule.members)].sum() > 1 or row.rule.min_domains > 1 or not row.rule.max_skew)
         ]
 
     def _add_size(self, name: str, demand: Ints, room: Ints) -> None:
         for daemon, reach in self.problem.daemons.items():
-            room = room - demand[daemon] * reach[self.hosts]
+            room = room - demand[daemon] * reach[self.candidates]
         self.access = np.where(room < 0, 0, self.access)
         self.sizes.append(Size(name, demand * ~self.problem.is_daemon, room.clip(0, demand @ self.problem.high)))
 
@@ -94,14 +94,14 @@ class Statement:
         else:
             demand = np.zeros_like(self.problem.high)
             demand[members] = weights
-            self._add_size(f"limit{len(self.sizes)}", demand, np.full(len(self.hosts), rule.ceiling))
+            self._add_size(f"limit{len(self.sizes)}", demand, np.full(len(self.candidates), rule.ceiling))
 
     def buckets(self, over: str | None) -> Ints:
         """Return each bin's domain under a key, or -1."""
-        return self.problem.tallies.scope(over).buckets(self.hosts)
+        return self.problem.tallies.scope(over).buckets(self.candidates)
 
     def layout(self, replicas: Sequence[Replica]) -> Layout:
-        return settle(self.problem, self.hosts, *as_columns(replicas))
+        return settle(self.problem, self.candidates, *as_columns(replicas))
 
     def layout_of_pairs(self, workloads: Sequence[int], bins: Sequence[int]) -> Layout:
         return self.layout([(workload, place, UNASSIGNED) for workload, place in zip(workloads, bins, strict=True)])

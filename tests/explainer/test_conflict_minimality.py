@@ -33,7 +33,7 @@ def test_conflicts_with_spreads_daemons_and_ports_need_every_rule():
     checked = 0
     for seed in range(200, 290):
         problem = compile_fleet(random_fleet(seed, extensions=seed % 2 == 0))
-        shaped = problem.daemons or problem.tallies.balances
+        shaped = problem.daemons or problem.tallies.spreads
         if not shaped or problem.devices or not search(Problem(problem.fleet, goals=()), Clock(60)).infeasible:
             continue
         conflict = find_conflict(problem, Clock(300), proved=True)

@@ -12,7 +12,7 @@ from fleetplan.problem.subsets import subproblem
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.proof import prove_whole
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.quantities import resource_of
 from support.brute_force import valid_end_states
@@ -141,6 +141,6 @@ def test_counting_never_refutes_what_the_solver_can_place(seed):
 
 
 def assert_exact_model_finds_nothing(problem):
-    best = Best(problem, clock := Clock(60))
-    prove_whole(best, clock, 20_000, 0, 1)
-    assert best.found is None and best.infeasible
+    incumbent = Incumbent(problem, clock := Clock(60))
+    prove_whole(incumbent, clock, 20_000, 0, 1)
+    assert incumbent.solution is None and incumbent.infeasible

@@ -11,7 +11,7 @@ from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, as_columns
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.naming import end_state, layout_of
-from fleetplan.problem.primitives import Primitive, Survival, Wish
+from fleetplan.problem.primitives import MachinePreference, Primitive, Survival
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.problem.rules.registry import RULES
 from fleetplan.solve.clock import Clock
@@ -105,7 +105,9 @@ EXAMPLES = {
     ),
     "no spot": picks("spot", {}, {"market": "spot"}, {}),
     "a share of spot": example("spot", {"a": {}, "b": {"market": "spot"}}, {"w": stacked(3, spot=0.5)}, "aab", "abb"),
-    "a custom filter": picks("own", {}, {}, {}, rules=[CustomFilter("own", lambda _, host, __: host.name == "a")]),
+    "a custom filter": picks(
+        "own", {}, {}, {}, rules=[CustomFilter("own", lambda _, candidate, __: candidate.name == "a")]
+    ),
     "capacity": example(
         "capacity",
         {"a": has(cpu_millis=5), "b": has(cpu_millis=4)},
@@ -251,8 +253,10 @@ def ledger_finds(fleet, plan):
 
 def exact_model_finds(fleet, plan):
     problem, layout = compiled(fleet, plan)
-    empty = Layout(layout.hosts, np.zeros_like(layout.on), *as_columns([]), ())
-    region = Region(problem, layout.hosts, empty, np.flatnonzero(~problem.is_daemon), np.arange(len(layout.hosts)))
+    empty = Layout(layout.candidates, np.zeros_like(layout.on), *as_columns([]), ())
+    region = Region(
+        problem, layout.candidates, empty, np.flatnonzero(~problem.is_daemon), np.arange(len(layout.candidates))
+    )
     model = RegionModel(region, trusted=False)
     placed, counts = model.placement.placed, Counter(replica[:2] for replica in layout.replicas())
     for pair in placed.keys() | counts.keys():
@@ -295,4 +299,4 @@ def test_every_rule_and_primitive_has_an_example():
     made = {rule.__name__: {type(each) for fleet in fleets for each in rule(fleet)} for rule in RULES}
     # No placement breaks a wish, and none keeps `survive` without its fallbacks.
     assert {name for name, kinds in made.items() if not kinds} == {"compile_preferences", "compile_survival"}
-    assert set(Primitive.__args__).difference(*made.values()) == {Wish, Survival}
+    assert set(Primitive.__args__).difference(*made.values()) == {MachinePreference, Survival}

@@ -7,20 +7,20 @@ from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.proof import prove_whole
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from support.shorthand import fleet_of
 
 
 def least_cost(machines, workloads, survive=None, **rest):
     """Return the proved least cost, or None if it is proved that no end state is valid."""
     fleet = fleet_of(machines, workloads, policy={"goals": ["cost"], "survive": survive}, **rest)
-    best = Best(compile_fleet(fleet), Clock(300))
-    prove_whole(best, best.clock, 20_000, 0, 1)
-    assert best.finished
-    if best.infeasible:
+    incumbent = Incumbent(compile_fleet(fleet), Clock(300))
+    prove_whole(incumbent, incumbent.clock, 20_000, 0, 1)
+    assert incumbent.finished
+    if incumbent.infeasible:
         return None
-    assert verify(fleet, end_state(best.problem, best.found.layout)) == []
-    return best.found.goals["cost"]
+    assert verify(fleet, end_state(incumbent.problem, incumbent.solution.layout)) == []
+    return incumbent.solution.goals["cost"]
 
 
 def priced(names, **fields):
@@ -61,7 +61,7 @@ def test_a_machine_that_is_not_bought_is_no_domain_of_a_spread():
 
 
 def test_the_lightest_wish_is_missed():
-    wishes = [{"nodes": ["a"], "weight": 2}, {"nodes": ["b"], "weight": 3}]
-    best = Best(compile_fleet(fleet_of("abc", {"w": {"prefer": wishes}})), Clock(300))
-    prove_whole(best, best.clock, 20_000, 0, 1)
-    assert (best.finished, best.found.goals["preferences"]) == (True, 2)
+    preferences = [{"nodes": ["a"], "weight": 2}, {"nodes": ["b"], "weight": 3}]
+    incumbent = Incumbent(compile_fleet(fleet_of("abc", {"w": {"prefer": preferences}})), Clock(300))
+    prove_whole(incumbent, incumbent.clock, 20_000, 0, 1)
+    assert (incumbent.finished, incumbent.solution.goals["preferences"]) == (True, 2)

@@ -16,7 +16,7 @@ from support.random_fleets import random_fleet
 
 
 def random_layout(problem, dice):
-    offers = range(problem.declared, len(problem.hosts))
+    offers = range(problem.declared, len(problem.candidates))
     hosts = [*range(problem.declared), *dice.choices(offers, k=dice.randint(0, 2) if offers else 0)]
     replicas = [
         (workload, dice.randrange(len(hosts)), UNASSIGNED)

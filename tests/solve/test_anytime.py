@@ -6,8 +6,8 @@ import pytest
 import fleetplan
 from fleetplan import Fleet
 from fleetplan.problem.problem import compile_fleet
-from fleetplan.solve import roster
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.portfolio import engines
 from fleetplan.solve.portfolio.search import search
 
 
@@ -55,18 +55,18 @@ def test_an_engine_that_overruns_is_left_behind(hard, monkeypatch):
         clock.stop()
         release.wait()
 
-    monkeypatch.setattr(roster, "work_on", hang)
-    best = search(compile_fleet(hard), clock)
+    monkeypatch.setattr(engines, "work_on", hang)
+    incumbent = search(compile_fleet(hard), clock)
     release.set()
-    assert best.found is not None
-    assert not best.finished
+    assert incumbent.solution is not None
+    assert not incumbent.finished
 
 
 def test_a_fault_in_an_engine_is_raised(hard, monkeypatch):
-    def broken(stage):
+    def broken(level):
         yield
         raise ZeroDivisionError
 
-    monkeypatch.setattr(roster, "repair_engine", broken)
+    monkeypatch.setattr(engines, "large_neighbourhood_engine", broken)
     with pytest.raises(ZeroDivisionError):
         search(compile_fleet(hard), Clock(3000), workers=2)

@@ -28,8 +28,10 @@ def walked(seed):
     rules = [rule for rule in whole.primitives if not isinstance(rule, Ceiling | Pin)]
     problem = Problem(whole.fleet, rules, ["moves", "preferences"])
     draft = draft_of(problem, running_layout(problem))
-    draft = draft.with_bins(sizes(problem).usable[draft.hosts], draft.hosts[:0])
-    aims = Aims((0.01, 0.05, 0.02), (np.inf,) * 3, np.zeros(len(problem.running_bin), dtype=bool), sizes(problem).room)
+    draft = draft.with_machines(sizes(problem).usable[draft.candidates], draft.candidates[:0])
+    aims = Aims(
+        (0.01, 0.05, 0.02), (np.inf,) * 3, np.zeros(len(problem.running_machine), dtype=bool), sizes(problem).room
+    )
     walker = Walker(problem, draft, aims, Clock(300), seed)
     walker.run(0.03, until_sound=False)
     return problem, walker

@@ -21,29 +21,31 @@ def large_search(fleet, seconds):
 
 def solved(seconds=3, **document):
     fleet = Fleet.model_validate(document)
-    best = large_search(fleet, seconds)
-    assert_sound(fleet, best)
-    return best
+    incumbent = large_search(fleet, seconds)
+    assert_sound(fleet, incumbent)
+    return incumbent
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(25))
 def test_it_breaks_no_rule_and_proves_nothing_false(kind, seed):
     fleet, optimum = known_optimum(kind, seed)
-    best = large_search(fleet, 0.15)
+    incumbent = large_search(fleet, 0.15)
     if optimum is None:
-        assert best.found is None
+        assert incumbent.solution is None
     else:
-        assert not best.infeasible
-        assert_no_false_bound(best, optimum)
-    if best.found:
-        assert_sound(fleet, best)
+        assert not incumbent.infeasible
+        assert_no_false_bound(incumbent, optimum)
+    if incumbent.solution:
+        assert_sound(fleet, incumbent)
 
 
 def test_it_finds_most_optima_of_tiny_fleets():
     cases = [case for seed in range(25, 45) if (case := known_optimum("plain", seed))[1]]
-    results = [(large_search(fleet, 0.2).found, optimum) for fleet, optimum in cases]
-    assert sum(found is not None and found.losses[0] == optimum[0] for found, optimum in results) >= 0.9 * len(cases)
+    results = [(large_search(fleet, 0.2).solution, optimum) for fleet, optimum in cases]
+    assert sum(found is not None and found.objectives[0] == optimum[0] for found, optimum in results) >= 0.9 * len(
+        cases
+    )
 
 
 @pytest.mark.parametrize(("kind", "seed"), [("plain", 0), ("purchases", 1), ("extensions", 2), ("survive", 3)])
@@ -64,22 +66,22 @@ def cut_into_triplets(machines, seed):
 
 def test_a_perfect_packing_is_found_and_proved():
     machines = [{"name": "m", "count": 40, "allocatable": {"x": 1000, "y": 1000}}]
-    best = solved(policy={"goals": ["machines"]}, machines=machines, workloads=cut_into_triplets(20, 1))
-    assert best.found.goals["machines"] == 20
-    assert best.finished
+    incumbent = solved(policy={"goals": ["machines"]}, machines=machines, workloads=cut_into_triplets(20, 1))
+    assert incumbent.solution.goals["machines"] == 20
+    assert incumbent.finished
 
 
 def test_a_fleet_that_first_fit_cannot_fill_gets_a_layout():
     machines = [{"name": "m", "count": 12, "allocatable": {"x": 1000, "y": 1000}}]
-    assert solved(machines=machines, workloads=cut_into_triplets(12, 2)).found.goals["replicas"] == 36
+    assert solved(machines=machines, workloads=cut_into_triplets(12, 2)).solution.goals["replicas"] == 36
 
 
 def test_patterns_prove_more_than_volume_does():
     # By volume 27 machines would do, but no machine holds more than two of these.
     workloads = [{"name": "w", "replicas": 75, "max_per_machine": "any", "requests": {"cpu": 36}}]
     machines = [{"name": "m", "count": 60, "allocatable": {"cpu": 100}}]
-    best = solved(policy={"goals": ["machines"]}, machines=machines, workloads=workloads)
-    assert best.bounds()["machines"] == best.found.goals["machines"] == 38
+    incumbent = solved(policy={"goals": ["machines"]}, machines=machines, workloads=workloads)
+    assert incumbent.bounds()["machines"] == incumbent.solution.goals["machines"] == 38
 
 
 def test_gpu_shares_are_packed_device_by_device():
@@ -88,7 +90,9 @@ def test_gpu_shares_are_packed_device_by_device():
         {"name": f"w{share}", "replicas": replicas, "max_per_machine": "any", "requests": {"gpu": share / 100}}
         for share, replicas in ((44, 20), (32, 20), (24, 20))
     ]
-    assert solved(policy={"goals": ["machines"]}, machines=machines, workloads=workloads).found.goals["machines"] == 10
+    assert (
+        solved(policy={"goals": ["machines"]}, machines=machines, workloads=workloads).solution.goals["machines"] == 10
+    )
 
 
 def test_purchases_use_the_reservation_and_spread_over_zones():
@@ -101,9 +105,9 @@ def test_purchases_use_the_reservation_and_spread_over_zones():
         for index in range(12)
     ]
     commitments = [{"instance_type": "medium", "count": 6, "price": 1}]
-    best = solved(policy={"goals": ["cost"]}, instance_types=types, commitments=commitments, workloads=workloads)
+    incumbent = solved(policy={"goals": ["cost"]}, instance_types=types, commitments=commitments, workloads=workloads)
     # Six reserved machines hold 48 CPUs, and six large ones the other 96.
-    assert best.found.goals["cost"] == best.bounds()["cost"] == 6 + 6 * 8
+    assert incumbent.solution.goals["cost"] == incumbent.bounds()["cost"] == 6 + 6 * 8
 
 
 def half_full(machines):
@@ -118,18 +122,18 @@ def half_full(machines):
 
 
 def test_consolidation_moves_no_more_than_it_must():
-    best = solved(policy={"goals": ["cost", "moves"]}, **half_full(60))
-    assert (best.found.goals["cost"], best.found.goals["moves"]) == (30, 60)
-    assert best.finished
+    incumbent = solved(policy={"goals": ["cost", "moves"]}, **half_full(60))
+    assert (incumbent.solution.goals["cost"], incumbent.solution.goals["moves"]) == (30, 60)
+    assert incumbent.finished
 
 
 def test_a_cap_on_moves_limits_the_saving_and_raises_the_bound():
-    best = solved(policy={"goals": ["cost"], "max_moves": 21}, **half_full(60))
-    assert best.found.goals["cost"] == best.bounds()["cost"] == 50
+    incumbent = solved(policy={"goals": ["cost"], "max_moves": 21}, **half_full(60))
+    assert incumbent.solution.goals["cost"] == incumbent.bounds()["cost"] == 50
 
 
 def test_a_budget_below_what_runs_is_met():
-    assert solved(policy={"budget": 35}, **half_full(60)).found.goals["moves"] == 50
+    assert solved(policy={"budget": 35}, **half_full(60)).solution.goals["moves"] == 50
 
 
 def test_a_budget_below_the_volume_is_proved_infeasible():
@@ -143,33 +147,33 @@ def test_optional_replicas_fill_the_room_by_value():
         | {"requests": {"cpu": cpu}}
         for name, cpu, value in (("dense", 6, 8), ("pair", 5, 6), ("filler", 4, 3))
     ]
-    best = solved(policy={"goals": ["replicas"]}, machines=machines, workloads=workloads)
-    assert best.found.goals["replicas"] == best.bounds()["replicas"] == 20 * 12
+    incumbent = solved(policy={"goals": ["replicas"]}, machines=machines, workloads=workloads)
+    assert incumbent.solution.goals["replicas"] == incumbent.bounds()["replicas"] == 20 * 12
 
 
 def test_machines_are_bought_where_replicas_prefer_to_be():
     types = [{"name": "t", "zones": ZONES, "allocatable": {"cpu": 4}, "price": 1}]
     workloads = [{"name": f"w{i}", "requests": {"cpu": 1}, "prefer": [{"zones": [ZONES[i % 3]]}]} for i in range(60)]
-    best = solved(instance_types=types, workloads=workloads)
-    assert (best.found.goals["preferences"], best.found.goals["cost"]) == (0, 15)
+    incumbent = solved(instance_types=types, workloads=workloads)
+    assert (incumbent.solution.goals["preferences"], incumbent.solution.goals["cost"]) == (0, 15)
 
 
 def test_balance_levels_the_fleet():
     machines = [{"name": "m", "count": 20, "allocatable": {"cpu": 10}}]
     workloads = [{"name": f"w{index}", "requests": {"cpu": 1 + index % 3}} for index in range(60)]
-    best = solved(policy={"goals": ["balance"]}, machines=machines, workloads=workloads)
-    assert best.found.goals["balance"] == best.bounds()["balance"] == Fraction(3, 5)
+    incumbent = solved(policy={"goals": ["balance"]}, machines=machines, workloads=workloads)
+    assert incumbent.solution.goals["balance"] == incumbent.bounds()["balance"] == Fraction(3, 5)
 
 
 def test_surviving_a_machine_keeps_one_spare():
-    best = solved(policy={"goals": ["cost"], "survive": "machine"}, **half_full(40))
-    assert best.found.goals["cost"] == 21
+    incumbent = solved(policy={"goals": ["cost"], "survive": "machine"}, **half_full(40))
+    assert incumbent.solution.goals["cost"] == 21
 
 
 def test_a_long_ring_of_partners_shares_one_machine():
     workloads = [{"name": f"w{index}", "colocate_with": [f"w{(index + 1) % 130}"]} for index in range(130)]
-    best = solved(machines=[{"name": "m", "allocatable": {"cpu": 1}}], workloads=workloads)
-    assert best.found.goals["replicas"] == 130
+    incumbent = solved(machines=[{"name": "m", "allocatable": {"cpu": 1}}], workloads=workloads)
+    assert incumbent.solution.goals["replicas"] == 130
 
 
 def test_moves_get_their_turn_although_cost_is_never_proved():
@@ -177,6 +181,8 @@ def test_moves_get_their_turn_although_cost_is_never_proved():
     # A separation that the bound cannot see keeps one more machine on.
     loner = {"name": "loner", "running": ["own"], "separate_from": [each["name"] for each in document["workloads"]]}
     document["machines"].append({"name": "own", "allocatable": {"cpu": 4}, "price": 1})
-    best = solved(1, policy={"goals": ["cost", "moves"]}, **document | {"workloads": [*document["workloads"], loner]})
-    assert best.bounds()["cost"] < best.found.goals["cost"] == 31
-    assert best.bounds()["moves"] >= 58
+    incumbent = solved(
+        1, policy={"goals": ["cost", "moves"]}, **document | {"workloads": [*document["workloads"], loner]}
+    )
+    assert incumbent.bounds()["cost"] < incumbent.solution.goals["cost"] == 31
+    assert incumbent.bounds()["moves"] >= 58

@@ -25,17 +25,17 @@ def known_optimum(kind, seed):
     return fleet, goals and tuple(direction(goal) * value for goal, value in goals.items())
 
 
-def assert_sound(fleet, best):
+def assert_sound(fleet, incumbent):
     """The verifier accepts the search's layout, and measures the same goals."""
-    plan = end_state(compile_fleet(fleet), best.found.layout)
+    plan = end_state(compile_fleet(fleet), incumbent.solution.layout)
     assert not verify(fleet, plan)
     measured = measure_goals(fleet, plan)
-    assert dict(best.found.goals) == {goal: measured[goal] for goal in best.found.goals}
+    assert dict(incumbent.solution.goals) == {goal: measured[goal] for goal in incumbent.solution.goals}
 
 
-def assert_no_false_bound(best, optimum):
+def assert_no_false_bound(incumbent, optimum):
     """Read the floors as they were proved: `Best.floor` would hide one that a layout in hand contradicts."""
-    for rank, floors in enumerate(best.proofs):
+    for rank, floors in enumerate(incumbent.proofs):
         for premise, floor in floors.items():
             if all(loss <= most for loss, most in zip(optimum, premise, strict=False)):
-                assert floor <= optimum[rank], best.problem.goals[rank]
+                assert floor <= optimum[rank], incumbent.problem.goals[rank]

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import (
-    Balance,
     Bools,
     Daemon,
     Filter,
     Limit,
     Minimum,
     Primitive,
-    Quota,
+    PurchaseLimit,
     Reserve,
     Source,
+    TopologySpread,
 )
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import caps_moves, forced_by, in_force, rules_about, subproblem
@@ -25,7 +25,7 @@ from fleetplan.solve.bounds.infeasibility.subproblems import REFUTED, refute
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.portfolio.search import search
-from fleetplan.solve.survive.n_minus_one import doomed_loss
+from fleetplan.solve.survive.n_minus_one import unsurvivable_loss
 
 # A rule as the user wrote it. One `host_ports` list makes a rule for each socket.
 Unit = tuple[Source, str]
@@ -53,7 +53,7 @@ def unit_of(rule: Primitive) -> Unit:
 
 
 def is_large(problem: Problem) -> bool:
-    return len(problem.workloads) * len(problem.hosts) > _LARGE_PAIRS
+    return len(problem.workloads) * len(problem.candidates) > _LARGE_PAIRS
 
 
 def has_time(clock: Clock) -> bool:
@@ -64,7 +64,7 @@ def counted(problem: Problem) -> Shortage | None:
     """Return a proof by counting that no layout is valid, if there is one."""
     if shortage := find_shortage(problem):
         return shortage
-    doom = doomed_loss(problem)
+    doom = unsurvivable_loss(problem)
     return Shortage(problem.survival.source, doom.workloads, doom.message) if doom and problem.survival else None
 
 
@@ -76,8 +76,8 @@ def attempt(problem: Problem, clock: Clock, seed: int, start: Sequence[Layout] =
             return Attempt(layout, False)
     if counted(problem):
         return Attempt(None, True)
-    best = search(problem, clock, seed=seed, workers=None if is_large(problem) else 1, start=start)
-    return Attempt(best.found.layout if best.found else None, best.infeasible)
+    incumbent = search(problem, clock, seed=seed, workers=None if is_large(problem) else 1, start=start)
+    return Attempt(incumbent.solution.layout if incumbent.solution else None, incumbent.infeasible)
 
 
 def _plainly_counted(problem: Problem, rules: Sequence[Primitive], shortage: Shortage, pool: Bools) -> list[Primitive]:
@@ -87,13 +87,13 @@ def _plainly_counted(problem: Problem, rules: Sequence[Primitive], shortage: Sho
 
     def counts(rule: Primitive) -> bool:
         match rule:
-            case Balance():
+            case TopologySpread():
                 return rule.workload not in confining and not pool.all()
             case Daemon():
                 return bool(problem.workloads[rule.workload].requests.get(str(shortage.resource)))
             case Reserve():
                 return rule.resource == shortage.resource
-        return isinstance(rule, Minimum | Quota) or rule.source == shortage.source
+        return isinstance(rule, Minimum | PurchaseLimit) or rule.source == shortage.source
 
     return [*confining.values(), *filter(counts, rules)]
 
@@ -117,16 +117,16 @@ class _Shrinker:
         if not counted(part):
             if counting_only:
                 return None
-            best = search(part, self._clock.part(self._clock.left / 4), seed=self._seed, workers=1)
-            if not best.infeasible:
-                return False if best.found else None
+            incumbent = search(part, self._clock.part(self._clock.left / 4), seed=self._seed, workers=1)
+            if not incumbent.infeasible:
+                return False if incumbent.solution else None
         self.rules = in_force(self._problem, rest)[0]
         return True
 
     def drop_kinds(self, shortage: Shortage) -> None:
         """Keep only what a count plainly rests on or, failing that, try each kind of rule as a whole."""
-        if shortage.hosts is not None:
-            plain = set(map(unit_of, _plainly_counted(self._problem, self.rules, shortage, shortage.hosts)))
+        if shortage.candidates is not None:
+            plain = set(map(unit_of, _plainly_counted(self._problem, self.rules, shortage, shortage.candidates)))
             if self.drop(set(map(unit_of, self.rules)) - plain, counting_only=True):
                 return
         kinds: dict[Hashable, set[Unit]] = defaultdict(set)

@@ -20,9 +20,9 @@ def _pairs(planned: Planned) -> Iterator[tuple[int, int | None]]:
     for each in planned.arrivals.tolist():
         arrivals[int(layout.workload[each])].append(each)
     rest = []
-    for each in np.setdiff1d(np.arange(len(problem.running_bin)), planned.origin).tolist():
+    for each in np.setdiff1d(np.arange(len(problem.running_machine)), planned.origin).tolist():
         waiting = arrivals[int(problem.running_workload[each])]
-        if (near := next((at for at in waiting if layout.bin[at] == problem.running_bin[each]), None)) is None:
+        if (near := next((at for at in waiting if layout.machine[at] == problem.running_machine[each]), None)) is None:
             rest.append(each)
         else:
             waiting.remove(near)
@@ -48,22 +48,22 @@ def _if_it_stayed(planned: Planned, workload: int, home: int, instead: Replica |
 
 def _undone(planned: Planned, running: int, arrival: int | None) -> Layout:
     problem, layout = planned.problem, planned.layout
-    kept = np.arange(len(layout.bin)) != (-1 if arrival is None else arrival)
-    before = (problem.running_workload, problem.running_bin, problem.running_devices)
-    after = (layout.workload, layout.bin, layout.devices)
-    workload, bins, devices = (np.append(new[kept], old[running]) for old, new in zip(before, after, strict=True))
-    return settle(problem, layout.hosts, workload, bins, devices, keep_on=layout.on, commit=layout.commit)
+    kept = np.arange(len(layout.machine)) != (-1 if arrival is None else arrival)
+    before = (problem.running_workload, problem.running_machine, problem.running_devices)
+    after = (layout.workload, layout.machine, layout.devices)
+    workload, machines, devices = (np.append(new[kept], old[running]) for old, new in zip(before, after, strict=True))
+    return settle(problem, layout.candidates, workload, machines, devices, keep_on=layout.on, commit=layout.commit)
 
 
 def _cause(planned: Planned, running: int, arrival: int | None, newcomers: set[str]) -> dict[str, Any]:
     problem, layout = planned.problem, planned.layout
-    workload, home = int(problem.running_workload[running]), int(problem.running_bin[running])
-    subject, machine = problem.workloads[workload], problem.hosts[home]
+    workload, home = int(problem.running_workload[running]), int(problem.running_machine[running])
+    subject, machine = problem.workloads[workload], problem.candidates[home]
     if arrival is None and planned.ledger.totals[workload] >= subject.high:
         return {"cause": "replicas", "reason": f"{len(subject.spec.running)} run, and {subject.high} are wanted"}
-    if arrival is not None and layout.bin[arrival] == home:
+    if arrival is not None and layout.machine[arrival] == home:
         return {"cause": "devices", "reason": "it changes GPU devices, so that the others on the machine fit"}
-    instead = None if arrival is None else (workload, int(layout.bin[arrival]), int(layout.devices[arrival]))
+    instead = None if arrival is None else (workload, int(layout.machine[arrival]), int(layout.devices[arrival]))
     found = _if_it_stayed(planned, workload, home, instead)
     fixed = tuple(each for each in found if each.retry == "never")
     if not fixed and not layout.on[home]:
@@ -91,13 +91,13 @@ def departures(planned: Planned, workload: int | None, machine: int | None) -> I
     """Yield why each replica leaves, of one workload or of all, from one machine or from any."""
     problem, layout, newcomers = planned.problem, planned.layout, defaultdict(set)
     for each in planned.arrivals.tolist():
-        newcomers[int(layout.bin[each])].add(problem.workloads[layout.workload[each]].name)
+        newcomers[int(layout.machine[each])].add(problem.workloads[layout.workload[each]].name)
     for running, arrival in sorted(_pairs(planned)):
-        own, home = int(problem.running_workload[running]), int(problem.running_bin[running])
+        own, home = int(problem.running_workload[running]), int(problem.running_machine[running])
         if workload in (None, own) and machine in (None, home):
             yield Departure(
                 workload=problem.workloads[own].name,
                 machine=planned.names[home],
-                to=None if arrival is None else planned.names[layout.bin[arrival]],
+                to=None if arrival is None else planned.names[layout.machine[arrival]],
                 **_cause(planned, running, arrival, newcomers[home]),
             )

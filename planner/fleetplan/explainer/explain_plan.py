@@ -35,11 +35,15 @@ def explain_plan(
     """Say why replicas leave and why machines stay on: all, or those of one workload or of one machine."""
     resolved = resolve_fleet(fleet)
     subject = None if workload is None else resolved.find_workload(workload)
-    place = None if machine is None else resolved.find_machine(machine)
+    machine_index = None if machine is None else resolved.find_machine(machine)
     fleet = without_left_out(fleet, plan)
     _check_belongs(fleet, plan)
     planned = Planned(fleet, plan, command_clock(time_limit, started))
-    moved = tuple(departures(planned, subject, place))
-    places = [place] if place is not None else range(len(resolved.machines) if workload is None else 0)
-    kept = (retention(planned, each, thorough=place is not None) for each in places if planned.layout.on[each])
+    moved = tuple(departures(planned, subject, machine_index))
+    machines = (
+        [machine_index] if machine_index is not None else range(len(resolved.machines) if workload is None else 0)
+    )
+    kept = (
+        retention(planned, each, thorough=machine_index is not None) for each in machines if planned.layout.on[each]
+    )
     return PlanExplanation(workload=workload, moved=moved, kept=tuple(kept))

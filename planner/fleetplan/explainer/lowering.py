@@ -5,7 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fleetplan.problem.primitives import Balance, Ints, Limit, Minimum, Need, Portion, Primitive, Source, Survival
+from fleetplan.problem.primitives import (
+    Affinity,
+    Ints,
+    Limit,
+    Minimum,
+    Primitive,
+    ShareLimit,
+    Source,
+    Survival,
+    TopologySpread,
+)
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import caps_moves, forced_by
 from fleetplan_models.policy import Goal
@@ -19,7 +29,7 @@ def lowered_rules(problem: Problem, low: Ints, absent: Collection[int]) -> list[
             rules += [rule._replace(replicas=int(low[rule.workload]))] if low[rule.workload] else []
         elif isinstance(rule, Survival):
             rules.append(rule._replace(quorums=tuple(each for each in rule.quorums if each not in absent)))
-        elif not (isinstance(rule, Balance) and rule.weight is None and forced_by(rule) in absent):
+        elif not (isinstance(rule, TopologySpread) and rule.weight is None and forced_by(rule) in absent):
             rules.append(rule)
     sources = {each: Source.of("replicas", problem.workloads[each]) for each in sorted(absent)}
     return [*rules, *(Limit(source, (each,), None, 0, "replica") for each, source in sources.items())]
@@ -27,9 +37,9 @@ def lowered_rules(problem: Problem, low: Ints, absent: Collection[int]) -> list[
 
 def helpers(problem: Problem) -> set[int]:
     """Return the workloads for which a replica past the minimum can be what lets a rule hold."""
-    found = {each for rule in problem.all(Need) for each in rule.partners}
-    found |= {rule.workload for rule in problem.all(Portion)} | set(np.flatnonzero(problem.pinned).tolist())
-    for rule in problem.all(Balance):
+    found = {each for rule in problem.all(Affinity) for each in rule.partners}
+    found |= {rule.workload for rule in problem.all(ShareLimit)} | set(np.flatnonzero(problem.pinned).tolist())
+    for rule in problem.all(TopologySpread):
         if rule.max_skew == 0 or rule.min_domains or len(rule.members) > 1:
             found.update(rule.members)
     return found | set(problem.running_workload.tolist() if any(map(caps_moves, problem.primitives)) else ())
@@ -46,6 +56,6 @@ def lowered(problem: Problem, low: Ints, absent: Collection[int], goals: Sequenc
 
 def with_partners(problem: Problem, workloads: Collection[int]) -> set[int]:
     found = set(workloads)
-    while fresh := {each for rule in problem.all(Need) if rule.workload in found for each in rule.partners} - found:
+    while fresh := {each for rule in problem.all(Affinity) if rule.workload in found for each in rule.partners} - found:
         found |= fresh
     return found

@@ -11,7 +11,7 @@ from fleetplan.explainer.conflict import attempt, has_time, is_large
 from fleetplan.explainer.lowering import helpers, lowered, lowered_rules, with_partners
 from fleetplan.explainer.trim import trimmed
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Balance, Ints
+from fleetplan.problem.primitives import Ints, TopologySpread
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import forced_by
 from fleetplan.solve.clock import Clock
@@ -51,7 +51,9 @@ class _Filler:
         self.layout: Layout | None = None
         self._helpers = helpers(problem)
         # Some rules cannot hold with too few replicas. Such a workload stays out until it is known to fit.
-        whole_or_none = (rule for rule in problem.all(Balance) if rule.weight is None and forced_by(rule) is not None)
+        whole_or_none = (
+            rule for rule in problem.all(TopologySpread) if rule.weight is None and forced_by(rule) is not None
+        )
         self.absent = {rule.workload for rule in whole_or_none if problem.low[rule.workload]}
         self.absent -= set(np.flatnonzero(problem.pinned).tolist())
 
@@ -87,10 +89,10 @@ class _Filler:
             for absent in dict.fromkeys(map(frozenset, (self.absent, self.absent | lower))):
                 greedy = first_layout(Problem(fleet, lowered_rules(problem, wanted, absent), ()), clock)
                 starts.append(trimmed(stage, greedy))
-        best = search(stage, clock, seed=self._seed, workers=self._workers, start=starts)
-        self.proved &= best.finished
-        self.layout = best.found.layout if best.found else self.layout
-        return _totals(problem, best.found.layout) if best.found else None
+        incumbent = search(stage, clock, seed=self._seed, workers=self._workers, start=starts)
+        self.proved &= incumbent.finished
+        self.layout = incumbent.solution.layout if incumbent.solution else self.layout
+        return _totals(problem, incumbent.solution.layout) if incumbent.solution else None
 
     def _fill_by_halves(self, workloads: Sequence[int], clock: Clock) -> None:
         """Add whole groups of workloads where they fit. For `survive`, which a minimum itself makes harder."""

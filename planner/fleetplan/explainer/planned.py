@@ -31,7 +31,7 @@ class Planned:
         self.ledger = Ledger(self.problem, layout)
         self.goals = measure(self.problem, layout)
         # For each replica of the layout, the running one that it is, or -1.
-        self.origin = match_running(self.problem, layout.workload, layout.bin, layout.devices)
+        self.origin = match_running(self.problem, layout.workload, layout.machine, layout.devices)
         self.arrivals = np.flatnonzero((self.origin < 0) & ~self.problem.is_daemon[layout.workload])
 
     def compare(self, goals: Goals, change: str) -> Finding:

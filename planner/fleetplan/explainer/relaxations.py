@@ -5,7 +5,18 @@ from typing import Any, NamedTuple
 
 from fleetplan.explainer.amend import as_written
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Balance, Filter, Limit, Minimum, Need, Pin, Portion, Primitive, Quota, Reserve
+from fleetplan.problem.primitives import (
+    Affinity,
+    Filter,
+    Limit,
+    Minimum,
+    Pin,
+    Primitive,
+    PurchaseLimit,
+    Reserve,
+    ShareLimit,
+    TopologySpread,
+)
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.taints import Untainted
 from fleetplan.problem.subsets import is_quorum
@@ -18,7 +29,7 @@ from fleetplan_models.workload import Range
 Change = tuple[str, dict[str, Any]]
 
 
-class Knob(NamedTuple):
+class Relaxation(NamedTuple):
     """A remedy that comes in steps from `first` to `last`, each looser than the one before."""
 
     kind: str
@@ -29,12 +40,14 @@ class Knob(NamedTuple):
     start: tuple[Layout, ...] = ()
 
 
-def knob(kind: str, section: Any, name: str | None, change: Change | Callable[[int], Change], last: int = 1) -> Knob:
+def knob(
+    kind: str, section: Any, name: str | None, change: Change | Callable[[int], Change], last: int = 1
+) -> Relaxation:
     def turn(step: int) -> Remedy:
         message, fields = change(step) if callable(change) else change
         return Remedy(kind=kind, message=message, amendments=(Amendment(section=section, name=name, fields=fields),))
 
-    return Knob(kind, turn, last)
+    return Relaxation(kind, turn, last)
 
 
 def _required(workload: ResolvedWorkload, **fields: Any) -> dict[str, Any]:
@@ -56,7 +69,7 @@ def _entry(workload: ResolvedWorkload, field: str, **values: Any) -> dict[str, A
     return {key: [as_written(each) for each in entries]}
 
 
-def _filter_knobs(rule: Filter, workload: ResolvedWorkload) -> Iterator[Knob]:
+def _filter_knobs(rule: Filter, workload: ResolvedWorkload) -> Iterator[Relaxation]:
     name, field = workload.name, rule.source.field
     if isinstance(rule.test, Untainted):
         each_alone = [[taint] for taint in sorted(rule.test.repelling)]
@@ -75,8 +88,8 @@ def _filter_knobs(rule: Filter, workload: ResolvedWorkload) -> Iterator[Knob]:
             yield knob("widen", "workloads", name, (f"clear the constraint {cleared} for {name}", fields))
 
 
-def _spread_knobs(rule: Balance, workload: ResolvedWorkload) -> Iterator[Knob]:
-    def loosen(key: str, value: int, sign: int) -> Knob:
+def _spread_knobs(rule: TopologySpread, workload: ResolvedWorkload) -> Iterator[Relaxation]:
+    def loosen(key: str, value: int, sign: int) -> Relaxation:
         def change(step: int) -> Change:
             new, verb = value + sign * step, "raise" if sign > 0 else "lower"
             message = f"{verb} {key} of {workload.name} over {rule.over} from {value} to {new}"
@@ -90,15 +103,15 @@ def _spread_knobs(rule: Balance, workload: ResolvedWorkload) -> Iterator[Knob]:
         yield loosen("min_domains", rule.min_domains, -1)
 
 
-def _workload_knobs(rule: Primitive, workload: ResolvedWorkload) -> Iterator[Knob]:
+def _workload_knobs(rule: Primitive, workload: ResolvedWorkload) -> Iterator[Relaxation]:
     name, field, low, high = workload.name, rule.source.field, workload.low, workload.high
 
-    def own(kind: str, change: Change | Callable[[int], Change], last: int = 1) -> Knob:
+    def own(kind: str, change: Change | Callable[[int], Change], last: int = 1) -> Relaxation:
         return knob(kind, "workloads", name, change, last)
 
     if isinstance(rule, Filter):
         yield from _filter_knobs(rule, workload)
-    if isinstance(rule, Balance) and not is_quorum(rule):
+    if isinstance(rule, TopologySpread) and not is_quorum(rule):
         yield from _spread_knobs(rule, workload)
     if isinstance(rule, Minimum):
         lower = f"lower the replicas of {name} from {low} to"
@@ -106,7 +119,7 @@ def _workload_knobs(rule: Primitive, workload: ResolvedWorkload) -> Iterator[Kno
         yield own("leave_out", (f"run no replica of {name}", _count(workload, 0, high)))
     elif isinstance(rule, Pin):
         yield own("movable", (f"let {name} move", {"movable": True}))
-    elif isinstance(rule, Portion) or rule.source.rule == "spot":
+    elif isinstance(rule, ShareLimit) or rule.source.rule == "spot":
         yield own("spot", (f"let every replica of {name} run on spot machines", {"spot": True}))
     elif rule.source.rule == "spread":
         yield own("spread", (f"make {field} of {name} soft", _entry(workload, field, soft=True)))
@@ -119,7 +132,7 @@ def _workload_knobs(rule: Primitive, workload: ResolvedWorkload) -> Iterator[Kno
         )
 
 
-def _more_partners(partner: ResolvedWorkload, most: int) -> Knob:
+def _more_partners(partner: ResolvedWorkload, most: int) -> Relaxation:
     def change(step: int) -> Change:
         count = partner.high + step
         low = partner.low if isinstance(partner.spec.declared_replicas, Range) else count
@@ -128,20 +141,20 @@ def _more_partners(partner: ResolvedWorkload, most: int) -> Knob:
     return knob("raise_count", "workloads", partner.name, change, most - partner.high)
 
 
-def _other_port(workload: ResolvedWorkload, socket: str) -> Knob:
+def _other_port(workload: ResolvedWorkload, socket: str) -> Relaxation:
     protocol, number = socket.partition("/")[0], int(socket.replace("/", ":").rpartition(":")[2])
     ports = workload.spec.host_ports
     kept = [each for each in ports if (parse_port(each).protocol, parse_port(each).number) != (protocol, number)]
-    message = f"take the host port {protocol}/{number} from {workload.name}"
+    message = f"take the candidate port {protocol}/{number} from {workload.name}"
     return knob("port", "workloads", workload.name, (message, {"host_ports": kept}))
 
 
-def rule_knobs(problem: Problem, rule: Primitive, present: list[int]) -> Iterator[Knob]:
+def rule_relaxations(problem: Problem, rule: Primitive, present: list[int]) -> Iterator[Relaxation]:
     """Yield the ways to loosen one rule of a conflict among the `present` workloads."""
     source, policy, replicas = rule.source, problem.fleet.spec.policy, int(problem.low.sum())
     if source.workload:
         yield from _workload_knobs(rule, problem.workloads[problem.fleet.workload_index[source.workload]])
-    if isinstance(rule, Need):
+    if isinstance(rule, Affinity):
         partners = (problem.workloads[each] for each in rule.partners if not problem.is_daemon[each])
         yield from (_more_partners(each, int(problem.high[rule.workload])) for each in partners)
     elif isinstance(rule, Limit) and source.rule == "host_ports":
@@ -156,7 +169,7 @@ def rule_knobs(problem: Problem, rule: Primitive, present: list[int]) -> Iterato
             return f"raise the cap on {cap.category} from {cap.max} to {cap.max + step}", {"caps": caps}
 
         yield knob("cap", "policy", None, raised, int(problem.high[list(rule.members)].sum()))
-    elif isinstance(rule, Quota) and source.section == "instance_types":
+    elif isinstance(rule, PurchaseLimit) and source.section == "instance_types":
         more, most = f"raise max_count of {source.key} from {rule.ceiling} to", rule.ceiling
         yield knob(
             "max_count",

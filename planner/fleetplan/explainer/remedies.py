@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fleetplan.explainer.conflict import Conflict, attempt, find_conflict, has_time
-from fleetplan.explainer.relaxations import Knob, rule_knobs
+from fleetplan.explainer.relaxations import Relaxation, rule_relaxations
 from fleetplan.explainer.sizing import ceiling_knob, machine_knobs, request_knob
 from fleetplan.explainer.trials import Trials
 from fleetplan.problem.primitives import Ceiling, Devices, Primitive, Resource
@@ -27,17 +27,17 @@ _MOST_OF_A_KIND = 6
 _MOST_FAULTS = 6
 
 
-def _knobs_of(trials: Trials, rules: Sequence[Primitive]) -> Iterator[Knob]:
+def _knobs_of(trials: Trials, rules: Sequence[Primitive]) -> Iterator[Relaxation]:
     problem = trials.problem
     for rule in rules:
-        yield from rule_knobs(problem, rule, trials.present)
+        yield from rule_relaxations(problem, rule, trials.present)
         if isinstance(rule, Resource | Devices) and trials.present and trials.core:
             yield request_knob(problem, rule, trials.present)
         elif isinstance(rule, Ceiling) and rule.source.section == "policy":
             yield ceiling_knob(problem, rule, trials.clock, trials.seed)
 
 
-def _for_few(trials: Trials) -> Iterator[Knob]:
+def _for_few(trials: Trials) -> Iterator[Relaxation]:
     """Loosen any rule of a small conflict. A low priority yields first, and then what lacks most replicas now."""
 
     def blame(rule: Primitive) -> tuple[int, int]:
@@ -48,7 +48,7 @@ def _for_few(trials: Trials) -> Iterator[Knob]:
     yield from _knobs_of(trials, sorted(trials.conflict.rules, key=blame))
 
 
-def _for_many(trials: Trials) -> Iterator[Knob]:
+def _for_many(trials: Trials) -> Iterator[Relaxation]:
     """Where a crowd is short of room, a tight fit is too slow to find. Start from what first fit leaves unplaced."""
     problem = trials.problem
     greedy = first_layout(problem, trials.clock)
@@ -61,7 +61,7 @@ def _for_many(trials: Trials) -> Iterator[Knob]:
         yield knob._replace(first=max(1, int(unplaced[worst])), start=(greedy,)) if lowers else knob
 
 
-def _by_kind(trials: Trials) -> list[list[Knob]]:
+def _by_kind(trials: Trials) -> list[list[Relaxation]]:
     found = defaultdict(list)
     for knob in _for_few(trials) if trials.core else _for_many(trials):
         if knob.first <= knob.last:
@@ -94,7 +94,7 @@ def _with_the_rest(trials: Trials, first: Remedy, faults: int) -> Iterator[Remed
             yield Remedy(kind="several", message=message, amendments=first.amendments + rest.amendments)
 
 
-def _first_that_works(trials: Trials, knobs: Sequence[Knob], partway: list[Remedy]) -> Iterator[Remedy]:
+def _first_that_works(trials: Trials, knobs: Sequence[Relaxation], partway: list[Remedy]) -> Iterator[Remedy]:
     """Yield one remedy, if any works. Add to `partway` those that end the conflict but give no layout."""
     for knob in knobs:
         if has_time(trials.clock) and (first := trials.least_for_conflict(knob)):

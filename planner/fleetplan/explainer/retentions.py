@@ -31,20 +31,20 @@ def _by_declaration(machine: ResolvedMachine) -> Retention | None:
     return None
 
 
-def _by_pin(planned: Planned, place: int) -> Retention | None:
+def _by_pin(planned: Planned, machine: int) -> Retention | None:
     problem = planned.problem
-    held = [each for each in planned.ledger.guests[place] if problem.pinned[each]]
-    held = [each for each in held if problem.keepable[each] > sum(at != place for at, _ in problem.running[each])]
+    held = [each for each in planned.ledger.guests[machine] if problem.pinned[each]]
+    held = [each for each in held if problem.keepable[each] > sum(at != machine for at, _ in problem.running[each])]
     if not held:
         return None
     causes = tuple(cause_of(problem, pin, held) for pin in problem.all(Pin) if pin.workload in held)
-    return Retention(machine=planned.names[place], cause="rule", reason=causes[0].message, causes=causes)
+    return Retention(machine=planned.names[machine], cause="rule", reason=causes[0].message, causes=causes)
 
 
-def _by_first_fit(planned: Planned, place: int) -> Retention:
+def _by_first_fit(planned: Planned, machine: int) -> Retention:
     """Move its replicas to the other machines that stay on, leaving everything else as planned."""
-    problem, ledger, name = planned.problem, planned.ledger, planned.names[place]
-    lifted, fit = ledger.switch_off(place), FirstFit(ledger)
+    problem, ledger, name = planned.problem, planned.ledger, planned.names[machine]
+    lifted, fit = ledger.switch_off(machine), FirstFit(ledger)
     guests = sorted(
         (each for each, _, _ in lifted if not problem.is_daemon[each]), key=lambda each: -problem.demand[each].sum()
     )
@@ -56,43 +56,43 @@ def _by_first_fit(planned: Planned, place: int) -> Retention:
                 why = causes[0].message if causes else "no other machine stays on"
                 reason = f"{problem.workloads[workload].name} has no other place as the plan fills the fleet: {why}"
                 return Retention(machine=name, cause="rule", reason=reason, causes=causes)
-        layout, others = planned.layout, planned.layout.bin != place
-        kept = (layout.workload[others], layout.bin[others], layout.devices[others])
-        workloads, bins, devices = (np.concatenate(pair) for pair in zip(kept, as_columns(fit.placed), strict=True))
-        emptied = settle(problem, layout.hosts, workloads, bins, devices, keep_on=ledger.on)
+        layout, others = planned.layout, planned.layout.machine != machine
+        kept = (layout.workload[others], layout.machine[others], layout.devices[others])
+        workloads, machines, devices = (np.concatenate(pair) for pair in zip(kept, as_columns(fit.placed), strict=True))
+        emptied = settle(problem, layout.candidates, workloads, machines, devices, keep_on=ledger.on)
         cause, reason = planned.judge(emptied, "releasing it")
         return Retention(machine=name, cause=cause, reason=reason)
     finally:
         fit.undo()
-        ledger.on[place] = True
+        ledger.on[machine] = True
         for replica in lifted:
             ledger.add(*replica)
 
 
-def _by_solving(planned: Planned, place: int) -> Retention | None:
+def _by_solving(planned: Planned, machine: int) -> Retention | None:
     """Plan again with the machine closed to all but daemons. Return None if that settles nothing."""
-    problem, name, clock = planned.problem, planned.names[place], planned.clock
+    problem, name, clock = planned.problem, planned.names[machine], planned.clock
     elsewhere = MatchesAny(((Expression(key="machine", operator="NotIn", values=(name,)),),))
     closed = [Filter(_RELEASE, index, elsewhere) for index, each in enumerate(problem.workloads) if not each.daemon]
     without = Problem(problem.fleet, [*problem.primitives, *closed], problem.goals)
-    best = search(without, clock.part(clock.left * 0.6))
-    if best.infeasible and (conflict := find_conflict(without, clock, proved=True)):
+    incumbent = search(without, clock.part(clock.left * 0.6))
+    if incumbent.infeasible and (conflict := find_conflict(without, clock, proved=True)):
         causes = tuple(cause for cause in causes_of(without, conflict) if cause.rule != _RELEASE.rule)
         rules = ", ".join(dict.fromkeys(cause.rule for cause in causes))
         return Retention(machine=name, cause="rule", reason=f"no plan can do without it ({rules})", causes=causes)
-    if best.found is None or not best.finished:
+    if incumbent.solution is None or not incumbent.finished:
         return None
-    cause, reason = planned.compare(best.found.goals, "the best plan that empties it")
-    if best.found.layout.on[place] and problem.survival and cause == "not-needed":
+    cause, reason = planned.compare(incumbent.solution.goals, "the best plan that empties it")
+    if incumbent.solution.layout.on[machine] and problem.survival and cause == "not-needed":
         cause, reason = "rule", f"it stands by, so that the fleet survives the loss of a {problem.survival.over}"
     return Retention(machine=name, cause=cause, reason=reason)
 
 
-def retention(planned: Planned, place: int, *, thorough: bool) -> Retention:
+def retention(planned: Planned, machine: int, *, thorough: bool) -> Retention:
     """Say why a machine stays on. If `thorough`, a small fleet is planned again without it."""
-    found = _by_declaration(planned.problem.hosts[place]) or _by_pin(planned, place)
+    found = _by_declaration(planned.problem.candidates[machine]) or _by_pin(planned, machine)
     if found is None and not planned.clock.left:
-        return Retention(machine=planned.names[place], cause="unknown", reason="time ran out before it was looked at")
+        return Retention(machine=planned.names[machine], cause="unknown", reason="time ran out before it was looked at")
     if found is None and thorough and not is_large(planned.problem):
-        found = _by_solving(planned, place)
-    return found or _by_first_fit(planned, place)
+        found = _by_solving(planned, machine)
+    return found or _by_first_fit(planned, machine)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetplan.problem.primitives import (
     UNLIMITED,
-    Balance,
+    Affinity,
     Bools,
     Ceiling,
     Daemon,
@@ -14,16 +14,16 @@ from fleetplan.problem.primitives import (
     Filter,
     Ints,
     Limit,
+    MachinePreference,
     Minimum,
-    Need,
     Pin,
-    Portion,
     Primitive,
-    Quota,
+    PurchaseLimit,
     Reserve,
     Resource,
+    ShareLimit,
     Survival,
-    Wish,
+    TopologySpread,
 )
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.verdicts import limit_terms, spread_terms
@@ -35,17 +35,17 @@ def _names(problem: Problem, workloads: Iterable[int]) -> str:
     return listed(problem.workloads[each].name for each in workloads)
 
 
-def _share(problem: Problem, hosts: Bools) -> str:
-    parts = [(hosts[: problem.declared], "machine"), (hosts[problem.declared :], "offer")]
+def _share(problem: Problem, candidates: Bools) -> str:
+    parts = [(candidates[: problem.declared], "machine"), (candidates[problem.declared :], "offer")]
     return " and ".join(f"{int(mask.sum()):,} of {counted(len(mask), noun)}" for mask, noun in parts if len(mask))
 
 
 def _filter(problem: Problem, rule: Filter) -> str:
     passing, name = problem.masks.passing(rule.test), problem.workloads[rule.workload].name
     text = f"{name} ({rule.test.describe()}) may {'start' if rule.starts_only else 'run'} on {_share(problem, passing)}"
-    homes = [host for host, _ in problem.running[rule.workload] if not passing[host]]
-    for host in (homes or np.flatnonzero(~passing).tolist())[:1]:
-        machine = problem.hosts[host]
+    homes = [candidate for candidate, _ in problem.running[rule.workload] if not passing[candidate]]
+    for candidate in (homes or np.flatnonzero(~passing).tolist())[:1]:
+        machine = problem.candidates[candidate]
         if mismatch := rule.test.check(machine):
             text += f"; not on {machine.name or f'a new {machine.instance_type}'}: {mismatch.reason}"
     return text
@@ -72,22 +72,22 @@ def _limit(problem: Problem, rule: Limit, present: Sequence[int]) -> str:
     return f"{where}{beside} may hold {limit_terms(rule)}{names}"
 
 
-def _need(problem: Problem, rule: Need) -> str:
+def _need(problem: Problem, rule: Affinity) -> str:
     text = f"each {rule.over} with {problem.workloads[rule.workload].name} must also run {rule.what}"
     if problem.is_daemon[list(rule.partners)].any():
         return text
     return f"{text}, which has at most {counted(int(problem.high[list(rule.partners)].sum()), 'replica')}"
 
 
-def _balance(problem: Problem, rule: Balance) -> str:
+def _balance(problem: Problem, rule: TopologySpread) -> str:
     name = problem.workloads[rule.workload].name
     if rule.source.field == "quorum":
         keeps = f"{name} must keep a majority after losing a {rule.over}"
         if not rule.max_per_domain:
             return f"{keeps}, which takes at least 3 replicas"
         return f"{keeps}, so none may hold over {rule.max_per_domain}"
-    hosts = np.flatnonzero(problem.masks.passing(*(each.test for each in rule.eligible))).tolist()
-    domains = dict.fromkeys(filter(None, (problem.hosts[host].domain(rule.over) for host in hosts)))
+    candidates = np.flatnonzero(problem.masks.passing(*(each.test for each in rule.eligible))).tolist()
+    domains = dict.fromkeys(filter(None, (problem.candidates[candidate].domain(rule.over) for candidate in candidates)))
     among = f"among {listed(domains)}" if domains else f"and no machine open to it has a {rule.over}"
     return f"{name} spreads over {rule.over} ({spread_terms(rule)}), {among}"
 
@@ -108,14 +108,14 @@ def state(problem: Problem, rule: Primitive, present: Sequence[int]) -> str:
             return f"headroom keeps {float(share) * 100:g}% of each machine's {rule.resource} free"
         case Limit():
             return _limit(problem, rule, present)
-        case Need():
+        case Affinity():
             return _need(problem, rule)
-        case Balance():
+        case TopologySpread():
             return _balance(problem, rule)
-        case Portion():
+        case ShareLimit():
             share_of = f"{float(rule.share) * 100:g}% of the replicas of {_names(problem, [rule.workload])}"
             return f"at most {share_of}, rounded down, may be on machines with {rule.test.describe()}"
-        case Wish():
+        case MachinePreference():
             return f"{_names(problem, [rule.workload])} prefers {' + '.join(test.describe() for test in rule.tests)}"
         case Minimum():
             return f"{_names(problem, [rule.workload])} needs {counted(rule.replicas, 'replica')}"
@@ -125,7 +125,7 @@ def state(problem: Problem, rule: Primitive, present: Sequence[int]) -> str:
         case Pin():
             homes = listed(dict.fromkeys(problem.workloads[rule.workload].spec.running))
             return f"{_names(problem, [rule.workload])} may not move from {homes}"
-        case Quota():
+        case PurchaseLimit():
             kind = f"of type {rule.source.key} " if rule.source.section == "instance_types" else ""
             most = f"at most {counted(rule.ceiling, 'machine')}" if rule.ceiling else "no machine"
             return f"{most} {kind}may be bought"

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from fleetplan.explainer.amend import amended
 from fleetplan.explainer.conflict import MOST_SHRUNK, Attempt, Conflict, attempt, has_time, is_large
-from fleetplan.explainer.relaxations import Knob
+from fleetplan.explainer.relaxations import Relaxation
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Quota
+from fleetplan.problem.primitives import PurchaseLimit
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.custom import SECTION
 from fleetplan.problem.rules.registry import compile_rules
@@ -69,7 +69,9 @@ class Trials:
         shift, rules = len(resolved.machines) - self.problem.declared, compile_rules(resolved)
         for rule in self.problem.primitives:
             if rule.source.section not in _OWN_SECTIONS:
-                moved = isinstance(rule, Quota) and rule._replace(hosts=tuple(host + shift for host in rule.hosts))
+                moved = isinstance(rule, PurchaseLimit) and rule._replace(
+                    candidates=tuple(candidate + shift for candidate in rule.candidates)
+                )
                 rules.append(moved or rule)
         return Problem(resolved, rules, ())
 
@@ -84,7 +86,7 @@ class Trials:
         part = subproblem(bound, bound.primitives)
         return not attempt(part, self.clock.part(min(1.0, self.clock.left / 5)), self.seed).infeasible
 
-    def least_for_conflict(self, knob: Knob) -> int | None:
+    def least_for_conflict(self, knob: Relaxation) -> int | None:
         """Return the least step after which the conflict's own rules could hold."""
         if (core := self.core) is None:
             return knob.first
@@ -101,7 +103,7 @@ class Trials:
         changed = self.after(remedy) if has_time(self.clock) else None
         return changed is not None and self._attempt(changed, ()).layout is not None
 
-    def checked(self, knob: Knob, first: int) -> Remedy | None:
+    def checked(self, knob: Relaxation, first: int) -> Remedy | None:
         """Return the least remedy from step `first` up that gives the whole fleet a valid layout."""
         large = is_large(self.problem)
         refuted = first - 1 if self.core else 0

@@ -7,19 +7,19 @@ from fleetplan.problem.counts import Counts
 from fleetplan.problem.layout import Layout, settle
 from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.spread_excess import balance_excess, balance_table
+from fleetplan.problem.spread_excess import spread_excess, spread_table
 
 _MOST_ROUNDS = 30
 
 
 def _crowding(problem: Problem, layout: Layout) -> Bools:
     """Pick one replica from the fullest domain of each spread that is uneven."""
-    counts, table = Counts(problem, layout.hosts, layout.workload, layout.bin), balance_table(problem)
+    counts, table = Counts(problem, layout.candidates, layout.workload, layout.machine), spread_table(problem)
     picked = np.zeros(len(layout.workload), dtype=np.bool_)
-    for row in np.flatnonzero((balance_excess(problem, layout, counts) > 0) & ~table.soft).tolist():
-        rule, tally, _, _ = problem.tallies.balances[row]
+    for row in np.flatnonzero((spread_excess(problem, layout, counts) > 0) & ~table.soft).tolist():
+        rule, tally, _, _ = problem.tallies.spreads[row]
         if found := counts.of(tally):
-            buckets = counts.buckets[problem.tallies.all[tally].scope.index][layout.bin]
+            buckets = counts.buckets[problem.tallies.all[tally].scope.index][layout.machine]
             fullest = np.isin(layout.workload, rule.members) & (buckets == max(found, key=found.__getitem__))
             picked[np.flatnonzero(fullest)[-1:]] = True
     return picked
@@ -33,5 +33,7 @@ def trimmed(problem: Problem, layout: Layout) -> Layout:
         gone = _crowding(problem, layout)
         if not gone.any():
             gone = layout.workload == problem.fleet.workload_index[broken.workload]
-        layout = settle(problem, layout.hosts, layout.workload[~gone], layout.bin[~gone], layout.devices[~gone])
+        layout = settle(
+            problem, layout.candidates, layout.workload[~gone], layout.machine[~gone], layout.devices[~gone]
+        )
     return layout

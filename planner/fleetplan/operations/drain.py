@@ -39,11 +39,11 @@ def drain(
         raise InputError("name at least one machine to drain")
     asked = with_overrides(fleet, goals or moves_first(fleet), max_moves)
     resolved = resolve_fleet(asked)
-    places = [resolved.find_machine(name) for name in names]
+    machine_indices = [resolved.find_machine(name) for name in names]
     source, test = Source("drain", "drain", "", ""), Elsewhere(frozenset(names), "it is being drained")
     away = (Filter(source, at, test) for at, workload in enumerate(resolved.workloads) if not workload.daemon)
     problem = Problem(resolved, [*compile_rules(resolved), *away])
-    problem.releasable[places] &= not keep
+    problem.releasable[machine_indices] &= not keep
     return plan_problem(
         asked,
         problem,

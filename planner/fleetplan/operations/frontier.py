@@ -98,7 +98,7 @@ class _Tracer:
     @property
     def left(self) -> float:
         """The seconds left for searching, less those that writing the rows will take."""
-        return self.clock.left - _SECONDS_A_REPLICA * len(self.base.running_bin) * (len(self.plans) + 1)
+        return self.clock.left - _SECONDS_A_REPLICA * len(self.base.running_machine) * (len(self.plans) + 1)
 
     @property
     def has_time(self) -> bool:

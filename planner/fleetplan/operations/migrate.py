@@ -22,10 +22,10 @@ _MOST_NAMED = 8
 def _shut_out(problem: Problem, at: int, members: Sequence[int], group: str) -> Cause | None:
     """Say why no machine of the group could ever take the workload, if that is so."""
     reasons = []
-    for place in members:
-        machine, name = problem.hosts[place], problem.workloads[at].name
+    for machine_index in members:
+        machine, name = problem.candidates[machine_index], problem.workloads[at].name
         found = [miss.reason for rule in problem.filters[at] if (miss := rule.test.check(machine))]
-        sizes = zip(problem.resources, problem.demand[at], problem.room[place], strict=True)
+        sizes = zip(problem.resources, problem.demand[at], problem.room[machine_index], strict=True)
         found += [f"it has too little {resource.name}" for resource, amount, room in sizes if amount > room]
         if not found:
             return None
@@ -65,7 +65,9 @@ def migrate(
     resolved = resolve_fleet(asked)
     inside = Filter(Source("group", "--to", "", ""), at, OneOf("sovereign_group", (to,)))
     problem = Problem(resolved, [*compile_rules(resolved), inside])
-    members += [place for place, offer in enumerate(resolved.offers, problem.declared) if offer.sovereign_group == to]
+    members += [
+        machine for machine, offer in enumerate(resolved.offers, problem.declared) if offer.sovereign_group == to
+    ]
     if cause := _shut_out(problem, at, members, to):
         return Plan(status="infeasible", conflict=(cause,), migration=migration).with_fleet(fleet)
     found = plan_problem(

@@ -64,15 +64,15 @@ def membership(problem: Problem) -> Membership:
 class Counts:
     """The nonzero counts, sorted by tally and bucket. Tally `t` owns positions `starts[t]` to `starts[t + 1]`."""
 
-    def __init__(self, problem: Problem, hosts: Ints, workload: Ints, bins: Ints) -> None:
+    def __init__(self, problem: Problem, candidates: Ints, workload: Ints, machines: Ints) -> None:
         scopes, members = problem.tallies.scopes, membership(problem)
-        # For each scope, each bin's bucket.
-        self.buckets = np.array([scope.buckets(hosts) for scope in scopes], dtype=np.int64).reshape(
-            len(scopes), len(hosts)
+        # For each scope, each machine's bucket.
+        self.buckets = np.array([scope.buckets(candidates) for scope in scopes], dtype=np.int64).reshape(
+            len(scopes), len(candidates)
         )
-        self.width = max(len(hosts), len(problem.hosts)) + 1
+        self.width = max(len(candidates), len(problem.candidates)) + 1
         replica, at = expand(members.starts, workload)
-        bucket = self.buckets[members.scope_of_tally[members.tally[at]], bins[replica]]
+        bucket = self.buckets[members.scope_of_tally[members.tally[at]], machines[replica]]
         at, bucket = at[bucket != OUTSIDE], bucket[bucket != OUTSIDE]
         self._keys, group = np.unique(members.tally[at] * self.width + bucket, return_inverse=True)
         self.count = sum_by(group, members.weight[at], len(self._keys))

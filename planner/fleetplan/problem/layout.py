@@ -13,18 +13,18 @@ from fleetplan.problem.problem import Problem
 from fleetplan_models.plan import Purchase
 from fleetplan_models.quantities import WHOLE_GPU
 
-# A workload, its bin and its devices.
+# A workload, its machine and its devices.
 Replica = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    # For each bin: its host, and whether it is on. Every bought bin is.
-    hosts: Ints
+    # For each machine: its candidate, and whether it is on. Every bought machine is.
+    candidates: Ints
     on: Bools
     # For each replica, daemons too.
     workload: Ints
-    bin: Ints
+    machine: Ints
     devices: Ints
     # The count of each reservation.
     commit: tuple[int, ...]
@@ -32,24 +32,24 @@ class Layout:
     fallbacks: Mapping[str, Sequence[Replica]] | None = None
 
     def replicas(self) -> Iterator[Replica]:
-        return zip(self.workload.tolist(), self.bin.tolist(), self.devices.tolist(), strict=True)
+        return zip(self.workload.tolist(), self.machine.tolist(), self.devices.tolist(), strict=True)
 
 
 def as_columns(replicas: Sequence[Replica]) -> tuple[Ints, Ints, Ints]:
-    workload, bins, devices = np.array(replicas, dtype=np.int64).reshape(-1, 3).T.copy()
-    return workload, bins, devices
+    workload, machines, devices = np.array(replicas, dtype=np.int64).reshape(-1, 3).T.copy()
+    return workload, machines, devices
 
 
-def _assign_devices(problem: Problem, hosts: Ints, workload: Ints, bins: Ints, devices: Ints) -> None:
+def _assign_devices(problem: Problem, candidates: Ints, workload: Ints, machines: Ints, devices: Ints) -> None:
     """Fill in the UNASSIGNED devices. Where no packing is found, the result overloads a device, as an audit shows."""
     need = problem.gpu_need[workload]
     devices[need == 0] = 0
-    open_bins = np.unique(bins[devices == UNASSIGNED])
+    open_machines = np.unique(machines[devices == UNASSIGNED])
     guests = defaultdict(list)
-    for replica in np.flatnonzero(np.isin(bins, open_bins) & (need > 0)).tolist():
-        guests[int(bins[replica])].append(replica)
-    for place, replicas in guests.items():
-        loads = problem.device_loads(hosts[place])
+    for replica in np.flatnonzero(np.isin(machines, open_machines) & (need > 0)).tolist():
+        guests[int(machines[replica])].append(replica)
+    for machine, replicas in guests.items():
+        loads = problem.device_loads(candidates[machine])
         floating = [replica for replica in replicas if devices[replica] == UNASSIGNED]
         for replica in set(replicas) - set(floating):
             charge(loads, int(need[replica]), int(devices[replica]))
@@ -64,9 +64,9 @@ def _assign_devices(problem: Problem, hosts: Ints, workload: Ints, bins: Ints, d
 
 def settle(
     problem: Problem,
-    hosts: Ints,
+    candidates: Ints,
     workload: Ints,
-    bins: Ints,
+    machines: Ints,
     devices: Ints,
     *,
     keep_on: Bools | None = None,
@@ -74,25 +74,25 @@ def settle(
 ) -> Layout:
     """Complete a placement: release or drop the empty machines not in `keep_on`, add daemons, and choose devices.
 
-    Daemons in the input only lend their devices. Bought bins keep their order but may be renumbered.
+    Daemons in the input only lend their devices. Bought machines keep their order but may be renumbered.
     """
     daemon = problem.is_daemon[workload]
-    on = ~problem.releasable[hosts] if keep_on is None else keep_on | ~problem.releasable[hosts]
-    on[bins[~daemon]] = True
-    parts = [(workload[~daemon], bins[~daemon], devices[~daemon])]
+    on = ~problem.releasable[candidates] if keep_on is None else keep_on | ~problem.releasable[candidates]
+    on[machines[~daemon]] = True
+    parts = [(workload[~daemon], machines[~daemon], devices[~daemon])]
     for each, reach in problem.daemons.items():
-        places = np.flatnonzero(on & reach[hosts])
-        lent = np.full(len(hosts), UNASSIGNED)
-        lent[bins[workload == each]] = devices[workload == each]
-        parts.append((np.full(len(places), each), places, lent[places]))
-    workload, bins, devices = (np.concatenate(column) for column in zip(*parts, strict=True))
-    kept = on | (np.arange(len(hosts)) < problem.declared)
-    hosts, on, bins = hosts[kept], on[kept], (np.cumsum(kept) - 1)[bins]
-    _assign_devices(problem, hosts, workload, bins, devices)
+        machine_indices = np.flatnonzero(on & reach[candidates])
+        lent = np.full(len(candidates), UNASSIGNED)
+        lent[machines[workload == each]] = devices[workload == each]
+        parts.append((np.full(len(machine_indices), each), machine_indices, lent[machine_indices]))
+    workload, machines, devices = (np.concatenate(column) for column in zip(*parts, strict=True))
+    kept = on | (np.arange(len(candidates)) < problem.declared)
+    candidates, on, machines = candidates[kept], on[kept], (np.cumsum(kept) - 1)[machines]
+    _assign_devices(problem, candidates, workload, machines, devices)
     if commit is None:
         pricing = problem.pricing
-        commit = pricing.choose_commit(pricing.counts(hosts[on])) if pricing.reservations else ()
-    return Layout(hosts, on, workload, bins, devices, commit)
+        commit = pricing.choose_commit(pricing.counts(candidates[on])) if pricing.reservations else ()
+    return Layout(candidates, on, workload, machines, devices, commit)
 
 
 def running_layout(problem: Problem) -> Layout:
@@ -101,21 +101,21 @@ def running_layout(problem: Problem) -> Layout:
         problem,
         np.arange(problem.declared),
         problem.running_workload,
-        problem.running_bin,
+        problem.running_machine,
         problem.running_devices,
         keep_on=np.ones(problem.declared, dtype=np.bool_),
         commit=problem.pricing.least_commit,
     )
 
 
-def name_bins(problem: Problem, hosts: Sequence[int]) -> tuple[list[str], tuple[Purchase, ...]]:
-    """Return every bin's name, and the purchases, each under a name that no machine has."""
+def name_machines(problem: Problem, candidates: Sequence[int]) -> tuple[list[str], tuple[Purchase, ...]]:
+    """Return every machine's name, and the purchases, each under a name that no machine has."""
     names = [machine.name for machine in problem.fleet.machines]
-    taken = set(names) if len(hosts) > problem.declared else set()
+    taken = set(names) if len(candidates) > problem.declared else set()
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     purchases = []
-    for host in hosts[problem.declared :]:
-        offer = problem.hosts[host]
+    for candidate in candidates[problem.declared :]:
+        offer = problem.candidates[candidate]
         kind = str(offer.instance_type)
         name = next(name for number in numbers[kind] if (name := f"{kind}-{number}") not in taken)
         taken.add(name)

@@ -1,4 +1,4 @@
-"""Which hosts pass a test, asking it once for each distinct reading."""
+"""Which candidates pass a test, asking it once for each distinct reading."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -15,19 +15,19 @@ def number_values(values: Iterable[Hashable]) -> tuple[dict[Hashable, int], Ints
 
 
 class Masks:
-    def __init__(self, hosts: Sequence[ResolvedMachine]) -> None:
-        self._hosts = hosts
+    def __init__(self, candidates: Sequence[ResolvedMachine]) -> None:
+        self._candidates = candidates
         self._views: dict[Hashable, tuple[dict[Hashable, int], Ints]] = {}
         self._masks: dict[tuple[MachineTest, ...], Bools] = {}
 
     def passing(self, *tests: MachineTest) -> Bools:
-        """Return the hosts that pass every test. The array is shared, so leave it unchanged."""
+        """Return the candidates that pass every test. The array is shared, so leave it unchanged."""
         mask = self._masks.get(tests)
         if mask is None:
             if len(tests) == 1:
                 mask = self._ask(tests[0])
             else:
-                mask = np.ones(len(self._hosts), dtype=np.bool_)
+                mask = np.ones(len(self._candidates), dtype=np.bool_)
                 for test in tests:
                     mask &= self.passing(test)
             self._masks[tests] = mask
@@ -35,11 +35,11 @@ class Masks:
 
     def _ask(self, test: MachineTest) -> Bools:
         if test.view not in self._views:
-            self._views[test.view] = number_values(map(test.read, self._hosts))
-        readings, reading_of_host = self._views[test.view]
+            self._views[test.view] = number_values(map(test.read, self._candidates))
+        readings, reading_of_candidate = self._views[test.view]
         passes = np.zeros(len(readings), dtype=np.bool_)
         if test.accepted is None:
             passes[:] = [test.mismatch(seen) is None for seen in readings]
         else:
             passes[[readings[value] for value in test.accepted if value in readings]] = True
-        return passes[reading_of_host]
+        return passes[reading_of_candidate]

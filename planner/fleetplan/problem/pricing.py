@@ -49,9 +49,9 @@ def _reserves(deal: Reservation, tariff: Tariff) -> bool:
 
 class Pricing:
     def __init__(self, fleet: ResolvedFleet) -> None:
-        numbers, self.tariff_of_host = number_values(map(Tariff.of, fleet.hosts))
+        numbers, self.tariff_of_candidate = number_values(map(Tariff.of, fleet.candidates))
         self.tariffs: list[Tariff] = list(numbers)  # type: ignore[arg-type]
-        self.list_price: Floats = np.array([float(tariff.price) for tariff in self.tariffs])[self.tariff_of_host]
+        self.list_price: Floats = np.array([float(tariff.price) for tariff in self.tariffs])[self.tariff_of_candidate]
         self.reservations, self.spends = fleet.reservations, fleet.spend_commitments
         dearest_first = (
             sorted(range(len(self.tariffs)), key=lambda t: -self.tariffs[t].price) if self.reservations else []
@@ -65,9 +65,9 @@ class Pricing:
         _, provider, _, _, spot = self.tariffs[tariff]
         return provider if not spot and any(deal.provider == provider for deal in self.spends) else None
 
-    def counts(self, hosts: Ints) -> dict[int, int]:
-        """Count machines, given by their hosts, by tariff."""
-        tariffs, counts = np.unique(self.tariff_of_host[hosts], return_counts=True)
+    def counts(self, candidates: Ints) -> dict[int, int]:
+        """Count machines, given by their candidates, by tariff."""
+        tariffs, counts = np.unique(self.tariff_of_candidate[candidates], return_counts=True)
         return dict(zip(tariffs.tolist(), counts.tolist(), strict=True))
 
     def bill(self, counts: Mapping[int, int], commit: Sequence[int]) -> Bill:
@@ -110,7 +110,7 @@ class Pricing:
             commit[index] = low
         return tuple(commit)
 
-    def cost(self, hosts: Ints, commit: Sequence[int] | None = None) -> Fraction:
+    def cost(self, candidates: Ints, commit: Sequence[int] | None = None) -> Fraction:
         """Return the hourly cost of these machines, under the best counts found if `commit` is None."""
-        counts = self.counts(hosts)
+        counts = self.counts(candidates)
         return self.bill(counts, self.choose_commit(counts) if commit is None else commit).total

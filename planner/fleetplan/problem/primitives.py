@@ -1,6 +1,6 @@
 """The primitives that rules compile to. Engines interpret these, and know no rule by name.
 
-Workloads are positions in `ResolvedFleet.workloads`, and arrays over hosts follow `ResolvedFleet.hosts`.
+Workloads are positions in `ResolvedFleet.workloads`, and arrays over candidates follow `ResolvedFleet.hosts`.
 Leaving out any primitive only ever widens the set of valid end states.
 """
 
@@ -89,7 +89,7 @@ class Resource(NamedTuple):
 
 
 class Reserve(NamedTuple):
-    """At the end, this much of each host's capacity stays free."""
+    """At the end, this much of each candidate's capacity stays free."""
 
     source: Source
     resource: str
@@ -120,7 +120,7 @@ class Limit(NamedTuple):
     weights: tuple[int, ...] | None = None
 
 
-class Need(NamedTuple):
+class Affinity(NamedTuple):
     """Each domain with the workload has a replica of one of the partners."""
 
     source: Source
@@ -130,7 +130,7 @@ class Need(NamedTuple):
     what: str
 
 
-class Balance(NamedTuple):
+class TopologySpread(NamedTuple):
     """At the end, the members' replicas lie evenly over the domains of the machines that pass `eligible`.
 
     With a `weight` it is a wish, and each replica of excess costs that much.
@@ -147,7 +147,7 @@ class Balance(NamedTuple):
     weight: Fraction | None
 
 
-class Portion(NamedTuple):
+class ShareLimit(NamedTuple):
     """At the end, at most `share` of the workload's replicas, rounded down, are on machines that pass."""
 
     source: Source
@@ -156,7 +156,7 @@ class Portion(NamedTuple):
     share: Fraction
 
 
-class Wish(NamedTuple):
+class MachinePreference(NamedTuple):
     """Each replica on a machine that fails one of the tests costs `weight`."""
 
     source: Source
@@ -188,11 +188,11 @@ class Pin(NamedTuple):
     workload: int
 
 
-class Quota(NamedTuple):
-    """At most `ceiling` machines are bought from these hosts, which are offers."""
+class PurchaseLimit(NamedTuple):
+    """At most `ceiling` machines are bought from these candidates, which are offers."""
 
     source: Source
-    hosts: tuple[int, ...]
+    candidates: tuple[int, ...]
     ceiling: int
 
 
@@ -217,14 +217,14 @@ Primitive = (
     | Reserve
     | Devices
     | Limit
-    | Need
-    | Balance
-    | Portion
-    | Wish
+    | Affinity
+    | TopologySpread
+    | ShareLimit
+    | MachinePreference
     | Minimum
     | Daemon
     | Pin
-    | Quota
+    | PurchaseLimit
     | Ceiling
     | Survival
 )

@@ -15,7 +15,7 @@ from fleetplan.problem.devices import UNASSIGNED, held_loads, to_mask
 from fleetplan.problem.masks import Masks, number_values
 from fleetplan.problem.pricing import Pricing
 from fleetplan.problem.primitives import (
-    Balance,
+    Affinity,
     Bools,
     Ceiling,
     Daemon,
@@ -23,16 +23,16 @@ from fleetplan.problem.primitives import (
     Filter,
     Ints,
     Limit,
+    MachinePreference,
     Minimum,
-    Need,
     Pin,
-    Portion,
     Primitive,
-    Quota,
+    PurchaseLimit,
     Reserve,
     Resource,
+    ShareLimit,
     Survival,
-    Wish,
+    TopologySpread,
 )
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.tallies import Tallies
@@ -40,7 +40,7 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import Goal
 
 Kind = TypeVar("Kind", bound=Primitive)
-# What a host is to a workload: closed, closed to new starts, or open.
+# What a candidate is to a workload: closed, closed to new starts, or open.
 BARRED, STAY_ONLY, OPEN = 0, 1, 2
 
 
@@ -55,10 +55,10 @@ class Problem:
         self, fleet: ResolvedFleet, primitives: Sequence[Primitive] | None = None, goals: Sequence[Goal] | None = None
     ) -> None:
         self.fleet = fleet
-        self.hosts, self.workloads, self.declared = fleet.hosts, fleet.workloads, len(fleet.machines)
+        self.candidates, self.workloads, self.declared = fleet.candidates, fleet.workloads, len(fleet.machines)
         self.goals = tuple(fleet.spec.policy.ranked_goals if goals is None else goals)
         self.primitives = compile_rules(fleet) if primitives is None else primitives
-        self.masks = Masks(self.hosts)
+        self.masks = Masks(self.candidates)
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         for primitive in self.primitives:
             self._by_kind[type(primitive)].append(primitive)
@@ -75,14 +75,14 @@ class Problem:
         self.low: Ints = np.zeros_like(self.high)
         self.low[[rule.workload for rule in self.all(Minimum)]] = [rule.replicas for rule in self.all(Minimum)]
         self.is_daemon: Bools = np.array([workload.daemon for workload in self.workloads], dtype=np.bool_)
-        # For each daemon, the hosts that it runs on.
+        # For each daemon, the candidates that it runs on.
         self.daemons = {
             rule.workload: self.masks.passing(*(each.test for each in rule.eligible)) for rule in self.all(Daemon)
         }
         self.pinned: Bools = np.zeros_like(self.is_daemon)
         self.pinned[[rule.workload for rule in self.all(Pin)]] = True
         self.releasable: Bools = np.array(
-            [host.entry is None or host.releasable for host in self.hosts], dtype=np.bool_
+            [candidate.entry is None or candidate.releasable for candidate in self.candidates], dtype=np.bool_
         )
 
     def _compile_running(self) -> None:
@@ -97,7 +97,7 @@ class Problem:
         counts = np.array([len(replicas) for replicas in self.running], dtype=np.int64)
         flat = np.array([pair for replicas in self.running for pair in replicas], dtype=np.int64).reshape(-1, 2)
         self.running_workload: Ints = np.repeat(np.arange(len(counts)), counts)
-        self.running_bin: Ints = flat[:, 0].copy()
+        self.running_machine: Ints = flat[:, 0].copy()
         self.running_devices: Ints = flat[:, 1].copy()
         # How many replicas must stay for a workload to add nothing to `moves`.
         self.keepable: Ints = np.minimum(counts, self.high)
@@ -117,20 +117,20 @@ class Problem:
         # `access[profile[workload], host]` is BARRED, STAY_ONLY or OPEN.
         self.profile: Ints = np.array(row_of, dtype=np.int64)[signature_of]
         flat = np.frombuffer(bytearray(b"".join(rows)), dtype=np.uint8)
-        self.access: NDArray[np.uint8] = flat.reshape(len(rows), len(self.hosts))
+        self.access: NDArray[np.uint8] = flat.reshape(len(rows), len(self.candidates))
 
     def _compile_sizes(self) -> None:
         self.resources = self.all(Resource)
         self.demand = _columns([rule.demand for rule in self.resources], len(self.workloads))
         # `capacity` holds throughout a rollout; `room` is what headroom leaves of it at the end.
-        self.capacity = _columns([rule.capacity for rule in self.resources], len(self.hosts))
+        self.capacity = _columns([rule.capacity for rule in self.resources], len(self.candidates))
         self.room = self.capacity.copy()
         for reserve in self.all(Reserve):
             for column, rule in enumerate(self.resources):
                 if rule.name == reserve.resource:
                     self.room[:, column] = np.minimum(self.room[:, column], rule.capacity - reserve.amount)
         self.devices = next(iter(self.all(Devices)), None)
-        no_devices = np.zeros(len(self.hosts), dtype=np.int64)
+        no_devices = np.zeros(len(self.candidates), dtype=np.int64)
         self.gpu_need: Ints = self.devices.need if self.devices else np.zeros_like(self.high)
         self.gpu_count: Ints = self.devices.devices if self.devices else no_devices
         self.gpu_held: Ints = self.devices.held if self.devices else no_devices
@@ -139,21 +139,21 @@ class Problem:
         """Count replicas by workload, given the workload of each."""
         return np.bincount(workload, minlength=len(self.workloads))
 
-    def device_loads(self, host: int) -> list[int]:
+    def device_loads(self, candidate: int) -> list[int]:
         """Return the load on each device of an empty machine."""
-        return held_loads(int(self.gpu_count[host]), int(self.gpu_held[host]))
+        return held_loads(int(self.gpu_count[candidate]), int(self.gpu_held[candidate]))
 
     @cached_property
     def tallies(self) -> Tallies:
-        tallies = Tallies(self.hosts, self.declared, len(self.workloads), self.masks)
+        tallies = Tallies(self.candidates, self.declared, len(self.workloads), self.masks)
         for limit in self.all(Limit):
             tallies.add_limit(limit)
-        for need in self.all(Need):
-            tallies.add_need(need)
-        for portion in self.all(Portion):
-            tallies.add_portion(portion)
-        for balance in self.all(Balance):
-            tallies.add_balance(balance, [host for host, _ in self.running[balance.workload]])
+        for need in self.all(Affinity):
+            tallies.add_affinity(need)
+        for share_limit in self.all(ShareLimit):
+            tallies.add_share_limit(share_limit)
+        for balance in self.all(TopologySpread):
+            tallies.add_spread(balance, [candidate for candidate, _ in self.running[balance.workload]])
         return tallies
 
     @cached_property
@@ -167,16 +167,16 @@ class Problem:
         return [Fraction(0) if workload.daemon else exact[workload.spec.value] for workload in self.workloads]
 
     @cached_property
-    def wishes(self) -> dict[int, list[tuple[Bools, Fraction]]]:
-        """For each workload with wishes: the hosts that grant each one, and the cost of a miss."""
+    def preferences(self) -> dict[int, list[tuple[Bools, Fraction]]]:
+        """For each workload with wishes: the candidates that grant each one, and the cost of a miss."""
         found = defaultdict(list)
-        for wish in self.all(Wish):
+        for wish in self.all(MachinePreference):
             found[wish.workload].append((self.masks.passing(*wish.tests), wish.weight))
         return dict(found)
 
     @property
-    def quotas(self) -> list[Quota]:
-        return self.all(Quota)
+    def purchase_limits(self) -> list[PurchaseLimit]:
+        return self.all(PurchaseLimit)
 
     @property
     def survival(self) -> Survival | None:

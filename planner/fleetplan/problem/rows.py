@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import BalanceRow, LimitRow, NeedRow, PortionRow
+from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
 
 
 class Rows(NamedTuple):
@@ -12,9 +12,9 @@ class Rows(NamedTuple):
 
     # Each with the workload's weight in it; 0 where it is only the guard.
     limits: list[tuple[LimitRow, int]]
-    needs: list[NeedRow]
-    balances: list[BalanceRow]
-    portions: list[PortionRow]
+    affinities: list[AffinityRow]
+    spreads: list[SpreadRow]
+    share_limits: list[ShareLimitRow]
 
 
 @per_object
@@ -27,11 +27,11 @@ def rows_by_workload(problem: Problem) -> list[Rows]:
             rows[member].limits.append((limit, weight))
         if limit.rule.guard is not None and limit.rule.guard not in members:
             rows[limit.rule.guard].limits.append((limit, 0))
-    for need in tallies.needs:
-        rows[need.rule.workload].needs.append(need)
-    for balance in tallies.balances:
+    for need in tallies.affinities:
+        rows[need.rule.workload].affinities.append(need)
+    for balance in tallies.spreads:
         for member in balance.rule.members if balance.rule.weight is None else ():
-            rows[member].balances.append(balance)
-    for portion in tallies.portions:
-        rows[portion.rule.workload].portions.append(portion)
+            rows[member].spreads.append(balance)
+    for share_limit in tallies.share_limits:
+        rows[share_limit.rule.workload].share_limits.append(share_limit)
     return rows

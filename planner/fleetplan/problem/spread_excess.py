@@ -10,10 +10,10 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.masks import number_values
 from fleetplan.problem.primitives import UNLIMITED, Bools, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import OUTSIDE, BalanceRow
+from fleetplan.problem.tallies import OUTSIDE, SpreadRow
 
 
-class BalanceTable(NamedTuple):
+class SpreadTable(NamedTuple):
     """`Tallies.balances` by column. Balances with the same domains share a group, and `examples` has one of each."""
 
     workload: Ints
@@ -23,12 +23,12 @@ class BalanceTable(NamedTuple):
     min_domains: Ints
     soft: Bools
     group: Ints
-    examples: list[BalanceRow]
+    examples: list[SpreadRow]
 
 
 @per_object
-def balance_table(problem: Problem) -> BalanceTable:
-    rows = problem.tallies.balances
+def spread_table(problem: Problem) -> SpreadTable:
+    rows = problem.tallies.spreads
     columns = int_rows(
         [
             (
@@ -46,24 +46,24 @@ def balance_table(problem: Problem) -> BalanceTable:
     _, group = number_values(id(row.domains) for row in rows)
     examples = [rows[first] for first in np.unique(group, return_index=True)[1]]
     workload, tally, max_skew, max_per_domain, min_domains, soft = columns
-    return BalanceTable(workload, tally, max_skew, max_per_domain, min_domains, soft > 0, group, examples)
+    return SpreadTable(workload, tally, max_skew, max_per_domain, min_domains, soft > 0, group, examples)
 
 
-def domains_among(problem: Problem, row: BalanceRow, hosts: Ints) -> Ints:
-    """Return the buckets that are a balance's domains, given the host of each bin."""
-    return np.flatnonzero(row.eligible[hosts]) if problem.tallies.all[row.tally].scope.per_machine else row.domains
+def domains_among(problem: Problem, row: SpreadRow, candidates: Ints) -> Ints:
+    """Return the buckets that are a balance's domains, given the candidate of each machine."""
+    return np.flatnonzero(row.eligible[candidates]) if problem.tallies.all[row.tally].scope.per_machine else row.domains
 
 
-def balance_excess(problem: Problem, layout: Layout, counts: Counts) -> Ints:
-    table = balance_table(problem)
+def spread_excess(problem: Problem, layout: Layout, counts: Counts) -> Ints:
+    table = spread_table(problem)
     size = len(table.tally)
     is_domain = np.zeros((len(table.examples), counts.width), dtype=np.bool_)
     homeless = np.zeros(size, dtype=np.int64)
     for group, example in enumerate(table.examples):
-        is_domain[group, domains_among(problem, example, layout.hosts)] = True
-        lacking = problem.tallies.scope(example.rule.over).of_host[layout.hosts] == OUTSIDE
+        is_domain[group, domains_among(problem, example, layout.candidates)] = True
+        lacking = problem.tallies.scope(example.rule.over).of_candidate[layout.candidates] == OUTSIDE
         if lacking.any():
-            strays = problem.totals(layout.workload[lacking[layout.bin]])
+            strays = problem.totals(layout.workload[lacking[layout.machine]])
             homeless += np.where(table.group == group, strays[table.workload], 0)
     row, at = expand(counts.starts, table.tally)
     inside = is_domain[table.group[row], counts.bucket[at]]

@@ -5,50 +5,50 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fleetplan.problem.primitives import (
-    Balance,
+    Affinity,
     Ceiling,
     Daemon,
     Devices,
     Limit,
+    MachinePreference,
     Minimum,
-    Need,
     Pin,
     Primitive,
-    Quota,
+    PurchaseLimit,
     Reserve,
     Resource,
     Survival,
-    Wish,
+    TopologySpread,
 )
 from fleetplan.problem.problem import Problem
 from fleetplan_models.resolved import ResolvedWorkload
 
 
 def is_hard(rule: Primitive) -> bool:
-    return not (isinstance(rule, Wish) or (isinstance(rule, Balance) and rule.weight is not None))
+    return not (isinstance(rule, MachinePreference) or (isinstance(rule, TopologySpread) and rule.weight is not None))
 
 
 def is_quorum(rule: Primitive) -> bool:
-    return isinstance(rule, Balance) and rule.source.field == "quorum"
+    return isinstance(rule, TopologySpread) and rule.source.field == "quorum"
 
 
 def forced_by(rule: Primitive) -> int | None:
     """Return the workload that a rule needs replicas of, if there is one."""
     if isinstance(rule, Minimum | Pin | Daemon):
         return rule.workload
-    return rule.workload if isinstance(rule, Balance) and (rule.min_domains or is_quorum(rule)) else None
+    return rule.workload if isinstance(rule, TopologySpread) and (rule.min_domains or is_quorum(rule)) else None
 
 
 def named_by(rule: Primitive) -> tuple[int, ...]:
     """Return the workloads that a rule singles out."""
     match rule:
-        case Resource() | Reserve() | Devices() | Quota() | Ceiling() | Survival():
+        case Resource() | Reserve() | Devices() | PurchaseLimit() | Ceiling() | Survival():
             return ()
         case Limit():
             return rule.members if rule.guard is None else (rule.guard, *rule.members)
-        case Need():
+        case Affinity():
             return rule.workload, *rule.partners
-        case Balance():
+        case TopologySpread():
             return rule.members
         case _:
             return (rule.workload,)
@@ -71,9 +71,9 @@ def _present(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
     found = {workload for rule in rules if (workload := forced_by(rule)) is not None}
     helpers: dict[int, list[Sequence[int]]] = defaultdict(list)
     for rule in rules:
-        if isinstance(rule, Need):
+        if isinstance(rule, Affinity):
             helpers[rule.workload].append(rule.partners)
-        elif isinstance(rule, Balance) and len(rule.members) > 1:
+        elif isinstance(rule, TopologySpread) and len(rule.members) > 1:
             for member in rule.members:
                 helpers[member].append(rule.members)
         elif caps_moves(rule):
@@ -89,7 +89,9 @@ def _present(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
 def _bears_on(rule: Primitive, present: Collection[int]) -> bool:
     if isinstance(rule, Limit):
         return (rule.guard is None or rule.guard in present) and any(each in present for each in rule.members)
-    return isinstance(rule, Resource | Reserve | Devices | Quota | Ceiling | Survival) or rule.workload in present
+    return (
+        isinstance(rule, Resource | Reserve | Devices | PurchaseLimit | Ceiling | Survival) or rule.workload in present
+    )
 
 
 def in_force(problem: Problem, rules: Iterable[Primitive]) -> tuple[list[Primitive], list[int]]:
@@ -97,7 +99,7 @@ def in_force(problem: Problem, rules: Iterable[Primitive]) -> tuple[list[Primiti
     hard = [rule for rule in rules if is_hard(rule)]
     # A need for a daemon goes with the daemon, or leaving the daemon out would narrow what is valid.
     absent = problem.daemons.keys() - {rule.workload for rule in hard if isinstance(rule, Daemon)}
-    hard = [rule for rule in hard if not (isinstance(rule, Need) and absent.intersection(rule.partners))]
+    hard = [rule for rule in hard if not (isinstance(rule, Affinity) and absent.intersection(rule.partners))]
     present = _present(problem, hard)
     return [rule for rule in hard if _bears_on(rule, present)], sorted(present)
 
@@ -114,7 +116,7 @@ def _renumbered(rule: Primitive, number: Mapping[int, int], quorums: Collection[
         return tuple(number[each] for each in workloads if each in number)
 
     match rule:
-        case Reserve() | Quota() | Ceiling():
+        case Reserve() | PurchaseLimit() | Ceiling():
             return rule
         case Resource():
             return rule._replace(demand=rule.demand[list(number)])
@@ -128,9 +130,9 @@ def _renumbered(rule: Primitive, number: Mapping[int, int], quorums: Collection[
             )
             guard = None if rule.guard is None else number[rule.guard]
             return rule._replace(members=kept(rule.members), guard=guard, weights=weights)
-        case Need():
+        case Affinity():
             return rule._replace(workload=number[rule.workload], partners=kept(rule.partners))
-        case Balance():
+        case TopologySpread():
             return rule._replace(workload=number[rule.workload], members=kept(rule.members))
         case _:
             return rule._replace(workload=number[rule.workload])
@@ -144,7 +146,7 @@ def subproblem(problem: Problem, rules: Iterable[Primitive]) -> Problem:
     """Return a problem with no goals that has a valid layout exactly if these of a problem's rules can all hold."""
     binding, present = in_force(problem, rules)
     number = {workload: position for position, workload in enumerate(present)}
-    quorums = [rule.workload for rule in binding if isinstance(rule, Balance) and is_quorum(rule)]
+    quorums = [rule.workload for rule in binding if isinstance(rule, TopologySpread) and is_quorum(rule)]
     workloads = [problem.workloads[each] for each in present]
     if not any(isinstance(rule, Devices) for rule in binding):
         workloads = [_on_any_devices(each) if each.spec.running_devices else each for each in workloads]

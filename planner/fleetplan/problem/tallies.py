@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.masks import Masks, number_values
-from fleetplan.problem.primitives import Balance, Bools, Ints, Limit, Need, Portion
+from fleetplan.problem.primitives import Affinity, Bools, Ints, Limit, ShareLimit, TopologySpread
 from fleetplan_models.resolved import ResolvedMachine
 
 OUTSIDE = -1
@@ -18,18 +18,18 @@ OUTSIDE = -1
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """A division of machines into buckets. With `per_machine` a bin is its own bucket, unless its host is OUTSIDE."""
+    """A division of machines into buckets. With `per_machine` a machine is its own bucket, unless its candidate is OUTSIDE."""
 
     index: int
     key: str | None
     per_machine: bool
-    of_host: Ints
+    of_candidate: Ints
     names: Sequence[str]
 
-    def buckets(self, hosts: Ints) -> Ints:
-        """Return the bucket of each bin, given each bin's host."""
-        found = self.of_host[hosts]
-        return np.where(found == OUTSIDE, OUTSIDE, np.arange(len(hosts))) if self.per_machine else found
+    def buckets(self, candidates: Ints) -> Ints:
+        """Return the bucket of each machine, given each machine's host."""
+        found = self.of_candidate[candidates]
+        return np.where(found == OUTSIDE, OUTSIDE, np.arange(len(candidates))) if self.per_machine else found
 
 
 class Tally(NamedTuple):
@@ -44,28 +44,28 @@ class LimitRow(NamedTuple):
     guard: int | None
 
 
-class NeedRow(NamedTuple):
-    rule: Need
+class AffinityRow(NamedTuple):
+    rule: Affinity
     own: int
     partners: int
 
 
-class BalanceRow(NamedTuple):
-    rule: Balance
+class SpreadRow(NamedTuple):
+    rule: TopologySpread
     tally: int
-    # The hosts that give it domains, and those domains. Over `machine`, each eligible bought bin is one more.
+    # The candidates that give it domains, and those domains. Over `machine`, each eligible bought machine is one more.
     eligible: Bools
     domains: Ints
 
 
-class PortionRow(NamedTuple):
-    rule: Portion
+class ShareLimitRow(NamedTuple):
+    rule: ShareLimit
     tally: int
 
 
 class Tallies:
-    def __init__(self, hosts: Sequence[ResolvedMachine], declared: int, workloads: int, masks: Masks) -> None:
-        self._hosts, self._declared, self._masks = hosts, declared, masks
+    def __init__(self, candidates: Sequence[ResolvedMachine], declared: int, workloads: int, masks: Masks) -> None:
+        self._candidates, self._declared, self._masks = candidates, declared, masks
         self._scopes: dict[Hashable, Scope] = {}
         self._numbers: dict[Tally, int] = {}
         self._domains: dict[Hashable, tuple[Bools, Ints]] = {}
@@ -74,22 +74,22 @@ class Tallies:
         # For each workload, the tallies that count it, with its weight in each.
         self.counting: list[list[tuple[int, int]]] = [[] for _ in range(workloads)]
         self.limits: list[LimitRow] = []
-        self.needs: list[NeedRow] = []
-        self.balances: list[BalanceRow] = []
-        self.portions: list[PortionRow] = []
+        self.affinities: list[AffinityRow] = []
+        self.spreads: list[SpreadRow] = []
+        self.share_limits: list[ShareLimitRow] = []
 
     def scope(self, key: str | None, within: Bools | None = None) -> Scope:
-        """Return the scope of a domain key, or of the whole fleet for None, counting only the hosts `within`."""
+        """Return the scope of a domain key, or of the whole fleet for None, counting only the candidates `within`."""
         identity = key, None if within is None else within.tobytes()
         if identity not in self._scopes:
             whole = key is None or key == "machine"
-            values = ("fleet" if whole else host.domain(str(key)) for host in self._hosts)
-            numbers, of_host = number_values((None, *values))
-            of_host = of_host[1:] - 1
+            values = ("fleet" if whole else candidate.domain(str(key)) for candidate in self._candidates)
+            numbers, of_candidate = number_values((None, *values))
+            of_candidate = of_candidate[1:] - 1
             if within is not None:
-                of_host[~within] = OUTSIDE
+                of_candidate[~within] = OUTSIDE
             names = [str(value) for value in numbers][1:]
-            self.scopes.append(Scope(len(self.scopes), key, key == "machine", of_host, names))
+            self.scopes.append(Scope(len(self.scopes), key, key == "machine", of_candidate, names))
             self._scopes[identity] = self.scopes[-1]
         return self._scopes[identity]
 
@@ -107,33 +107,37 @@ class Tallies:
         guard = None if rule.guard is None else self._tally(scope, (rule.guard,))
         self.limits.append(LimitRow(rule, self._tally(scope, rule.members, rule.weights), guard))
 
-    def add_need(self, rule: Need) -> None:
+    def add_affinity(self, rule: Affinity) -> None:
         scope = self.scope(rule.over)
-        self.needs.append(NeedRow(rule, self._tally(scope, (rule.workload,)), self._tally(scope, rule.partners)))
+        self.affinities.append(
+            AffinityRow(rule, self._tally(scope, (rule.workload,)), self._tally(scope, rule.partners))
+        )
 
-    def add_portion(self, rule: Portion) -> None:
+    def add_share_limit(self, rule: ShareLimit) -> None:
         scope = self.scope(None, self._masks.passing(rule.test))
-        self.portions.append(PortionRow(rule, self._tally(scope, (rule.workload,))))
+        self.share_limits.append(ShareLimitRow(rule, self._tally(scope, (rule.workload,))))
 
-    def add_balance(self, rule: Balance, running: Sequence[int]) -> None:
+    def add_spread(self, rule: TopologySpread, running: Sequence[int]) -> None:
         """`running` lists the machines of the workload's replicas: one closed to new starts still gives its domain."""
         eligible = self._masks.passing(*(each.test for each in rule.eligible))
         if any(each.starts_only for each in rule.eligible):
             may_stay = self._masks.passing(*(each.test for each in rule.eligible if not each.starts_only))
-            if closed := [host for host in running if may_stay[host] and not eligible[host]]:
+            if closed := [candidate for candidate in running if may_stay[candidate] and not eligible[candidate]]:
                 eligible = eligible.copy()
                 eligible[closed] = True
         scope = self.scope(rule.over, eligible if len(rule.members) > 1 else None)
         identity = scope.index, id(eligible)
         if identity not in self._domains:
             found = (
-                np.flatnonzero(eligible[: self._declared]) if scope.per_machine else np.unique(scope.of_host[eligible])
+                np.flatnonzero(eligible[: self._declared])
+                if scope.per_machine
+                else np.unique(scope.of_candidate[eligible])
             )
             self._domains[identity] = eligible, found[found != OUTSIDE]
-        self.balances.append(BalanceRow(rule, self._tally(scope, rule.members), *self._domains[identity]))
+        self.spreads.append(SpreadRow(rule, self._tally(scope, rule.members), *self._domains[identity]))
 
 
-def spread_shortfall(rule: Balance, counts: Mapping[int, int], domains: int) -> int:
+def spread_shortfall(rule: TopologySpread, counts: Mapping[int, int], domains: int) -> int:
     """Return how many more replicas it would take, at the least, to even out `counts`, which omits empty domains."""
     to_level = 0
     if rule.max_skew is not None and counts:

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.ledger import Blocker, Ledger
-from fleetplan.problem.primitives import Balance, Devices, Filter, Limit, Resource
+from fleetplan.problem.primitives import Devices, Filter, Limit, Resource, TopologySpread
 from fleetplan.problem.problem import BARRED
 from fleetplan.problem.rules.custom import Answers
-from fleetplan.problem.tallies import BalanceRow, LimitRow, NeedRow, PortionRow
+from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.verdicts import Retry, Verdict
 from fleetplan_models.words import listed
 
 
-def spread_terms(rule: Balance) -> str:
+def spread_terms(rule: TopologySpread) -> str:
     terms = {"max_skew": rule.max_skew, "max_per_domain": rule.max_per_domain, "min_domains": rule.min_domains or None}
     return ", ".join(f"{name} {value}" for name, value in terms.items() if value is not None)
 
@@ -33,11 +33,11 @@ def _names(ledger: Ledger, workloads: Iterable[int]) -> tuple[str, ...]:
     return tuple(ledger.problem.workloads[each].name for each in workloads)
 
 
-def _where(ledger: Ledger, tally: int, place: int) -> str:
+def _where(ledger: Ledger, tally: int, machine: int) -> str:
     scope = ledger.problem.tallies.all[tally].scope
     if scope.per_machine or scope.key is None:
         return "this machine" if scope.per_machine else "the fleet"
-    return f"{scope.key} {scope.names[ledger.bucket(tally, place)]}"
+    return f"{scope.key} {scope.names[ledger.bucket(tally, machine)]}"
 
 
 def _shortage(
@@ -59,8 +59,8 @@ def _shortage(
     )
 
 
-def _filter(ledger: Ledger, place: int, rule: Filter) -> Verdict:
-    seen = rule.test.read(ledger.problem.hosts[ledger.hosts[place]])
+def _filter(ledger: Ledger, machine: int, rule: Filter) -> Verdict:
+    seen = rule.test.read(ledger.problem.candidates[ledger.candidates[machine]])
     mismatch = rule.test.mismatch(seen)
     assert mismatch is not None
     if isinstance(rule.test, Answers):
@@ -68,23 +68,27 @@ def _filter(ledger: Ledger, place: int, rule: Filter) -> Verdict:
     return Verdict(rule=rule.source.rule, retry="never", **mismatch._asdict())
 
 
-def _resource(ledger: Ledger, workload: int, place: int, rule: Resource) -> Verdict:
-    problem, host = ledger.problem, ledger.hosts[place]
+def _resource(ledger: Ledger, workload: int, machine: int, rule: Resource) -> Verdict:
+    problem, candidate = ledger.problem, ledger.candidates[machine]
     column = [each.name for each in problem.resources].index(rule.name)
-    used = {each: count * int(rule.demand[each]) for each, count in ledger.guests[place].items() if rule.demand[each]}
+    used = {each: count * int(rule.demand[each]) for each, count in ledger.guests[machine].items() if rule.demand[each]}
     movable = sum(amount for each, amount in used.items() if not problem.is_daemon[each])
-    wanted, free = int(rule.demand[workload]), int(ledger.free[place, column])
-    aside = ["what is committed"] if problem.hosts[host].committed.get(rule.name) else []
-    aside += ["headroom"] if ledger.end_state and problem.room[host, column] < problem.capacity[host, column] else []
+    wanted, free = int(rule.demand[workload]), int(ledger.free[machine, column])
+    aside = ["what is committed"] if problem.candidates[candidate].committed.get(rule.name) else []
+    aside += (
+        ["headroom"]
+        if ledger.end_state and problem.room[candidate, column] < problem.capacity[candidate, column]
+        else []
+    )
     note = f" after {' and '.join(aside)}" if aside else ""
     holders = _names(ledger, sorted(used, key=lambda each: -used[each]))
     return _shortage(rule.source.rule, rule.name, wanted, free, note, holders, wanted > free + movable)
 
 
-def _devices(ledger: Ledger, workload: int, place: int, rule: Devices) -> Verdict:
-    problem, loads, need = ledger.problem, ledger.device_loads[place], int(rule.need[workload])
-    guests = ledger.gpu_guests.get(place, [])
-    emptied = problem.device_loads(ledger.hosts[place])
+def _devices(ledger: Ledger, workload: int, machine: int, rule: Devices) -> Verdict:
+    problem, loads, need = ledger.problem, ledger.device_loads[machine], int(rule.need[workload])
+    guests = ledger.gpu_guests.get(machine, [])
+    emptied = problem.device_loads(ledger.candidates[machine])
     for each, devices in guests:
         if problem.is_daemon[each]:
             charge(emptied, int(rule.need[each]), devices)
@@ -95,29 +99,29 @@ def _devices(ledger: Ledger, workload: int, place: int, rule: Devices) -> Verdic
     return _shortage(rule.source.rule, "gpu", need, free, note, holders, best_fit(emptied, need) is None)
 
 
-def _limit(ledger: Ledger, workload: int, place: int, row: LimitRow) -> Verdict:
+def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdict:
     problem, rule = ledger.problem, row.rule
     scope, members, weights = problem.tallies.all[row.tally]
-    weight_of, bucket = dict(zip(members, weights, strict=True)), ledger.bucket(row.tally, place)
+    weight_of, bucket = dict(zip(members, weights, strict=True)), ledger.bucket(row.tally, machine)
 
     def present(each: int) -> bool:
-        return any(ledger.bucket(row.tally, other) == bucket for other in ledger.places[each])
+        return any(ledger.bucket(row.tally, other) == bucket for other in ledger.machines_of[each])
 
     holders = (
-        [each for each in ledger.guests[place] if each in weight_of]
+        [each for each in ledger.guests[machine] if each in weight_of]
         if scope.per_machine
         else [*filter(present, members)]
     )
     others_guard = rule.guard is not None and rule.guard != workload
     # Daemons come with the machine, so no move frees what they hold here.
-    fixed = sum(weight_of.get(each, 0) for each in ledger.guests[place] if problem.is_daemon[each])
+    fixed = sum(weight_of.get(each, 0) for each in ledger.guests[machine] if problem.is_daemon[each])
     hopeless = not others_guard and fixed + weight_of.get(workload, 0) > rule.ceiling
-    count, names = ledger.count(row.tally, place), _names(ledger, holders)
+    count, names = ledger.count(row.tally, machine), _names(ledger, holders)
     beside = f" beside {problem.workloads[rule.guard].name}" if rule.guard is not None else ""
     held = f"; it holds {count} ({listed(names)})" if count else ""
     return Verdict(
         rule=rule.source.rule,
-        reason=f"{_where(ledger, row.tally, place)} may hold {limit_terms(rule)}{beside}{held}",
+        reason=f"{_where(ledger, row.tally, machine)} may hold {limit_terms(rule)}{beside}{held}",
         retry=_retry(hopeless),
         wanted=f"at most {rule.ceiling}",
         actual=str(count + weight_of.get(workload, 0)),
@@ -125,29 +129,29 @@ def _limit(ledger: Ledger, workload: int, place: int, row: LimitRow) -> Verdict:
     )
 
 
-def _need(ledger: Ledger, place: int, row: NeedRow) -> Verdict:
-    problem, host = ledger.problem, ledger.hosts[place]
+def _need(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
+    problem, candidate = ledger.problem, ledger.candidates[machine]
     scope = problem.tallies.all[row.own].scope
-    near = [host] if scope.per_machine else scope.of_host == scope.of_host[host]
+    near = [candidate] if scope.per_machine else scope.of_candidate == scope.of_candidate[candidate]
     could_come = any((problem.access[problem.profile[each], near] != BARRED).any() for each in row.rule.partners)
-    where = _where(ledger, row.own, place) if ledger.bucket(row.own, place) >= 0 else "this machine"
+    where = _where(ledger, row.own, machine) if ledger.bucket(row.own, machine) >= 0 else "this machine"
     reason = f"{where} has no replica of {row.rule.what}" + ("" if could_come else ", and cannot host one")
     return Verdict(
         rule=row.rule.source.rule, reason=reason, retry=_retry(not could_come), wanted=row.rule.what, actual="none"
     )
 
 
-def _balance(ledger: Ledger, place: int, row: BalanceRow) -> Verdict:
+def _balance(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
     rule = row.rule
     counts, domains = ledger.domain_counts(row)
-    here = ledger.count(row.tally, place)
+    here = ledger.count(row.tally, machine)
     emptiest = min(counts.values()) if len(counts) == domains else 0
     wanted = spread_terms(rule)
     actual = f"{here} here and {emptiest} in the emptiest of {domains}"
     owner = ledger.problem.workloads[rule.workload].name
     return Verdict(
         rule=rule.source.rule,
-        reason=f"one more in {_where(ledger, row.tally, place)} would put the spread of {owner} over {rule.over} "
+        reason=f"one more in {_where(ledger, row.tally, machine)} would put the spread of {owner} over {rule.over} "
         f"({wanted}) out of reach: it has {actual}",
         retry=_retry(rule.max_per_domain == 0 or rule.min_domains > domains),
         wanted=wanted,
@@ -156,9 +160,9 @@ def _balance(ledger: Ledger, place: int, row: BalanceRow) -> Verdict:
     )
 
 
-def _portion(ledger: Ledger, workload: int, place: int, row: PortionRow) -> Verdict:
+def _portion(ledger: Ledger, workload: int, machine: int, row: ShareLimitRow) -> Verdict:
     total = max(int(ledger.problem.low[workload]), ledger.totals[workload] + 1)
-    most, count = math.floor(row.rule.share * total), ledger.count(row.tally, place)
+    most, count = math.floor(row.rule.share * total), ledger.count(row.tally, machine)
     return Verdict(
         rule=row.rule.source.rule,
         reason=f"at most {most} of {total} replicas may be on machines with {row.rule.test.describe()}; it has {count}",
@@ -169,25 +173,25 @@ def _portion(ledger: Ledger, workload: int, place: int, row: PortionRow) -> Verd
     )
 
 
-def verdict(ledger: Ledger, workload: int, place: int, blocker: Blocker) -> Verdict:
+def verdict(ledger: Ledger, workload: int, machine: int, blocker: Blocker) -> Verdict:
     match blocker:
         case Filter():
-            return _filter(ledger, place, blocker)
+            return _filter(ledger, machine, blocker)
         case Resource():
-            return _resource(ledger, workload, place, blocker)
+            return _resource(ledger, workload, machine, blocker)
         case Devices():
-            return _devices(ledger, workload, place, blocker)
+            return _devices(ledger, workload, machine, blocker)
         case LimitRow():
-            return _limit(ledger, workload, place, blocker)
-        case NeedRow():
-            return _need(ledger, place, blocker)
-        case BalanceRow():
-            return _balance(ledger, place, blocker)
-        case PortionRow():
-            return _portion(ledger, workload, place, blocker)
+            return _limit(ledger, workload, machine, blocker)
+        case AffinityRow():
+            return _need(ledger, machine, blocker)
+        case SpreadRow():
+            return _balance(ledger, machine, blocker)
+        case ShareLimitRow():
+            return _portion(ledger, workload, machine, blocker)
 
 
-def verdicts(ledger: Ledger, workload: int, place: int, *, staying: bool = False) -> tuple[Verdict, ...]:
-    """Return every rule that blocks one more replica on this bin."""
-    blockers = ledger.blockers(workload, place, staying=staying)
-    return tuple(verdict(ledger, workload, place, blocker) for blocker in blockers)
+def verdicts(ledger: Ledger, workload: int, machine: int, *, staying: bool = False) -> tuple[Verdict, ...]:
+    """Return every rule that blocks one more replica on this machine."""
+    blockers = ledger.blockers(workload, machine, staying=staying)
+    return tuple(verdict(ledger, workload, machine, blocker) for blocker in blockers)

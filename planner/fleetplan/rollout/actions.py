@@ -22,7 +22,7 @@ def detours_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[De
         for piece in wave.stops:
             if started.get(piece):
                 started[piece] -= 1
-                found.append(Detour(workload=problem.workloads[piece.workload].name, machine=names[piece.bin]))
+                found.append(Detour(workload=problem.workloads[piece.workload].name, machine=names[piece.machine]))
         started.update(wave.starts)
     return tuple(found)
 
@@ -33,17 +33,17 @@ def downtime_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[D
     since: dict[int, tuple[int, int]] = {}
     found = []
     for number, wave in enumerate(route.waves, start=1):
-        for workload, place, _, _ in wave.stops:
+        for workload, machine, _, _ in wave.stops:
             live[workload] -= 1
             if not live[workload]:
-                since[workload] = number, place
-        for workload, place, _, _ in wave.starts:
+                since[workload] = number, machine
+        for workload, machine, _, _ in wave.starts:
             live[workload] += 1
             if workload in since:
                 (stopped, home), spec = since.pop(workload), problem.workloads[workload].spec
                 outage = Downtime(workload=spec.name, stops_in_wave=stopped, starts_in_wave=number)
-                copies = spec.archetype == "appliance" and home != place
-                found.append(outage.replace(copy_from=names[home], copy_to=names[place]) if copies else outage)
+                copies = spec.archetype == "appliance" and home != machine
+                found.append(outage.replace(copy_from=names[home], copy_to=names[machine]) if copies else outage)
     return tuple(found)
 
 
@@ -54,7 +54,7 @@ def actions_of(problem: Problem, names: Sequence[str], route: Route) -> Waves:
 
     def act(action: str, piece: Piece) -> dict[str, object]:
         workload = workloads[piece.workload]
-        fields: dict[str, object] = {"action": action, "machine": names[piece.bin], "workload": workload.name}
+        fields: dict[str, object] = {"action": action, "machine": names[piece.machine], "workload": workload.name}
         if piece.old != CURRENT:
             fields |= {"outdated": True, "devices": workload.spec.outdated[piece.old].devices or None}
         elif piece.devices:
@@ -65,10 +65,10 @@ def actions_of(problem: Problem, names: Sequence[str], route: Route) -> Waves:
 
     waves = [
         [
-            *({"action": "buy", "machine": names[place]} for place in sorted(wave.buys)),
+            *({"action": "buy", "machine": names[machine]} for machine in sorted(wave.buys)),
             *(act("start", piece) for piece in sorted(wave.starts)),
             *(act("stop", piece) for piece in sorted(wave.stops)),
-            *({"action": "release", "machine": names[place]} for place in sorted(wave.releases)),
+            *({"action": "release", "machine": names[machine]} for machine in sorted(wave.releases)),
         ]
         for wave in route.waves
     ]

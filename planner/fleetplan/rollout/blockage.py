@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleetplan.problem.layout import name_bins
+from fleetplan.problem.layout import name_machines
 from fleetplan.problem.primitives import Filter, Resource, Source
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.problem.verdicts import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
 from fleetplan.rollout.snapshot import CURRENT, Piece
-from fleetplan.rollout.state import Stage
+from fleetplan.rollout.state import RolloutState
 
 _MOST_LINKS = 12
 
@@ -21,9 +21,9 @@ class Hold(NamedTuple):
 
 
 class _Reading:
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: RolloutState) -> None:
         self.stage, self.workloads = stage, stage.problem.workloads
-        self.names, _ = name_bins(stage.problem, stage.target.hosts.tolist())
+        self.names, _ = name_machines(stage.problem, stage.target.candidates.tolist())
 
     def title(self, piece: Piece) -> str:
         return f"{'' if piece.old == CURRENT else 'the old '}{self.workloads[piece.workload].name}"
@@ -31,10 +31,10 @@ class _Reading:
     def start(self, piece: Piece) -> tuple[Hold, list[Piece]]:
         """Return why a replica cannot start, and the leavers that it waits for."""
         stage, workload = self.stage, self.workloads[piece.workload]
-        cannot = f"{workload.name} cannot start on {self.names[piece.bin]}"
-        if obstacle := stage.floor.obstacle(piece):
+        cannot = f"{workload.name} cannot start on {self.names[piece.machine]}"
+        if obstacle := stage.occupancy.obstacle(piece):
             leavers = in_the_way(stage, piece, obstacle)
-            who = ", ".join(dict.fromkeys(f"{self.title(p)} leaves {self.names[p.bin]}" for p in leavers[:3]))
+            who = ", ".join(dict.fromkeys(f"{self.title(p)} leaves {self.names[p.machine]}" for p in leavers[:3]))
             if isinstance(obstacle, LimitRow) and (guard := obstacle.rule.guard) is not None:
                 source, rule = obstacle.rule.source, obstacle.rule
                 why = f"a {rule.over} with {self.workloads[guard].name} may hold {limit_terms(rule)}"
@@ -48,9 +48,9 @@ class _Reading:
                 why = f"too little {obstacle.name if isinstance(obstacle, Resource) else 'GPU'} is free"
             return Hold(source, piece.workload, f"{cannot}{f' until {who}' if who else ''}: {why}"), leavers
         own = [each for each, count in stage.excess[piece.workload].items() if count > 0]
-        needs = stage.floor.rows[piece.workload].needs
+        needs = stage.occupancy.rows[piece.workload].affinities
         if stage.pace.may_start(piece.workload) and needs:
-            need = next((need for need in needs if not stage.floor.count(need.partners, piece.bin)), needs[0])
+            need = next((need for need in needs if not stage.occupancy.count(need.partners, piece.machine)), needs[0])
             limit = "" if stage.cap is None else f", in waves of at most {stage.cap} (--max-parallel)"
             message = f"{cannot} without {need.rule.what}, which cannot start there with it{limit}"
             return Hold(need.rule.source, piece.workload, message), []
@@ -59,7 +59,7 @@ class _Reading:
 
     def stop(self, piece: Piece) -> Hold:
         stage, at, workload = self.stage, piece.workload, self.workloads[piece.workload]
-        cannot = f"{self.title(piece)} cannot stop on {self.names[piece.bin]}"
+        cannot = f"{self.title(piece)} cannot stop on {self.names[piece.machine]}"
         match stage.pace.stop_barred_by(at):
             case "max_unavailable":
                 detour = "no other machine has room for it meanwhile" if workload.movable else "it is not movable"
@@ -83,7 +83,7 @@ class _Reading:
     def holds(self) -> Iterator[Hold]:
         """Follow who waits for whom until the chain closes or ends."""
         stage = self.stage
-        starts = sorted(waiting(stage), key=lambda piece: stage.floor.obstacle(piece) is None)
+        starts = sorted(waiting(stage), key=lambda piece: stage.occupancy.obstacle(piece) is None)
         leavers = [piece for mine in stage.excess.values() for piece, count in mine.items() if count > 0]
         queue, seen, stops = starts[:1], set[Piece](), [] if starts else leavers[:_MOST_LINKS]
         while queue and len(seen) < _MOST_LINKS:
@@ -93,7 +93,7 @@ class _Reading:
             hold, awaited = self.start(piece)
             yield hold
             stops += awaited[:3]
-            partners = {p for need in stage.floor.rows[piece.workload].needs for p in need.rule.partners}
+            partners = {p for need in stage.occupancy.rows[piece.workload].affinities for p in need.rule.partners}
             for workload in dict.fromkeys([*(each.workload for each in awaited[:3]), *sorted(partners)]):
                 queue += [each for each in starts if each.workload == workload][:1]
         for piece in {piece.workload: piece for piece in stops}.values():
@@ -101,5 +101,5 @@ class _Reading:
                 yield self.stop(piece)
 
 
-def holds_of(stage: Stage) -> list[Hold]:
+def holds_of(stage: RolloutState) -> list[Hold]:
     return list(_Reading(stage).holds())

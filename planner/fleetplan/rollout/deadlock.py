@@ -22,7 +22,7 @@ _PLACES_TRIED = 24
 _PATIENCE = 24
 
 
-class Relief:
+class DeadlockBreaker:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.stage = sweep, sweep.stage
         self._fewest, self._idle = self.stage.to_start + 1, 0
@@ -46,14 +46,14 @@ class Relief:
         self._fewest = min(self._fewest, stage.to_start)
         if self._idle > _PATIENCE or (self.sweep.hold_back and not stage.to_stop):
             return False
-        blocked = [(piece, obstacle) for piece in waiting(stage) if (obstacle := stage.floor.obstacle(piece))]
+        blocked = [(piece, obstacle) for piece in waiting(stage) if (obstacle := stage.occupancy.obstacle(piece))]
         if not size and self._release_early(blocked):
             return True
         shape = len(stage.booked), len(stage.problem.resources)
-        self._free = np.array(stage.floor.free, dtype=np.int64).reshape(shape)
+        self._free = np.array(stage.occupancy.free, dtype=np.int64).reshape(shape)
         self._slack = self._free - np.array(stage.booked, dtype=np.int64).reshape(shape)
         self._scale = 1 / np.maximum(1, stage.problem.demand.max(axis=0, initial=0))
-        self._awaited = {(piece.workload, piece.bin) for piece, _ in blocked}
+        self._awaited = {(piece.workload, piece.machine) for piece, _ in blocked}
         # Room that no end state claims is tried first, since a visitor there is in nobody's way.
         for unclaimed, whole in ((True, True), (False, True), (True, False)):
             self._relieve([piece for piece, _ in blocked], unclaimed, whole)
@@ -64,15 +64,15 @@ class Relief:
     def _release_early(self, blocked: list[tuple[Piece, Obstacle]]) -> bool:
         stage, problem = self.stage, self.stage.problem
         wanted = {
-            (obstacle.tally, stage.floor.buckets[obstacle.tally][piece.bin])
+            (obstacle.tally, stage.occupancy.buckets[obstacle.tally][piece.machine])
             for piece, obstacle in blocked
             if isinstance(obstacle, LimitRow) and not problem.daemons.keys().isdisjoint(obstacle.rule.members)
         }
-        for place in np.flatnonzero(stage.on & ~stage.target.on).tolist() if wanted else ():
-            if any(stage.floor.buckets[tally][place] == bucket for tally, bucket in wanted):
-                rows = np.flatnonzero((stage.origin.bin == place) & problem.is_daemon[stage.origin.workload])
+        for machine in np.flatnonzero(stage.on & ~stage.target.on).tolist() if wanted else ():
+            if any(stage.occupancy.buckets[tally][machine] == bucket for tally, bucket in wanted):
+                rows = np.flatnonzero((stage.origin.machine == machine) & problem.is_daemon[stage.origin.workload])
                 if len(rows):
-                    stage.try_release(place, list(stage.origin.pieces(rows)))
+                    stage.try_release(machine, list(stage.origin.pieces(rows)))
         return bool(stage.wave)
 
     def _relieve(self, blocked: list[Piece], unclaimed: bool, whole: bool) -> None:
@@ -80,13 +80,13 @@ class Relief:
         # The workloads, and the shapes of replica, for which no place was found.
         self._homeless: set[int] = set()
         self._too_large: set[int] = set()
-        # The workloads and bins that what has been done so far will set going.
+        # The workloads and machines that what has been done so far will set going.
         going = {piece.workload for piece in (*stage.wave.starts, *stage.wave.stops)}
-        tries = Counter({piece.bin: _TRIES_PER_MACHINE for piece in stage.wave.stops})
+        tries = Counter({piece.machine: _TRIES_PER_MACHINE for piece in stage.wave.stops})
         for start in blocked:
-            if start.workload in going or tries[start.bin] >= _TRIES_PER_MACHINE or stage.full:
+            if start.workload in going or tries[start.machine] >= _TRIES_PER_MACHINE or stage.full:
                 continue
-            tries[start.bin] += 1
+            tries[start.machine] += 1
             mark = stage.mark()
             evicted, cleared = self._clear(start, unclaimed, whole)
             if not cleared and (whole or not evicted):
@@ -102,7 +102,7 @@ class Relief:
                 if link is None or link.workload in going:
                     break
                 going.add(link.workload)
-                tries[link.bin] = _TRIES_PER_MACHINE
+                tries[link.machine] = _TRIES_PER_MACHINE
                 link = self._next_link(link.workload)
 
     def _next_link(self, workload: int) -> Piece | None:
@@ -110,18 +110,18 @@ class Relief:
         leaver, _ = self.sweep.next_stop(workload)
         if leaver is None:
             return None
-        floor = self.stage.floor
-        room = list(map(add, floor.free[leaver.bin], floor.demand(leaver)))
-        return next((p for p in self.sweep.parked.get(leaver.bin, ()) if all(map(le, floor.demand(p), room))), None)
+        floor = self.stage.occupancy
+        room = list(map(add, floor.free[leaver.machine], floor.demand(leaver)))
+        return next((p for p in self.sweep.parked.get(leaver.machine, ()) if all(map(le, floor.demand(p), room))), None)
 
     def _clear(self, start: Piece, unclaimed: bool, whole: bool) -> tuple[list[Piece], bool]:
         """Evict leavers until a start would fit. Return them, and whether they are enough."""
-        stage, floor = self.stage, self.stage.floor
+        stage, floor = self.stage, self.stage.occupancy
         evicted: list[Piece] = []
         while True:
             for piece in evicted:
                 floor.shift(piece, -1)
-            obstacle, free = floor.obstacle(start), floor.free[start.bin]
+            obstacle, free = floor.obstacle(start), floor.free[start.machine]
             for piece in evicted:
                 floor.shift(piece, 1)
             if obstacle is None:
@@ -135,7 +135,7 @@ class Relief:
                 # The smallest that is enough, and failing that the largest.
                 gaps = {piece: floor.demand(piece)[column] - lacking for piece in leavers}
                 leavers.sort(key=lambda piece: (gaps[piece] < 0, abs(gaps[piece])))
-            chosen = next((p for p in leavers[:_PLACES_TRIED] if self._evict(p, start.bin, unclaimed)), None)
+            chosen = next((p for p in leavers[:_PLACES_TRIED] if self._evict(p, start.machine, unclaimed)), None)
             if chosen is None:
                 return evicted, False
             evicted.append(chosen)
@@ -166,7 +166,7 @@ class Relief:
         company, possible = [piece], True
         for leaver in company:
             while possible and (need := stage.orphaned(leaver)):
-                if other := stage.dependant(need, leaver.bin):
+                if other := stage.dependant(need, leaver.machine):
                     stage.end(other)
                     company.append(other)
                 else:
@@ -175,28 +175,28 @@ class Relief:
         return company if possible else None
 
     def _book(self, visitor: Piece, sign: int) -> None:
-        self._free[visitor.bin] -= sign * self.stage.problem.demand[visitor.workload]
-        self._slack[visitor.bin] -= sign * self.stage.problem.demand[visitor.workload]
+        self._free[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
+        self._slack[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
 
     def _send_visitor(self, workload: int, needed: int, unclaimed: bool) -> bool:
         stage, problem = self.stage, self.stage.problem
         if not stage.pace.may_start(workload) or not problem.workloads[workload].movable:
             return False
         room = self._slack if unclaimed else self._free
-        mask = stage.on & (problem.access[problem.profile[workload]][stage.target.hosts] == OPEN)
+        mask = stage.on & (problem.access[problem.profile[workload]][stage.target.candidates] == OPEN)
         for column, amount in enumerate(problem.demand[workload].tolist()):
             mask &= room[:, column] >= amount
         if problem.gpu_need[workload]:
-            mask &= problem.gpu_count[stage.target.hosts] > 0
-        places = np.flatnonzero(mask)
-        if not len(places):
+            mask &= problem.gpu_count[stage.target.candidates] > 0
+        machines = np.flatnonzero(mask)
+        if not len(machines):
             self._too_large.add(self._shape[workload])
         # The snuggest place first, which keeps the large gaps for large replicas.
         tried, mark = 0, stage.mark()
-        for place in places[np.argsort(room[places] @ self._scale, kind="stable")].tolist():
-            if place == needed or (workload, place) in self._visited or (workload, place) in self._awaited:
+        for machine in machines[np.argsort(room[machines] @ self._scale, kind="stable")].tolist():
+            if machine == needed or (workload, machine) in self._visited or (workload, machine) in self._awaited:
                 continue
-            if visitor := stage.visitor(workload, place):
+            if visitor := stage.visitor(workload, machine):
                 if stage.try_start(visitor, detours=True):
                     for started in stage.wave.starts[mark[0] :]:
                         self._book(started, 1)

@@ -12,7 +12,7 @@ from fleetplan.problem.devices import to_mask
 from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.snapshot import Piece, Snapshot
-from fleetplan.rollout.state import Stage
+from fleetplan.rollout.state import RolloutState
 from fleetplan_models.quantities import WHOLE_GPU
 
 # How many steps one search may look at.
@@ -36,15 +36,15 @@ class _State(NamedTuple):
 
 
 class _Search:
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: RolloutState) -> None:
         self.stage = stage
         target, problem = stage.target, stage.problem
         blocked = waiting(stage)[:_MOST_PLACES]
-        bins = [piece.bin for piece in blocked]
-        near = np.isin(target.bin, bins) | (len(target.bin) <= _MOST_WORKLOADS)
+        machines = [piece.machine for piece in blocked]
+        near = np.isin(target.machine, machines) | (len(target.machine) <= _MOST_WORKLOADS)
         workloads = [
             *(piece.workload for piece in blocked),
-            *(piece.workload for place in bins for piece in stage.leavers[place]),
+            *(piece.workload for machine in machines for piece in stage.leavers[machine]),
             *(workload for workload, mine in stage.excess.items() if mine),
             *target.workload[near & ~problem.is_daemon[target.workload]].tolist(),
         ]
@@ -52,20 +52,25 @@ class _Search:
         self.final: dict[int, Counter[Piece]] = defaultdict(Counter)
         for piece in Snapshot.of(target).pieces(np.flatnonzero(np.isin(target.workload, self.workloads))):
             self.final[piece.workload][piece] += 1
-        self.involved = {*bins, *(piece.bin for each in self.workloads[:_MOST_PLACES] for piece in stage.excess[each])}
-        self.places = {workload: self._places(workload) for workload in self.workloads}
+        self.involved = {
+            *machines,
+            *(piece.machine for each in self.workloads[:_MOST_PLACES] for piece in stage.excess[each]),
+        }
+        self.machines_of = {workload: self._places(workload) for workload in self.workloads}
         quorums = stage.pace.reached
         self.state = _State((), tuple((each, quorums[each]) for each in self.workloads if each in quorums))
 
     def _places(self, workload: int) -> list[int]:
-        """Return the bins for a workload's visitors: those with room now, and those where room may come."""
+        """Return the machines for a workload's visitors: those with room now, and those where room may come."""
         stage, problem = self.stage, self.stage.problem
         if not problem.workloads[workload].movable:
             return []
-        allowed = np.flatnonzero(stage.on & (problem.access[problem.profile[workload]][stage.target.hosts] == OPEN))
+        allowed = np.flatnonzero(
+            stage.on & (problem.access[problem.profile[workload]][stage.target.candidates] == OPEN)
+        )
         if len(allowed) <= _MOST_PLACES:
             return list(allowed.tolist())
-        roomy = (p for p in allowed.tolist() if (v := stage.visitor(workload, p)) and not stage.floor.obstacle(v))
+        roomy = (p for p in allowed.tolist() if (v := stage.visitor(workload, p)) and not stage.occupancy.obstacle(v))
         return [*islice(roomy, 2), *sorted(self.involved.intersection(allowed.tolist()))[:_MOST_PLACES]]
 
     def go(self, state: _State) -> None:
@@ -80,9 +85,9 @@ class _Search:
     def _visitors(self, workload: int) -> Iterator[Piece]:
         problem = self.stage.problem
         wanted = -(-int(problem.gpu_need[workload]) // WHOLE_GPU)
-        for place in self.places[workload]:
-            choices = combinations(range(problem.gpu_count[self.stage.target.hosts[place]]), wanted)
-            yield from (Piece(workload, place, to_mask(each)) for each in islice(choices, _MOST_DEVICE_CHOICES))
+        for machine in self.machines_of[workload]:
+            choices = combinations(range(problem.gpu_count[self.stage.target.candidates[machine]]), wanted)
+            yield from (Piece(workload, machine, to_mask(each)) for each in islice(choices, _MOST_DEVICE_CHOICES))
 
     def steps(self) -> Iterator[tuple[_Step, int]]:
         """Yield each safe step from here, with the number of actions that would be left after it."""
@@ -93,7 +98,7 @@ class _Search:
             if stage.problem.workloads[workload].movable:
                 starts += self._visitors(workload)
                 stayers = (piece for piece, n in self.final[workload].items() if n + stage.owed(piece) > 0)
-                stops += islice(sorted(stayers, key=lambda piece: piece.bin not in self.involved), _MOST_PLACES)
+                stops += islice(sorted(stayers, key=lambda piece: piece.machine not in self.involved), _MOST_PLACES)
             for piece in dict.fromkeys(starts) if stage.pace.may_start(workload) else ():
                 if stage.try_start(piece, detours=True):
                     yield _Step(1, tuple(stage.wave.starts)), stage.to_start + stage.to_stop
@@ -114,7 +119,7 @@ class _Search:
         return _State(tuple(sorted(entry for entry in changes.items() if entry[1])), reached)
 
 
-def _play(stage: Stage, steps: list[_Step]) -> None:
+def _play(stage: RolloutState, steps: list[_Step]) -> None:
     """Carry steps out in their order, as many in a wave as are safe together."""
     for sign, pieces in steps:
         mark = stage.mark()
@@ -130,7 +135,7 @@ def _play(stage: Stage, steps: list[_Step]) -> None:
     stage.close()
 
 
-def untie(stage: Stage, most_left: int, go_on: Callable[[], bool]) -> bool:
+def resolve_deadlock(stage: RolloutState, most_left: int, go_on: Callable[[], bool]) -> bool:
     """Add waves after which at most `most_left` actions remain, or change nothing and return False."""
     search = _Search(stage)
     first, ticket = search.state, count()

@@ -7,11 +7,11 @@ import numpy as np
 
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
-from fleetplan.rollout.deadlock import Relief
-from fleetplan.rollout.exhaustive import untie
+from fleetplan.rollout.deadlock import DeadlockBreaker
+from fleetplan.rollout.exhaustive import resolve_deadlock
 from fleetplan.rollout.obstacles import is_hopeless
 from fleetplan.rollout.snapshot import Piece, Snapshot, difference, standing
-from fleetplan.rollout.state import Stage, Wave
+from fleetplan.rollout.state import RolloutState, Wave
 from fleetplan.rollout.sweep import Sweep
 
 # Up to this many actions, every order is searched from the start. Up to the second, knots are searched one by one.
@@ -30,7 +30,7 @@ class Route(NamedTuple):
 def _daemons_reach_far(problem: Problem) -> bool:
     """Tell whether a daemon counts in a rule beyond its own machine, so that the time of a release matters."""
     rows = [(row.rule.members, row.rule.over) for row in problem.tallies.limits] if problem.daemons else []
-    rows += [(row.rule.partners, row.rule.over) for row in problem.tallies.needs]
+    rows += [(row.rule.partners, row.rule.over) for row in problem.tallies.affinities]
     return any(over != "machine" and not problem.daemons.keys().isdisjoint(counted) for counted, over in rows)
 
 
@@ -38,17 +38,17 @@ def _add_releases(problem: Problem, target: Layout, waves: list[Wave], cap: int 
     """Release each machine in the first wave with room after its last stop."""
     due = dict.fromkeys(np.flatnonzero(~target.on).tolist(), 0)
     for number, wave in enumerate(waves if due else (), start=1):
-        due.update({piece.bin: number for piece in wave.stops if piece.bin in due})
-        for place in wave.releases:
-            del due[place]
+        due.update({piece.machine: number for piece in wave.stops if piece.machine in due})
+        for machine in wave.releases:
+            del due[machine]
     number = len(waves) if due and _daemons_reach_far(problem) else 0
-    for place in sorted(due, key=due.__getitem__):
-        number = max(number, due[place])
+    for machine in sorted(due, key=due.__getitem__):
+        number = max(number, due[machine])
         while number < len(waves) and cap is not None and len(waves[number]) >= cap:
             number += 1
         if number == len(waves):
             waves.append(Wave())
-        waves[number].releases.append(place)
+        waves[number].releases.append(machine)
     return waves
 
 
@@ -60,15 +60,15 @@ def _all_at_once(problem: Problem, origin: Snapshot, target: Layout, excess: Map
     if any(problem.workloads[at].spec.quorum for at in np.flatnonzero((before > 0) & (after > before + 1))):
         return None
     starts = [piece for piece, count in excess.items() for _ in range(-count)]
-    return list(filter(None, [Wave(buys=list(range(problem.declared, len(target.hosts)))), Wave(starts=starts)]))
+    return list(filter(None, [Wave(buys=list(range(problem.declared, len(target.candidates)))), Wave(starts=starts)]))
 
 
-def _sweep(stage: Stage, go_on: Callable[[], bool], hold_back: bool = False) -> bool:
+def _sweep(stage: RolloutState, go_on: Callable[[], bool], hold_back: bool = False) -> bool:
     sweep = Sweep(stage, hold_back=hold_back)
-    return sweep.run(Relief(sweep), go_on)
+    return sweep.run(DeadlockBreaker(sweep), go_on)
 
 
-def _replay(stage: Stage, waves: Sequence[Wave]) -> Stage:
+def _replay(stage: RolloutState, waves: Sequence[Wave]) -> RolloutState:
     for wave in waves:
         stage.wave.buys += wave.buys
         for piece in wave.starts:
@@ -79,13 +79,13 @@ def _replay(stage: Stage, waves: Sequence[Wave]) -> Stage:
     return stage
 
 
-def _buy_all(stage: Stage) -> Stage:
-    bought = list(range(stage.problem.declared, len(stage.target.hosts)))
+def _buy_all(stage: RolloutState) -> RolloutState:
+    bought = list(range(stage.problem.declared, len(stage.target.candidates)))
     step = stage.cap or len(bought) or 1
     return _replay(stage, [Wave(buys=bought[first : first + step]) for first in range(0, len(bought), step)])
 
 
-def _effort(stage: Stage) -> tuple[int, int]:
+def _effort(stage: RolloutState) -> tuple[int, int]:
     return sum(map(len, stage.waves)), len(stage.waves)
 
 
@@ -98,7 +98,7 @@ def order(
     origin: Snapshot | None = None,
     lead_in: Sequence[Wave] = (),
     thorough: bool = True,
-) -> Route | Stage:
+) -> Route | RolloutState:
     """Return the waves to a valid end state, or else the stage at which the ordering stuck.
 
     It starts from `origin`, by default what is running, and takes the waves of `lead_in` first, unchecked.
@@ -110,8 +110,8 @@ def order(
     def route(waves: list[Wave]) -> Route:
         return Route(start, target, _add_releases(problem, target, waves, max_parallel))
 
-    def fresh(wary: bool = True) -> Stage:
-        return _replay(Stage(problem, start, target, excess, max_parallel, wary), lead_in)
+    def fresh(wary: bool = True) -> RolloutState:
+        return _replay(RolloutState(problem, start, target, excess, max_parallel, wary), lead_in)
 
     if not lead_in and (not excess or max_parallel is None):
         waves = _all_at_once(problem, start, target, excess)
@@ -131,17 +131,17 @@ def order(
     if is_hopeless(stage):
         return stage
     if thorough and actions <= _FEW_ACTIONS and not lead_in:
-        for wary in (True, False) if stage.floor.found_broken else (True,):
-            if untie(other := _buy_all(fresh(wary)), 0, go_on):
+        for wary in (True, False) if stage.occupancy.found_broken else (True,):
+            if resolve_deadlock(other := _buy_all(fresh(wary)), 0, go_on):
                 return route(other.waves)
-        if len(target.bin) <= _FEW_ACTIONS:
+        if len(target.machine) <= _FEW_ACTIONS:
             return stage
     while go_on():
         left = stage.to_start + stage.to_stop
-        if not thorough or left > _SMALL_KNOT or not untie(stage, left - 1, go_on):
-            if not (stage.floor.wary and stage.floor.found_broken):
+        if not thorough or left > _SMALL_KNOT or not resolve_deadlock(stage, left - 1, go_on):
+            if not (stage.occupancy.wary and stage.occupancy.found_broken):
                 break
-            stage.floor.wary = False
+            stage.occupancy.wary = False
         if _sweep(stage, go_on):
             return route(stage.waves)
     return stage

@@ -20,7 +20,7 @@ class Piece(NamedTuple):
     """A replica. `old` is its position in the workload's `outdated`, or CURRENT."""
 
     workload: int
-    bin: int
+    machine: int
     devices: int = 0
     old: int = CURRENT
 
@@ -29,13 +29,13 @@ class Snapshot(NamedTuple):
     """The columns of every replica's Piece, daemons too."""
 
     workload: Ints
-    bin: Ints
+    machine: Ints
     devices: Ints
     old: Ints
 
     @classmethod
     def of(cls, layout: Layout) -> "Snapshot":
-        return cls(layout.workload, layout.bin, layout.devices, np.full_like(layout.bin, CURRENT))
+        return cls(layout.workload, layout.machine, layout.devices, np.full_like(layout.machine, CURRENT))
 
     def pieces(self, rows: Ints) -> Iterator[Piece]:
         return map(Piece, *(column[rows].tolist() for column in self))
@@ -56,25 +56,25 @@ def _mark_outdated(problem: Problem, devices: Ints) -> Ints:
         if not workload.spec.outdated:
             continue
         rows = defaultdict(list)
-        for row, (place, _) in enumerate(problem.running[index], start=int(firsts[index])):
-            rows[place].append(row)
+        for row, (machine, _) in enumerate(problem.running[index], start=int(firsts[index])):
+            rows[machine].append(row)
         for position, entry in sorted(enumerate(workload.spec.outdated), key=lambda each: not each[1].devices):
-            place, mask = problem.fleet.machine_index[entry.machine], to_mask(entry.devices)
-            row = next((row for row in rows[place] if devices[row] == mask), rows[place][-1])
-            rows[place].remove(row)
-            uses_gpu = requests_of(problem, Piece(index, place, mask, position)).get("gpu")
+            machine, mask = problem.fleet.machine_index[entry.machine], to_mask(entry.devices)
+            row = next((row for row in rows[machine] if devices[row] == mask), rows[machine][-1])
+            rows[machine].remove(row)
+            uses_gpu = requests_of(problem, Piece(index, machine, mask, position)).get("gpu")
             old[row], devices[row] = position, mask or (UNASSIGNED if uses_gpu else 0)
     return old
 
 
-def _assume_devices(problem: Problem, hosts: Ints, found: Snapshot) -> None:
+def _assume_devices(problem: Problem, candidates: Ints, found: Snapshot) -> None:
     """Fit the replicas whose devices are not known around the rest, overloading a device where nothing fits."""
-    rows = np.flatnonzero(np.isin(found.bin, found.bin[found.devices == UNASSIGNED]) & (found.devices != 0))
+    rows = np.flatnonzero(np.isin(found.machine, found.machine[found.devices == UNASSIGNED]) & (found.devices != 0))
     guests = defaultdict(list)
     for row, piece in zip(rows.tolist(), found.pieces(rows), strict=True):
-        guests[piece.bin].append((row, piece.devices, requests_of(problem, piece).get("gpu", 0)))
-    for place, users in guests.items():
-        loads = problem.device_loads(hosts[place])
+        guests[piece.machine].append((row, piece.devices, requests_of(problem, piece).get("gpu", 0)))
+    for machine, users in guests.items():
+        loads = problem.device_loads(candidates[machine])
         for _, mask, need in users:
             charge(loads, need, max(0, mask))
         floating = {row: need for row, mask, need in users if mask == UNASSIGNED}
@@ -88,41 +88,41 @@ def _assume_devices(problem: Problem, hosts: Ints, found: Snapshot) -> None:
 
 
 def standing(problem: Problem, target: Layout) -> Snapshot:
-    """Return what runs now, with the daemons of every bin. Unknown devices are read so that the most replicas stay."""
+    """Return what runs now, with the daemons of every machine. Unknown devices are read so that the most replicas stay."""
     devices = problem.running_devices.copy()
     old = _mark_outdated(problem, devices)
     if (floating := (devices == UNASSIGNED) & (old == CURRENT)).any():
-        position = match_running(problem, target.workload, target.bin, target.devices)
+        position = match_running(problem, target.workload, target.machine, target.devices)
         kept = defaultdict(list)
         for row in np.flatnonzero((position >= 0) & (target.devices > 0)).tolist():
-            kept[int(target.workload[row]), int(target.bin[row])].append(int(target.devices[row]))
+            kept[int(target.workload[row]), int(target.machine[row])].append(int(target.devices[row]))
         for row in np.flatnonzero(floating).tolist():
-            if masks := kept.get((int(problem.running_workload[row]), int(problem.running_bin[row]))):
+            if masks := kept.get((int(problem.running_workload[row]), int(problem.running_machine[row]))):
                 devices[row] = masks.pop()
     staying = problem.is_daemon[target.workload]
     parts = [
-        (problem.running_workload, problem.running_bin, devices, old),
+        (problem.running_workload, problem.running_machine, devices, old),
         tuple(column[staying] for column in Snapshot.of(target)),
     ]
     for daemon, reach in problem.daemons.items():
-        places = np.flatnonzero(~target.on & reach[target.hosts])
+        machines = np.flatnonzero(~target.on & reach[target.candidates])
         unknown = UNASSIGNED if problem.gpu_need[daemon] else 0
         parts.append(
-            (np.full_like(places, daemon), places, np.full_like(places, unknown), np.full_like(places, CURRENT))
+            (np.full_like(machines, daemon), machines, np.full_like(machines, unknown), np.full_like(machines, CURRENT))
         )
     found = Snapshot(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-    _assume_devices(problem, target.hosts, found)
+    _assume_devices(problem, target.candidates, found)
     return found
 
 
 def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Piece, int]:
     """Return how many of each piece run beyond the end state (above 0) or are missing from it (below 0)."""
     both = Snapshot(*(np.concatenate(pair) for pair in zip(origin, Snapshot.of(target), strict=True)))
-    if not len(both.bin):
+    if not len(both.machine):
         return {}
-    order = np.lexsort((both.old, both.devices, both.workload * len(target.hosts) + both.bin))
+    order = np.lexsort((both.old, both.devices, both.workload * len(target.candidates) + both.machine))
     changes = np.any([column[order][1:] != column[order][:-1] for column in both], axis=0)
     firsts = np.flatnonzero(np.concatenate([[True], changes]))
-    excess = np.add.reduceat(np.where(order < len(origin.bin), 1, -1), firsts)
+    excess = np.add.reduceat(np.where(order < len(origin.machine), 1, -1), firsts)
     differs = (excess != 0) & ~problem.is_daemon[both.workload[order[firsts]]]
     return dict(zip(both.pieces(order[firsts[differs]]), excess[differs].tolist(), strict=True))

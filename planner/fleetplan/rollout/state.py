@@ -10,8 +10,8 @@ import numpy as np
 from fleetplan.problem.devices import best_fit
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import OPEN, Problem
-from fleetplan.problem.tallies import OUTSIDE, NeedRow
-from fleetplan.rollout.occupancy import Floor
+from fleetplan.problem.tallies import OUTSIDE, AffinityRow
+from fleetplan.rollout.occupancy import RolloutOccupancy
 from fleetplan.rollout.pace import Pace
 from fleetplan.rollout.snapshot import Piece, Snapshot
 
@@ -29,7 +29,7 @@ class Wave:
         return len(self.buys) + len(self.starts) + len(self.stops) + len(self.releases)
 
 
-class Stage:
+class RolloutState:
     def __init__(
         self,
         problem: Problem,
@@ -40,8 +40,11 @@ class Stage:
         wary: bool,
     ) -> None:
         self.problem, self.origin, self.target, self.cap = problem, origin, target, cap
-        self.floor, self.pace = Floor(problem, target.hosts, origin, wary=wary), Pace(problem, origin, target)
-        self.on = np.arange(len(target.hosts)) < problem.declared
+        self.occupancy, self.pace = (
+            RolloutOccupancy(problem, target.candidates, origin, wary=wary),
+            Pace(problem, origin, target),
+        )
+        self.on = np.arange(len(target.candidates)) < problem.declared
         self.waves: list[Wave] = []
         self.wave = Wave()
         # Whether the time limit ended the sweep, rather than a knot.
@@ -49,11 +52,11 @@ class Stage:
         # What is left to do, by workload: above 0 for pieces to stop, and below 0 for pieces to start.
         self.excess: dict[int, dict[Piece, int]] = defaultdict(dict)
         self.to_start = self.to_stop = self.unfinished = 0
-        # For each bin: the pieces that are to leave it, and the room that those to come will take.
+        # For each machine: the pieces that are to leave it, and the room that those to come will take.
         self.leavers: dict[int, dict[Piece, None]] = defaultdict(dict)
-        self.booked = [[0] * len(problem.resources)] * len(target.hosts)
-        self.needed_by: dict[int, list[NeedRow]] = defaultdict(list)
-        for need in problem.tallies.needs:
+        self.booked = [[0] * len(problem.resources)] * len(target.candidates)
+        self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
+        for need in problem.tallies.affinities:
             for partner in need.rule.partners:
                 self.needed_by[partner].append(need)
         # In this wave, by tally and bucket: the replicas that start (under 1) and that stop (under -1).
@@ -63,7 +66,7 @@ class Stage:
             for _ in range(abs(count)):
                 self._owe(piece, 1 if count > 0 else -1)
             if count > 0 and wary:
-                self.floor.note_crowding(piece)
+                self.occupancy.note_crowding(piece)
 
     def owed(self, piece: Piece) -> int:
         return self.excess[piece.workload].get(piece, 0)
@@ -78,19 +81,19 @@ class Stage:
             self.unfinished -= not mine
         if now < 0 or now - sign < 0:
             self.to_start -= sign
-            self.booked[piece.bin] = list(
-                map(sub if sign > 0 else add, self.booked[piece.bin], self.floor.demand(piece))
+            self.booked[piece.machine] = list(
+                map(sub if sign > 0 else add, self.booked[piece.machine], self.occupancy.demand(piece))
             )
         else:
             self.to_stop += sign
             if now:
-                self.leavers[piece.bin][piece] = None
+                self.leavers[piece.machine][piece] = None
             else:
-                del self.leavers[piece.bin][piece]
+                del self.leavers[piece.machine][piece]
 
     def shift(self, piece: Piece, sign: int) -> None:
         """Put a replica in place or take it away, outside any wave and with no check."""
-        self.floor.shift(piece, sign)
+        self.occupancy.shift(piece, sign)
         self.pace.shift(piece.workload, sign)
         self._owe(piece, sign)
 
@@ -101,14 +104,14 @@ class Stage:
     def _pass(self, piece: Piece, way: int, sign: int) -> None:
         if self.needed_by:
             for tally, _ in self.problem.tallies.counting[piece.workload]:
-                self._passing[way, tally, self.floor.buckets[tally][piece.bin]] += sign
+                self._passing[way, tally, self.occupancy.buckets[tally][piece.machine]] += sign
 
-    def _lasting(self, tally: int, place: int) -> int:
-        return self.floor.count(tally, place) - self._passing[-1, tally, self.floor.buckets[tally][place]]
+    def _lasting(self, tally: int, machine: int) -> int:
+        return self.occupancy.count(tally, machine) - self._passing[-1, tally, self.occupancy.buckets[tally][machine]]
 
     def begin(self, piece: Piece, sign: int = 1) -> None:
         """Add a start to the wave with no check, or with -1 take the last one back."""
-        self.floor.shift(piece, sign)
+        self.occupancy.shift(piece, sign)
         self.pace.started[piece.workload] += sign
         self._owe(piece, sign)
         self._pass(piece, 1, sign)
@@ -139,56 +142,63 @@ class Stage:
         if mark == (0, 0):
             self._fresh.clear()
 
-    def visitor(self, workload: int, place: int) -> Piece | None:
-        """Return a replica that could pass through a bin, as far as filters and devices go."""
+    def visitor(self, workload: int, machine: int) -> Piece | None:
+        """Return a replica that could pass through a machine, as far as filters and devices go."""
         problem = self.problem
-        if problem.access[problem.profile[workload], self.target.hosts[place]] != OPEN:
+        if problem.access[problem.profile[workload], self.target.candidates[machine]] != OPEN:
             return None
         need = int(problem.gpu_need[workload])
-        devices = best_fit(self.floor.loads[place], need) if need else 0
-        return Piece(workload, place, devices) if devices is not None and problem.workloads[workload].movable else None
+        devices = best_fit(self.occupancy.loads[machine], need) if need else 0
+        return (
+            Piece(workload, machine, devices) if devices is not None and problem.workloads[workload].movable else None
+        )
 
     def try_start(self, piece: Piece, *, detours: bool = False) -> bool:
         """Start a replica with the partners that it lacks, or nothing. With `detours`, a partner may be a visitor."""
-        if self.full or not self.on[piece.bin] or not self.pace.may_start(piece.workload) or self.floor.obstacle(piece):
+        if (
+            self.full
+            or not self.on[piece.machine]
+            or not self.pace.may_start(piece.workload)
+            or self.occupancy.obstacle(piece)
+        ):
             return False
         mark = self.mark()
         self.begin(piece)
-        for need in self.floor.rows[piece.workload].needs:
-            partners = self._partners(need, piece.bin, detours)
-            if not self._lasting(need.partners, piece.bin) and not any(
+        for need in self.occupancy.rows[piece.workload].affinities:
+            partners = self._partners(need, piece.machine, detours)
+            if not self._lasting(need.partners, piece.machine) and not any(
                 self.try_start(p, detours=detours) for p in partners
             ):
                 self.undo(mark)
                 return False
         return True
 
-    def _partners(self, need: NeedRow, place: int, detours: bool) -> Iterator[Piece]:
-        buckets = self.floor.buckets[need.partners]
+    def _partners(self, need: AffinityRow, machine: int, detours: bool) -> Iterator[Piece]:
+        buckets = self.occupancy.buckets[need.partners]
         for partner in need.rule.partners:
             yield from [
-                p for p, count in self.excess[partner].items() if count < 0 and buckets[p.bin] == buckets[place]
+                p for p, count in self.excess[partner].items() if count < 0 and buckets[p.machine] == buckets[machine]
             ]
         for partner in need.rule.partners if detours else ():
-            near = [place]
+            near = [machine]
             if need.rule.over != "machine":
-                near += [other for other, bucket in enumerate(buckets) if bucket == buckets[place]][:_PARTNER_TRIES]
+                near += [other for other, bucket in enumerate(buckets) if bucket == buckets[machine]][:_PARTNER_TRIES]
             if not self.problem.is_daemon[partner]:
                 yield from filter(None, (self.visitor(partner, other) for other in near))
 
-    def orphaned(self, piece: Piece) -> NeedRow | None:
+    def orphaned(self, piece: Piece) -> AffinityRow | None:
         """Return a need that the stops in this wave leave unmet where this piece was."""
         for need in self.needed_by.get(piece.workload, ()):
-            bucket = self.floor.buckets[need.partners][piece.bin]
-            gone = self._lasting(need.partners, piece.bin) <= self._passing[1, need.partners, bucket]
-            if bucket != OUTSIDE and gone and self._lasting(need.own, piece.bin):
+            bucket = self.occupancy.buckets[need.partners][piece.machine]
+            gone = self._lasting(need.partners, piece.machine) <= self._passing[1, need.partners, bucket]
+            if bucket != OUTSIDE and gone and self._lasting(need.own, piece.machine):
                 return need
         return None
 
-    def dependant(self, need: NeedRow, place: int) -> Piece | None:
-        """Return a replica with this need, beside this bin, that is to leave."""
-        buckets, mine = self.floor.buckets[need.own], self.excess[need.rule.workload]
-        return next((p for p, count in mine.items() if count > 0 and buckets[p.bin] == buckets[place]), None)
+    def dependant(self, need: AffinityRow, machine: int) -> Piece | None:
+        """Return a replica with this need, beside this machine, that is to leave."""
+        buckets, mine = self.occupancy.buckets[need.own], self.excess[need.rule.workload]
+        return next((p for p, count in mine.items() if count > 0 and buckets[p.machine] == buckets[machine]), None)
 
     def try_stop(self, piece: Piece) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""
@@ -197,24 +207,24 @@ class Stage:
         mark = self.mark()
         self.end(piece)
         while need := self.orphaned(piece):
-            other = self.dependant(need, piece.bin)
+            other = self.dependant(need, piece.machine)
             if other is None or not self.try_stop(other):
                 self.undo(mark)
                 return False
         return True
 
-    def try_release(self, place: int, daemons: list[Piece]) -> bool:
+    def try_release(self, machine: int, daemons: list[Piece]) -> bool:
         """Release an empty machine ahead of time, as a wave's only kind of action, to be rid of its daemons."""
-        if self.full or self.target.on[place] or not self.on[place] or self.leavers[place]:
+        if self.full or self.target.on[machine] or not self.on[machine] or self.leavers[machine]:
             return False
         for daemon in daemons:
-            self.floor.shift(daemon, -1)
+            self.occupancy.shift(daemon, -1)
         if any(map(self.orphaned, daemons)):
             for daemon in daemons:
-                self.floor.shift(daemon, 1)
+                self.occupancy.shift(daemon, 1)
             return False
-        self.on[place] = False
-        self.wave.releases.append(place)
+        self.on[machine] = False
+        self.wave.releases.append(machine)
         return True
 
     def close(self) -> Wave:
@@ -222,7 +232,7 @@ class Stage:
         wave, self.wave = self.wave, Wave()
         self.waves.append(wave)
         for piece in wave.stops:
-            self.floor.shift(piece, -1)
+            self.occupancy.shift(piece, -1)
         for workload in {piece.workload for piece in (*wave.starts, *wave.stops)}:
             self.pace.close(workload)
         self.on[wave.buys] = True

@@ -8,7 +8,7 @@ from fleetplan.problem.primitives import Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import in_the_way, is_pressed
 from fleetplan.rollout.snapshot import Piece
-from fleetplan.rollout.state import Stage, Wave
+from fleetplan.rollout.state import RolloutState, Wave
 
 # A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
 _TRICKLE, _REST = 16, 4
@@ -19,13 +19,13 @@ Pile = dict[Piece, None]
 class Sweep:
     """With `hold_back`, replicas that replace none start last, so that their room can serve for detours."""
 
-    def __init__(self, stage: Stage, *, hold_back: bool = False) -> None:
+    def __init__(self, stage: RolloutState, *, hold_back: bool = False) -> None:
         self.stage, self.hold_back = stage, hold_back
         # By workload: starts to try, stops that may free something for others, and stops that can wait.
         self._ready: dict[int, Pile] = defaultdict(dict)
         self._urgent: dict[int, Pile] = defaultdict(dict)
         self._calm: dict[int, Pile] = defaultdict(dict)
-        # Pieces that wait for a change on a bin (its number), or in a tally or a budget (its kind and number).
+        # Pieces that wait for a change on a machine (its number), or in a tally or a budget (its kind and number).
         self.parked: dict[Hashable, Pile] = defaultdict(dict)
         # Leavers that block a start by more than their size, and those that block one of their own workload.
         self._blocking: set[Piece] = set()
@@ -33,7 +33,7 @@ class Sweep:
         self._surveyed: set[Hashable] = set()
         self._due: list[tuple[int, int]] = []
         self._queued: set[int] = set()
-        self._unbought = [place for place, on in enumerate(stage.target.on & ~stage.on) if on][::-1]
+        self._unbought = [machine for machine, on in enumerate(stage.target.on & ~stage.on) if on][::-1]
         self.wake_all()
 
     def wake_all(self) -> None:
@@ -60,13 +60,16 @@ class Sweep:
         self._wake(piece.workload)
 
     def _park_if_blocked(self, piece: Piece) -> bool:
-        obstacle = self.stage.floor.obstacle(piece)
-        if obstacle is None and self.stage.on[piece.bin]:
+        obstacle = self.stage.occupancy.obstacle(piece)
+        if obstacle is None and self.stage.on[piece.machine]:
             return False
-        key: Hashable = piece.bin
+        key: Hashable = piece.machine
         survey: Hashable = piece
         if isinstance(obstacle, LimitRow) and obstacle.rule.over != "machine":
-            key, survey = ("tally", obstacle.tally), (obstacle[1:], self.stage.floor.buckets[obstacle.tally][piece.bin])
+            key, survey = (
+                ("tally", obstacle.tally),
+                (obstacle[1:], self.stage.occupancy.buckets[obstacle.tally][piece.machine]),
+            )
             if obstacle.guard is not None:
                 self.parked["tally", obstacle.guard][piece] = None
         self.parked[key][piece] = None
@@ -88,7 +91,10 @@ class Sweep:
                 if stage.owed(piece) < 0:
                     ready[piece] = None
             elif not self._park_if_blocked(piece):
-                for key in (piece.bin, *(("tally", need.partners) for need in stage.floor.rows[workload].needs)):
+                for key in (
+                    piece.machine,
+                    *(("tally", need.partners) for need in stage.occupancy.rows[workload].affinities),
+                ):
                     self.parked[key][piece] = None
 
     def _is_held(self, workload: int) -> bool:
@@ -121,7 +127,7 @@ class Sweep:
         for piece in reversed(self._ready[workload]):
             if found >= most:
                 break
-            found += 0 if stage.floor.obstacle(piece) else max(0, -stage.owed(piece))
+            found += 0 if stage.occupancy.obstacle(piece) else max(0, -stage.owed(piece))
         return found
 
     def _stop_some(self, workload: int) -> None:
@@ -160,7 +166,7 @@ class Sweep:
 
     def _follow(self, wave: Wave) -> None:
         stage = self.stage
-        keys: list[Hashable] = [*wave.buys, *(piece.bin for piece in wave.stops)]
+        keys: list[Hashable] = [*wave.buys, *(piece.machine for piece in wave.stops)]
         for workload in dict.fromkeys(piece.workload for piece in (*wave.starts, *wave.stops)):
             self._wake(workload)
             keys += [("tally", tally) for tally, _ in stage.problem.tallies.counting[workload]]

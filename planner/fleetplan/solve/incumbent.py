@@ -16,24 +16,25 @@ from fleetplan_models.plan import Progress
 from fleetplan_models.policy import Goal
 
 # Goal values in rank order, signed so that lower is better.
-Losses = tuple[Fraction, ...]
+ObjectiveVector = tuple[Fraction, ...]
 _MOST_KEPT = 24
 
 
-class Found(NamedTuple):
+class Solution(NamedTuple):
     layout: Layout
     goals: Goals
-    losses: Losses
+    objectives: ObjectiveVector
 
 
 def _fingerprint(layout: Layout) -> bytes:
-    order = np.lexsort((layout.devices, layout.bin, layout.workload))
+    order = np.lexsort((layout.devices, layout.machine, layout.workload))
     return b"".join(
-        each.tobytes() for each in (layout.hosts, layout.workload[order], layout.bin[order], layout.devices[order])
+        each.tobytes()
+        for each in (layout.candidates, layout.workload[order], layout.machine[order], layout.devices[order])
     )
 
 
-class Best:
+class Incumbent:
     def __init__(
         self,
         problem: Problem,
@@ -42,13 +43,13 @@ class Best:
         on_better: Callable[[Layout], None] = lambda _: None,
     ) -> None:
         self.problem, self.clock, self.excluded = problem, clock, excluded
-        self.found: Found | None = None
+        self.solution: Solution | None = None
         # Earlier bests, oldest first, thinned out evenly.
-        self.history: list[Found] = []
+        self.history: list[Solution] = []
         self.infeasible = False
         self.progress: list[Progress] = []
         # For each rank: floors on its loss, each valid while no earlier loss is above its premise.
-        self.proofs: list[dict[Losses, Fraction]] = [{} for _ in problem.goals]
+        self.proofs: list[dict[ObjectiveVector, Fraction]] = [{} for _ in problem.goals]
         self._barred = {_fingerprint(layout) for layout in excluded}
         self._on_better, self._closed, self._lock = on_better, False, RLock()
 
@@ -57,31 +58,31 @@ class Best:
         with self._lock:
             self._closed = True
 
-    def judge(self, layout: Layout) -> Found | None:
+    def judge(self, layout: Layout) -> Solution | None:
         """Return a layout with its goals, or None if it breaks a rule other than `survive`."""
         self.clock.charge(1e-3 + 6e-7 * len(layout.workload))
         broken, goals = audit(self.problem, layout)
         if broken or (self._barred and _fingerprint(layout) in self._barred):
             return None
-        return Found(layout, goals, tuple(direction(goal) * goals[goal] for goal in self.problem.goals))
+        return Solution(layout, goals, tuple(direction(goal) * goals[goal] for goal in self.problem.goals))
 
-    def offer(self, layout: Layout) -> Found | None:
+    def offer(self, layout: Layout) -> Solution | None:
         """Keep a layout if it is valid and the best yet. Return it with its goals if it is valid."""
         found = self.judge(layout)
         if found is None or (self.problem.survival and layout.fallbacks is None):
             return None
         with self._lock:
-            if not self._closed and (self.found is None or found.losses < self.found.losses):
-                if self.found:
-                    self.history.append(self.found)
+            if not self._closed and (self.solution is None or found.objectives < self.solution.objectives):
+                if self.solution:
+                    self.history.append(self.solution)
                 if len(self.history) > _MOST_KEPT:
                     del self.history[1::2]
-                self.found, self.infeasible = found, False
+                self.solution, self.infeasible = found, False
                 self._on_better(layout)
                 self._note()
         return found
 
-    def prove(self, rank: int, floor: Fraction, premise: Losses) -> None:
+    def prove(self, rank: int, floor: Fraction, premise: ObjectiveVector) -> None:
         """Record that no valid layout whose earlier losses are within `premise` has a loss below `floor` here."""
         with self._lock:
             floors, premise = self.proofs[rank], premise[:rank]
@@ -92,9 +93,9 @@ class Best:
     def prove_infeasible(self) -> None:
         with self._lock:
             # A layout in hand outweighs any solver's word.
-            self.infeasible |= self.found is None and not self._closed
+            self.infeasible |= self.solution is None and not self._closed
 
-    def adopt_proofs(self, relaxed: "Best") -> None:
+    def adopt_proofs(self, relaxed: "Incumbent") -> None:
         """Take over what is proved of the same problem with fewer rules."""
         if relaxed.infeasible:
             self.prove_infeasible()
@@ -102,11 +103,11 @@ class Best:
             for premise, floor in floors.items():
                 self.prove(rank, floor, premise)
 
-    def floor(self, rank: int, losses: Losses | None = None) -> Fraction | None:
+    def lower_bound(self, rank: int, losses: ObjectiveVector | None = None) -> Fraction | None:
         """Return the best proved floor at a rank, given these losses or else those of the best layout."""
         with self._lock:
             if losses is None:
-                losses = self.found.losses if self.found else ()
+                losses = self.solution.objectives if self.solution else ()
             valid = [
                 floor
                 for premise, floor in self.proofs[rank].items()
@@ -117,8 +118,8 @@ class Best:
         return max((floor for floor in valid if rank >= len(losses) or floor <= losses[rank]), default=None)
 
     def proved(self, rank: int) -> bool:
-        found = self.found
-        return found is not None and self.floor(rank, found.losses) == found.losses[rank]
+        found = self.solution
+        return found is not None and self.lower_bound(rank, found.objectives) == found.objectives[rank]
 
     @property
     def open_rank(self) -> int | None:
@@ -127,10 +128,10 @@ class Best:
 
     @property
     def finished(self) -> bool:
-        return self.infeasible or (self.found is not None and self.open_rank is None)
+        return self.infeasible or (self.solution is not None and self.open_rank is None)
 
-    def bounds(self, losses: Losses | None = None) -> dict[Goal, Fraction]:
-        floors = {goal: self.floor(rank, losses) for rank, goal in enumerate(self.problem.goals)}
+    def bounds(self, losses: ObjectiveVector | None = None) -> dict[Goal, Fraction]:
+        floors = {goal: self.lower_bound(rank, losses) for rank, goal in enumerate(self.problem.goals)}
         return {goal: direction(goal) * floor for goal, floor in floors.items() if floor is not None}
 
     def _note(self) -> None:
@@ -140,8 +141,8 @@ class Best:
         # A goal that was being shown is shown once more, to close its gap.
         shown = [last.goal] if last else [self.problem.goals[0]] if rank is None else []
         for goal in dict.fromkeys([*shown, *([] if rank is None else [self.problem.goals[rank]])]):
-            floor = self.floor(self.problem.goals.index(goal))
-            value = float(self.found.goals[goal]) if self.found else None
+            floor = self.lower_bound(self.problem.goals.index(goal))
+            value = float(self.solution.goals[goal]) if self.solution else None
             bound = None if floor is None else float(direction(goal) * floor)
             if last is None or (goal, value, bound) != (last.goal, last.value, last.bound):
                 self.progress.append(Progress(seconds=round(self.clock.now, 3), goal=goal, value=value, bound=bound))

@@ -10,7 +10,7 @@ import numpy as np
 from fleetplan.problem.primitives import Ints
 from fleetplan.solve.bounds.cuts import Cuts, volume_cuts
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.presolve.residual import Residual, residual
 from fleetplan_models.policy import Goal
 
@@ -20,24 +20,24 @@ Engine = Iterator[None]
 SET_GOALS = ("cost", "machines")
 
 
-class Sketch(NamedTuple):
+class PatternSolution(NamedTuple):
     """Machines by class, and for each the shapes of its replicas."""
 
     kinds: Ints
     loads: list[Ints]
 
 
-class Stage:
+class Level:
     """With no valid layout in hand yet, the stage is to find one, and it lasts only until then."""
 
-    def __init__(self, best: Best, rank: int, clock: Clock, seed: int) -> None:
-        self.best, self.problem, self.rank, self.clock = best, best.problem, rank, clock
-        self.seeking = best.found is None
-        self.premise = best.found.losses[:rank] if best.found else ()
+    def __init__(self, incumbent: Incumbent, rank: int, clock: Clock, seed: int) -> None:
+        self.incumbent, self.problem, self.rank, self.clock = incumbent, incumbent.problem, rank, clock
+        self.seeking = incumbent.solution is None
+        self.premise = incumbent.solution.objectives[:rank] if incumbent.solution else ()
         self.goal: Goal = self._seeking_goal() if self.seeking else self.problem.goals[rank]
         # Left by the patterns for the local search to fill in.
-        self.sketches: deque[Sketch] = deque()
-        self.sketched = 0
+        self.pattern_solutions: deque[PatternSolution] = deque()
+        self.pattern_solutions_made = 0
         self._seeds = np.random.SeedSequence([seed % 2**63, rank])
 
     def _seeking_goal(self) -> Goal:
@@ -47,10 +47,10 @@ class Stage:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self._seeds.spawn(1)[0])
 
-    def take_sketch(self) -> Sketch | None:
+    def take_pattern_solution(self) -> PatternSolution | None:
         """Several threads look for one, so looking and taking must be a single step."""
         try:
-            return self.sketches.pop()
+            return self.pattern_solutions.pop()
         except IndexError:
             return None
 
@@ -66,7 +66,7 @@ class Stage:
     @property
     def over(self) -> bool:
         """Whether the goal is proved, or an earlier one has improved, so that the premise is out of date."""
-        best = self.best
-        if self.seeking or best.found is None:
-            return best.found is not None or best.infeasible
-        return best.proved(self.rank) or best.found.losses[: self.rank] != self.premise
+        incumbent = self.incumbent
+        if self.seeking or incumbent.solution is None:
+            return incumbent.solution is not None or incumbent.infeasible
+        return incumbent.proved(self.rank) or incumbent.solution.objectives[: self.rank] != self.premise

@@ -79,7 +79,7 @@ class FleetIndex:
     def _classes(self, key: str) -> dict[str, set[int]]:
         if key not in self._classes_by_domain:
             classes = self._classes_by_domain[key] = defaultdict(set)
-            for machine in self.fleet.hosts:
+            for machine in self.fleet.candidates:
                 if (value := machine.domain(key)) is not None:
                     classes[value].add(self.filters.classify(machine))
         return self._classes_by_domain[key]

@@ -53,19 +53,19 @@ for line in range(1, 1000):
 @pytest.fixture
 def site(tmp_path):
     site = Site(tmp_path, DEAR)
-    site.found = site.plan()
+    site.solution = site.plan()
     return site
 
 
 def test_killing_apply_at_any_point_leaves_a_state_that_opens(site, tmp_path):
-    write_plan(site.found, tmp_path / "plan.json")
+    write_plan(site.solution, tmp_path / "plan.json")
     command = [sys.executable, "-c", KILLER, site.path, tmp_path / "plan.json"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout.splitlines()
     assert set(lines) == {f"{-signal.SIGKILL} 1", f"{-signal.SIGKILL} 4", "0 4"}
 
 
 def test_a_full_disk_leaves_the_old_state_and_no_draft(site, tmp_path, monkeypatch):
-    apply(site.path, site.found, through_wave=1)
+    apply(site.path, site.solution, through_wave=1)
     before = sorted(tmp_path.iterdir()), load(site.path)
 
     def full(_):
@@ -73,16 +73,16 @@ def test_a_full_disk_leaves_the_old_state_and_no_draft(site, tmp_path, monkeypat
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
         patch.setattr(os, "fsync", full)
-        apply(site.path, site.found)
+        apply(site.path, site.solution)
     assert (sorted(tmp_path.iterdir()), load(site.path)) == before
-    assert apply(site.path, site.found).status == "applied"
+    assert apply(site.path, site.solution).status == "applied"
 
 
 def test_of_two_applies_at_once_one_waits_and_is_refused(site):
     file = state_path(site.path)
     with ThreadPoolExecutor(2) as pool:
         with locked(file):
-            both = [pool.submit(apply, site.path, site.found) for _ in range(2)]
+            both = [pool.submit(apply, site.path, site.solution) for _ in range(2)]
             with pytest.raises(TimeoutError):
                 both[0].result(timeout=0.2)
             assert not file.exists()

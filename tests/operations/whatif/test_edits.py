@@ -29,7 +29,7 @@ STOCK = fleet_of(
 
 
 def prices(fleet):
-    return {host.name or (host.zone, host.market): host.price for host in resolve_fleet(fleet).hosts}
+    return {host.name or (host.zone, host.market): host.price for host in resolve_fleet(fleet).candidates}
 
 
 def workload(fleet, name):

@@ -1,9 +1,9 @@
 from fleetplan.operations.plan.plan import plan
-from fleetplan.operations.plan.prune_spares import without_idle_purchases
+from fleetplan.operations.plan.prune_spares import prune_spares
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from support.shorthand import fleet_of, plan_of
 
 PAID_FOR = {
@@ -23,7 +23,7 @@ def test_only_the_free_spares_that_a_loss_needs_are_bought():
     fleet = fleet_of("a", "w", **PAID_FOR)
     problem, clock = compile_fleet(fleet), Clock(120)
     buy = [{"name": f"t-{number}", "instance_type": "t"} for number in (1, 2, 3)]
-    best = Best(problem, clock)
-    lavish = best.judge(layout_of(problem, plan_of({"w": "a"}, buy=buy)))
-    assert len(without_idle_purchases(best, lavish, clock).layout.hosts) == 2
+    incumbent = Incumbent(problem, clock)
+    lavish = incumbent.judge(layout_of(problem, plan_of({"w": "a"}, buy=buy)))
+    assert len(prune_spares(incumbent, lavish, clock).layout.candidates) == 2
     assert len(plan(fleet, time_limit=120).buy) == 1

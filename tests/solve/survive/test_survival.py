@@ -7,10 +7,10 @@ from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.cpsat.proof import prove_whole
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.survive.fallbacks import with_fallbacks
-from fleetplan.solve.survive.lower_bound import survival_floor
-from fleetplan.solve.survive.n_minus_one import doomed_loss
+from fleetplan.solve.survive.lower_bound import survival_lower_bound
+from fleetplan.solve.survive.n_minus_one import unsurvivable_loss
 from fleetplan.solve.survive.spares import add_spares
 from fleetplan.verifier import verify
 from support.random_fleets import random_fleet
@@ -113,26 +113,26 @@ MANY = {"max_per_machine": "any"}
     ],
 )
 def test_a_doomed_loss_names_its_domain_and_cause(workloads, domain, rule, words):
-    doom = doomed_loss(compile_fleet(fleet_of(ZONED, workloads, **ZONE)))
+    doom = unsurvivable_loss(compile_fleet(fleet_of(ZONED, workloads, **ZONE)))
     assert (doom.domain, doom.source.rule) == (domain, rule)
     assert words in doom.message
 
 
 def test_what_just_fits_or_may_be_bought_or_need_not_return_is_not_doomed():
     fleet = fleet_of(ZONED, {"u": job(4), "v": job(4), "w": job(4, essential=False)}, **ZONE)
-    assert doomed_loss(compile_fleet(fleet)) is None
+    assert unsurvivable_loss(compile_fleet(fleet)) is None
     fleet = fleet.change_workloads(unset=["essential"]).add_instance_type(name="t", **box(4, zone="y", price=1))
-    assert doomed_loss(compile_fleet(fleet)) is None
-    assert doomed_loss(compile_fleet(fleet.change_instance_types(set={"max_count": 0}))).domain == "x"
+    assert unsurvivable_loss(compile_fleet(fleet)) is None
+    assert unsurvivable_loss(compile_fleet(fleet.change_instance_types(set={"max_count": 0}))).domain == "x"
 
 
 def test_the_floor_pays_for_what_must_be_left_outside_each_zone():
     on_offer = [{"name": "t", "zones": ["x", "y", "z"], **box(4, price=1)}]
     fleet = fleet_of({}, {"w": job(1, replicas=16, **MANY)}, instance_types=on_offer, **ZONE)
-    assert 5.999 < survival_floor(compile_fleet(fleet)) <= 6
+    assert 5.999 < survival_lower_bound(compile_fleet(fleet)) <= 6
     kept = fleet.add_machines(name="a", **box(8, zone="x", price=5, keep=True))
-    assert 8.999 < survival_floor(compile_fleet(kept)) <= 9
-    assert survival_floor(compile_fleet(fleet.add_commitment(instance_type="t", count=6, price=0.5))) is None
+    assert 8.999 < survival_lower_bound(compile_fleet(kept)) <= 9
+    assert survival_lower_bound(compile_fleet(fleet.add_commitment(instance_type="t", count=6, price=0.5))) is None
 
 
 def test_random_fleets_agree_with_the_exact_model_and_the_verifier():
@@ -140,11 +140,11 @@ def test_random_fleets_agree_with_the_exact_model_and_the_verifier():
     for seed in range(60):
         fleet = random_fleet(seed, survive=True, purchases=seed % 2, extensions=seed % 3 == 0)
         problem, clock = compile_fleet(fleet), Clock(60)
-        exact, doom = Best(problem, clock), doomed_loss(problem)
+        exact, doom = Incumbent(problem, clock), unsurvivable_loss(problem)
         prove_whole(exact, clock, 20_000, 0, 1)
-        assert not (doom and exact.found), seed
-        assert not exact.found or (survival_floor(problem) or 0) <= exact.found.goals["cost"], seed
+        assert not (doom and exact.solution), seed
+        assert not exact.solution or (survival_lower_bound(problem) or 0) <= exact.solution.goals["cost"], seed
         layout = add_spares(problem, first_layout(problem, clock), lambda: True)
         assert layout is None or (verify(fleet, end_state(problem, layout)) == [] and not exact.infeasible), seed
-        seen.update(doomed=bool(doom), possible=bool(exact.found), found=bool(layout))
+        seen.update(doomed=bool(doom), possible=bool(exact.solution), found=bool(layout))
     assert seen["doomed"] > 10 and seen["found"] > 0.8 * seen["possible"] > 15

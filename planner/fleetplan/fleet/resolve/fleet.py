@@ -29,7 +29,7 @@ class ResolvedFleet:
     workloads: tuple[ResolvedWorkload, ...]
 
     @cached_property
-    def hosts(self) -> tuple[ResolvedMachine, ...]:
+    def candidates(self) -> tuple[ResolvedMachine, ...]:
         """Whatever could hold a replica: the declared machines, then the offers."""
         return self.machines + self.offers
 

@@ -32,37 +32,39 @@ _MOST_CAUSES = 50
 def _small_groups(problem: Problem) -> dict[str, list[int]]:
     """Return the voters of the groups that one voter's absence leaves without a majority."""
     voters = defaultdict(list)
-    for place, machine in enumerate(problem.fleet.machines):
+    for machine_index, machine in enumerate(problem.fleet.machines):
         if group := votes_in(machine):
-            voters[group].append(place)
-    return {group: places for group, places in voters.items() if 2 * (len(places) - 1) <= len(places)}
+            voters[group].append(machine_index)
+    return {group: machines for group, machines in voters.items() if 2 * (len(machines) - 1) <= len(machines)}
 
 
 def _too_small(problem: Problem, group: str, voters: Sequence[int]) -> Cause:
-    names = " and ".join(problem.hosts[place].name for place in voters)
+    names = " and ".join(problem.candidates[machine].name for machine in voters)
     has = f"only the voter{'s' * (len(voters) > 1)} {names}"
     message = f"the group {group} has {has}, so it loses its majority with any one; it needs at least 3 voters"
     return Cause(rule="sovereign_group", message=message)
 
 
-def _in_the_way(problem: Problem, place: int, at: int) -> Cause:
+def _in_the_way(problem: Problem, machine: int, at: int) -> Cause:
     workload = problem.workloads[at]
     spared = "has no more replicas to spare" if may_be_down(problem, at) else "may have no replica down"
     rule, stuck = (
         ("max_unavailable", "no safe move was found") if workload.movable else ("movable", "it is not movable")
     )
-    message = f"{problem.hosts[place].name} cannot go down: {workload.name} {spared}, and {stuck}"
+    message = f"{problem.candidates[machine].name} cannot go down: {workload.name} {spared}, and {stuck}"
     return Cause(rule=rule, workload=workload.name, message=message)
 
 
 def _orders(problem: Problem, machines: Sequence[int], seed: int) -> Iterator[list[int]]:
-    """Voters and the hosts of immovable replicas come first, as each round can take only a few of them."""
-    pinned = set(problem.running_bin[problem.pinned[problem.running_workload]].tolist())
-    dice, places = random.Random(seed), list(machines)
-    yield sorted(places, key=lambda place: (not votes_in(problem.hosts[place]), place not in pinned))
-    for _ in range(min(_MOST_SHUFFLES, _SHUFFLE_EFFORT // (1 + len(places) + len(problem.running_bin)))):
-        dice.shuffle(places)
-        yield sorted(places, key=lambda place: not votes_in(problem.hosts[place]))
+    """Voters and the candidates of immovable replicas come first, as each round can take only a few of them."""
+    pinned = set(problem.running_machine[problem.pinned[problem.running_workload]].tolist())
+    dice, machine_indices = random.Random(seed), list(machines)
+    yield sorted(
+        machine_indices, key=lambda machine: (not votes_in(problem.candidates[machine]), machine not in pinned)
+    )
+    for _ in range(min(_MOST_SHUFFLES, _SHUFFLE_EFFORT // (1 + len(machine_indices) + len(problem.running_machine)))):
+        dice.shuffle(machine_indices)
+        yield sorted(machine_indices, key=lambda machine: not votes_in(problem.candidates[machine]))
 
 
 def _way_back(problem: Problem, first: Layout, last: Layout, cap: int | None) -> list[Wave] | None:
@@ -83,7 +85,7 @@ def _named(fleet: Fleet, problem: Problem, first: Layout, found: Schedule, back:
     waves = iter(plan.waves or ())
     rounds = tuple(
         Round(
-            machines=tuple(names[place] for place in turn.machines),
+            machines=tuple(names[machine_index] for machine_index in turn.machines),
             waves=tuple(islice(waves, len(turn.waves))),
             moves=turn.moves,
             down={problem.workloads[at].name: count for at, count in sorted(turn.down.items())},
@@ -111,9 +113,11 @@ def maintain(
     wanted = range(problem.declared) if group is None else problem.fleet.find_group(group)
     if busy := next((workload.name for workload in problem.workloads if workload.spec.outdated), None):
         cause = Cause(rule="revision", workload=busy, message=f"{busy} has outdated replicas; finish its rollout first")
-        return Maintenance(status="blocked", conflict=(cause,), skipped=tuple(problem.hosts[at].name for at in wanted))
+        return Maintenance(
+            status="blocked", conflict=(cause,), skipped=tuple(problem.candidates[at].name for at in wanted)
+        )
     small = {name: voters for name, voters in _small_groups(problem).items() if group in (None, name)}
-    machines = [place for place in wanted if votes_in(problem.hosts[place]) not in small]
+    machines = [machine for machine in wanted if votes_in(problem.candidates[machine]) not in small]
     first, best, floor = running_layout(problem), None, fewest_rounds(problem, machines)
     search = clock.part(clock.left * 0.8)
     for ordered in _orders(problem, machines, seed):
@@ -128,14 +132,14 @@ def maintain(
     causes += [_in_the_way(problem, *entry) for entry in islice(best.skipped.items(), _MOST_CAUSES)]
     if (back := _way_back(problem, first, best.end, max_parallel)) is None:
         causes.append(Cause(rule="waves", message="no safe way back to the first placement was found; plan afterwards"))
-    done = {place for turn in best.turns for place in turn.machines}
+    done = {machine for turn in best.turns for machine in turn.machines}
     floor = fewest_rounds(problem, sorted(done)) if best.skipped else floor
     whole = "optimal" if len(best.turns) == floor else "feasible"
     return _named(fleet, problem, first, best, back or []).model_copy(
         update={
             "status": whole if not causes else "partial" if done else "blocked",
             "fewest_rounds": floor,
-            "skipped": tuple(problem.hosts[place].name for place in wanted if place not in done),
+            "skipped": tuple(problem.candidates[machine].name for machine in wanted if machine not in done),
             "conflict": tuple(causes),
         }
     )

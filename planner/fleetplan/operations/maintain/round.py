@@ -10,7 +10,7 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import LimitRow, NeedRow
+from fleetplan.problem.tallies import AffinityRow, LimitRow
 from fleetplan_models.resolved import ResolvedMachine
 
 
@@ -33,18 +33,18 @@ class Gathering:
         self.machines: list[int] = []
         self.down: Counter[int] = Counter()
         self._voting: set[str] = set()
-        self._open = np.ones(len(self.problem.hosts), dtype=np.bool_)
+        self._open = np.ones(len(self.problem.candidates), dtype=np.bool_)
         self._leaving: list[Replica] = []
 
-        def arrange(_: int, bins: Ints) -> Iterable[int]:
-            return map(int, bins[np.argsort(rank[bins])])
+        def arrange(_: int, machines: Ints) -> Iterable[int]:
+            return map(int, machines[np.argsort(rank[machines])])
 
         self._fit = FirstFit(ledger, allowed=self._open, arrange=arrange, vetoes=self._clashes_with_itself)
         index = self.problem.fleet.workload_index
         budgets = self.problem.fleet.spec.disruption_budgets
         self._budgets = [({index[name] for name in budget.workloads}, budget.max_unavailable) for budget in budgets]
-        self._needs: dict[int, list[NeedRow]] = {}
-        for need in self.problem.tallies.needs:
+        self._needs: dict[int, list[AffinityRow]] = {}
+        for need in self.problem.tallies.affinities:
             for workload in (need.rule.workload, *need.rule.partners):
                 self._needs.setdefault(workload, []).append(need)
 
@@ -52,14 +52,14 @@ class Gathering:
         each = self.problem.workloads[workload]
         return each.movable and workload not in self._fixed and bool(each.max_surge or each.max_unavailable)
 
-    def _clashes_with_itself(self, workload: int, place: int) -> bool:
+    def _clashes_with_itself(self, workload: int, machine: int) -> bool:
         """Tell whether a replica that must start before the old one stops would break a limit meanwhile."""
         wide = any(limit.rule.over != "machine" for limit, _ in self.ledger.rows[workload].limits)
         old = next((each for each in self._leaving if each[0] == workload), None) if wide else None
         if old is None or self.problem.workloads[workload].max_unavailable:
             return False
         self.ledger.add(*old)
-        clash = any(isinstance(blocker, LimitRow) for blocker in self.ledger.blockers(workload, place))
+        clash = any(isinstance(blocker, LimitRow) for blocker in self.ledger.blockers(workload, machine))
         self.ledger.remove(*old)
         return clash
 
@@ -77,16 +77,25 @@ class Gathering:
         """Return the replicas that are up while their partner is not, among those tied to these workloads."""
         ledger, found = self.ledger, set()
         for need in (need for workload in workloads for need in self._needs.get(workload, ())):
-            up = (place for partner in need.rule.partners for place in ledger.places[partner] if self._open[place])
-            served = {ledger.bucket(need.partners, place) for place in up}
-            needers = (place for place in ledger.places[need.rule.workload] if self._open[place])
-            found |= {(need.rule.workload, place) for place in needers if ledger.bucket(need.own, place) not in served}
+            up = (
+                machine
+                for partner in need.rule.partners
+                for machine in ledger.machines_of[partner]
+                if self._open[machine]
+            )
+            served = {ledger.bucket(need.partners, machine) for machine in up}
+            needers = (machine for machine in ledger.machines_of[need.rule.workload] if self._open[machine])
+            found |= {
+                (need.rule.workload, machine) for machine in needers if ledger.bucket(need.own, machine) not in served
+            }
         return found
 
     def _rehouse(self, leaving: Sequence[Replica]) -> int | None:
         """Place replicas that were taken off the ledger. Return a workload that found no place."""
         ledger = self.ledger
-        for workload, _, _ in sorted(leaving, key=lambda each: (not ledger.rows[each[0]].needs, self._bulk(each[0]))):
+        for workload, _, _ in sorted(
+            leaving, key=lambda each: (not ledger.rows[each[0]].affinities, self._bulk(each[0]))
+        ):
             while ledger.totals[workload] < len(self.problem.running[workload]):
                 # A place that keeps the spread is best, but a spread need hold only once all is over.
                 ledger.end_state = True
@@ -101,10 +110,10 @@ class Gathering:
     def _bulk(self, workload: int) -> list[int]:
         return [-int(self.problem.gpu_need[workload]), *(-self.problem.demand[workload]).tolist()]
 
-    def _empty(self, place: int, guests: Sequence[Replica], spare_movable: bool) -> int | None:
-        workloads = set(self.ledger.guests[place])
+    def _empty(self, machine: int, guests: Sequence[Replica], spare_movable: bool) -> int | None:
+        workloads = set(self.ledger.guests[machine])
         lonely, spared = self._lonely(workloads), []
-        self._open[place], self._leaving, self._fit.placed = False, [], []
+        self._open[machine], self._leaving, self._fit.placed = False, [], []
         for guest in guests:
             if (spare_movable or not self.may_move(guest[0])) and self._spare(guest[0]):
                 spared.append(guest[0])
@@ -119,21 +128,21 @@ class Gathering:
             for guest in self._leaving:
                 self.ledger.add(*guest)
             self.down.subtract(spared)
-            self._open[place] = True
+            self._open[machine] = True
         return culprit
 
-    def has_voter_beside(self, place: int) -> bool:
-        return votes_in(self.problem.hosts[place]) in self._voting
+    def has_voter_beside(self, machine: int) -> bool:
+        return votes_in(self.problem.candidates[machine]) in self._voting
 
-    def take(self, place: int) -> int | None:
+    def take(self, machine: int) -> int | None:
         """Add a machine to the round. Return None, or else a workload that is in the way."""
-        guests = [each for each in self.ledger.replicas_on(place) if not self.problem.is_daemon[each[0]]]
+        guests = [each for each in self.ledger.replicas_on(machine) if not self.problem.is_daemon[each[0]]]
         guests.sort(key=lambda each: (self.may_move(each[0]), self._bulk(each[0])))
-        culprit = self._empty(place, guests, spare_movable=True)
+        culprit = self._empty(machine, guests, spare_movable=True)
         if culprit is not None and any(may_be_down(self.problem, each[0]) for each in guests):
-            culprit = self._empty(place, guests, spare_movable=False)
+            culprit = self._empty(machine, guests, spare_movable=False)
         if culprit is None:
-            self.machines.append(place)
-            if group := votes_in(self.problem.hosts[place]):
+            self.machines.append(machine)
+            if group := votes_in(self.problem.candidates[machine]):
                 self._voting.add(group)
         return culprit

@@ -42,14 +42,14 @@ class Schedule:
 def _gather(gathering: Gathering, waiting: Sequence[int], clock: Clock) -> dict[int, int]:
     """Fill a round. Return what was in the way of each machine that failed to join."""
     culprits, failures = {}, 0
-    for place in waiting:
+    for machine in waiting:
         if not clock.left or (failures >= _PATIENCE and gathering.machines):
             break
-        if not gathering.has_voter_beside(place):
-            culprit = gathering.take(place)
+        if not gathering.has_voter_beside(machine):
+            culprit = gathering.take(machine)
             failures = 0 if culprit is None else failures + 1
             if culprit is not None:
-                culprits[place] = culprit
+                culprits[machine] = culprit
     return culprits
 
 
@@ -79,5 +79,5 @@ def schedule(
         moves = sum(count for count in changes.values() if count > 0)
         found.turns.append(Turn(sorted(gathering.machines), route.waves, moves, +gathering.down))
         taken = set(gathering.machines)
-        found.end, waiting, fixed = end, [place for place in waiting if place not in taken], set()
+        found.end, waiting, fixed = end, [machine for machine in waiting if machine not in taken], set()
     return found

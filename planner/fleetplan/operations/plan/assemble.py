@@ -4,7 +4,7 @@ from typing import Any
 
 from fleetplan.explainer.amend import without_left_out
 from fleetplan.operations.plan.cost_report import cost_report
-from fleetplan.problem.layout import name_bins
+from fleetplan.problem.layout import name_machines
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.actions import actions_of, detours_of, downtime_of
@@ -16,7 +16,7 @@ from fleetplan_models.verdicts import Violation
 
 
 def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
-    names, _ = name_bins(problem, route.target.hosts.tolist())
+    names, _ = name_machines(problem, route.target.candidates.tolist())
     way = {
         "waves": actions_of(problem, names, route),
         "detours": detours_of(problem, names, route),

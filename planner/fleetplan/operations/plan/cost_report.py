@@ -42,7 +42,7 @@ class _Account:
     def __init__(self, problem: Problem, layout: Layout) -> None:
         self._problem, self._layout, self._pricing = problem, layout, problem.pricing
         self.usage = Usage(problem, layout)
-        self._counts = self._pricing.counts(layout.hosts[layout.on])
+        self._counts = self._pricing.counts(layout.candidates[layout.on])
         self._bill = self._pricing.bill(self._counts, layout.commit)
         self.total = self._bill.total
         # What all the machines of each tariff are charged, and each provider's unused commitments.
@@ -100,16 +100,16 @@ class _Account:
         each = [Fraction(0)] * len(self._pricing.tariffs)
         for tariff, count in self._counts.items():
             each[tariff] = self._charged[tariff] / count
-        tariff_of = self._pricing.tariff_of_host[layout.hosts]
-        busy = np.bincount(layout.bin[~problem.is_daemon[layout.workload]], minlength=len(layout.hosts)) > 0
-        idle = self._pricing.counts(layout.hosts[layout.on & ~busy])
+        tariff_of = self._pricing.tariff_of_candidate[layout.candidates]
+        busy = np.bincount(layout.machine[~problem.is_daemon[layout.workload]], minlength=len(layout.candidates)) > 0
+        idle = self._pricing.counts(layout.candidates[layout.on & ~busy])
         parts: Parts = defaultdict(Fraction)
         parts[IDLE] = sum((each[tariff] * count for tariff, count in idle.items()), Fraction(0))
         in_use = sum(self._charged.values()) - parts[IDLE]
         if in_use:
             weights = np.maximum(self.usage.dominant_shares(), _LEAST_WEIGHT)
             charges = np.array([float(charge) for charge in each])[tariff_of] * busy
-            costs = weights * charges[layout.bin] / np.bincount(layout.bin, weights)[layout.bin]
+            costs = weights * charges[layout.machine] / np.bincount(layout.machine, weights)[layout.machine]
             services, service_of = number_values(workload.spec.service or UNNAMED for workload in problem.workloads)
             # Only the proportions are floating point: the parts are shares of an exact sum.
             shares = [*map(Fraction, np.bincount(service_of[layout.workload], costs, len(services)).tolist())]

@@ -8,18 +8,18 @@ from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.plan.assemble import assemble, check
 from fleetplan.operations.plan.effort import Effort
-from fleetplan.operations.plan.prune_spares import without_idle_purchases
+from fleetplan.operations.plan.prune_spares import prune_spares
 from fleetplan.operations.plan.reach import reach
-from fleetplan.operations.plan.rollout_remedies import ways_out
+from fleetplan.operations.plan.rollout_remedies import rollout_remedies
 from fleetplan.operations.plan.scores import scores
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.rollout.blockage import holds_of
-from fleetplan.rollout.state import Stage
+from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.clock import Clock, command_clock
-from fleetplan.solve.incumbent import Best, Found
+from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.fallbacks import with_fallbacks
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
@@ -36,7 +36,7 @@ _ANSWER_SECONDS = 0.2
 def _starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Layout]:
     """What runs comes first, so that it wins every tie and a settled fleet has an empty plan."""
     starts = [layout_of(problem, start_from)] if start_from else []
-    if not len(problem.running_bin) or (problem.keepable < problem.low).any():
+    if not len(problem.running_machine) or (problem.keepable < problem.low).any():
         return starts
     running = running_layout(problem)
     # Under `survive` a layout counts only with its fallbacks.
@@ -45,37 +45,39 @@ def _starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Lay
     return [running, *starts]
 
 
-def _blocked(best: Best, stuck: Stage, effort: Effort) -> Plan:
+def _blocked(incumbent: Incumbent, stuck: RolloutState, effort: Effort) -> Plan:
     from fleetplan.explainer.causes import located
 
     if stuck.out_of_time:
-        return Plan(status="unknown", **scores(best, None))
-    holds, fleet = holds_of(stuck), best.problem.fleet
+        return Plan(status="unknown", **scores(incumbent, None))
+    holds, fleet = holds_of(stuck), incumbent.problem.fleet
     causes = tuple(
         located(fleet.spec, source, message).replace(workload=fleet.workloads[workload].name)
         for source, workload, message in holds
     )
-    remedies = ways_out(stuck, holds, replace(effort, clock=effort.clock.part(effort.clock.left - _ANSWER_SECONDS)))
-    return Plan(status="blocked", conflict=causes, remedies=remedies, **scores(best, None))
+    remedies = rollout_remedies(
+        stuck, holds, replace(effort, clock=effort.clock.part(effort.clock.left - _ANSWER_SECONDS))
+    )
+    return Plan(status="blocked", conflict=causes, remedies=remedies, **scores(incumbent, None))
 
 
-def _rolled_out(best: Best, found: Found, effort: Effort) -> Plan:
-    found = without_idle_purchases(best, found, effort.clock.part(effort.clock.left * _FALLBACK_SHARE))
-    reached = reach(best, found, effort)
-    if isinstance(reached, Stage):
-        return _blocked(best, reached, effort)
-    return assemble(best.problem, reached[1], **scores(best, reached[0]))
+def _rolled_out(incumbent: Incumbent, found: Solution, effort: Effort) -> Plan:
+    found = prune_spares(incumbent, found, effort.clock.part(effort.clock.left * _FALLBACK_SHARE))
+    reached = reach(incumbent, found, effort)
+    if isinstance(reached, RolloutState):
+        return _blocked(incumbent, reached, effort)
+    return assemble(incumbent.problem, reached[1], **scores(incumbent, reached[0]))
 
 
-def _refusal(best: Best, effort: Effort, share: float) -> Plan:
+def _refusal(incumbent: Incumbent, effort: Effort, share: float) -> Plan:
     from fleetplan.explainer.diagnosis import diagnose
 
     clock = effort.clock.part((effort.clock.left - _ANSWER_SECONDS) * share)
     diagnosis = None
-    if best.infeasible or not clock.interrupted:
-        diagnosis = diagnose(best.problem, clock, proved=best.infeasible, seed=effort.seed)
+    if incumbent.infeasible or not clock.interrupted:
+        diagnosis = diagnose(incumbent.problem, clock, proved=incumbent.infeasible, seed=effort.seed)
     if diagnosis is None:
-        return Plan(status="unknown", **scores(best, None))
+        return Plan(status="unknown", **scores(incumbent, None))
     return Plan(
         status="infeasible",
         conflict=diagnosis.conflict,
@@ -91,11 +93,11 @@ def _most_that_fits(problem: Problem, refusal: Plan, effort: Effort) -> Plan:
     most = partial_search(problem, clock.part(clock.left / 2), seed=effort.seed, workers=effort.workers)
     if most is None:
         return refusal
-    best = effort.search(most.problem, clock, [most.layout])
-    found = best.found or best.judge(most.layout)
-    if found is None or isinstance(reached := reach(best, found, effort), Stage):
+    incumbent = effort.search(most.problem, clock, [most.layout])
+    found = incumbent.solution or incumbent.judge(most.layout)
+    if found is None or isinstance(reached := reach(incumbent, found, effort), RolloutState):
         return refusal
-    fields: dict[str, Any] = scores(best, reached[0]) | {"status": "feasible", "bounds": {}, "gaps": {}}
+    fields: dict[str, Any] = scores(incumbent, reached[0]) | {"status": "feasible", "bounds": {}, "gaps": {}}
     if missing := left_out(problem, reached[0].layout):
         fields |= {"status": "partial", "left_out": missing, "left_out_minimal": most.proved}
         fields |= {name: getattr(refusal, name) for name in ("conflict", "conflict_minimal", "remedies")}
@@ -127,11 +129,11 @@ def plan_problem(
     effort = Effort(clock, seed, workers, max_parallel, on_progress)
     spare = clock.left * (2 / 3 if partial else _DIAGNOSIS_SHARE)
     starts = _starts(problem, start_from, clock.part(clock.left * _FALLBACK_SHARE))
-    best = effort.search(problem, clock, starts, spare=spare)
-    if best.found is not None:
-        result = _rolled_out(best, best.found, effort)
+    incumbent = effort.search(problem, clock, starts, spare=spare)
+    if incumbent.solution is not None:
+        result = _rolled_out(incumbent, incumbent.solution, effort)
     else:
-        result = _refusal(best, effort, 1 / 3 if partial else 1)
+        result = _refusal(incumbent, effort, 1 / 3 if partial else 1)
         if partial and not clock.interrupted:
             result = _most_that_fits(problem, result, effort)
     if result.waves is not None:

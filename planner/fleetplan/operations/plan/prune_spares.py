@@ -4,24 +4,24 @@ import numpy as np
 
 from fleetplan.problem.layout import settle
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.incumbent import Best, Found
+from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.fallbacks import with_fallbacks
 
 
-def without_idle_purchases(best: Best, found: Found, clock: Clock) -> Found:
+def prune_spares(incumbent: Incumbent, found: Solution, clock: Clock) -> Solution:
     """Leave out each free spare that every loss can do without."""
-    problem, first = best.problem, found.layout
+    problem, first = incumbent.problem, found.layout
     if problem.survival is None:
         return found
-    busy = first.bin[~problem.is_daemon[first.workload]]
+    busy = first.machine[~problem.is_daemon[first.workload]]
     # From the last, so that those still to try keep their numbers.
-    for place in np.setdiff1d(np.arange(problem.declared, len(first.hosts)), busy)[::-1].tolist():
+    for machine in np.setdiff1d(np.arange(problem.declared, len(first.candidates)), busy)[::-1].tolist():
         layout = found.layout
-        on = layout.on & (np.arange(len(layout.on)) != place)
-        if not clock.left or problem.pricing.cost(layout.hosts[on]) < found.goals["cost"]:
+        on = layout.on & (np.arange(len(layout.on)) != machine)
+        if not clock.left or problem.pricing.cost(layout.candidates[on]) < found.goals["cost"]:
             continue
-        fewer = settle(problem, layout.hosts, layout.workload, layout.bin, layout.devices, keep_on=on)
+        fewer = settle(problem, layout.candidates, layout.workload, layout.machine, layout.devices, keep_on=on)
         safe = with_fallbacks(problem, fewer, lambda: clock.left > 0)
-        if safe and (leaner := best.judge(safe)) and leaner.losses <= found.losses:
+        if safe and (leaner := incumbent.judge(safe)) and leaner.objectives <= found.objectives:
             found = leaner
     return found

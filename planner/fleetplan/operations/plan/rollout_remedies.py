@@ -12,7 +12,7 @@ from fleetplan.problem.problem import compile_fleet
 from fleetplan.rollout.blockage import Hold
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
-from fleetplan.rollout.state import Stage
+from fleetplan.rollout.state import RolloutState
 from fleetplan_models.conflict import Amendment, Remedy
 from fleetplan_models.fleet import Fleet
 
@@ -22,12 +22,12 @@ _MOST_AT_ONCE = 200
 Trial = tuple[Remedy, Callable[[], Fleet]]
 
 
-def _trial(stuck: Stage, kind: str, message: str, amendments: Sequence[Amendment]) -> Trial:
+def _trial(stuck: RolloutState, kind: str, message: str, amendments: Sequence[Amendment]) -> Trial:
     remedy = Remedy(kind=kind, message=message, amendments=tuple(amendments))
     return remedy, lambda: amended(stuck.problem.fleet.spec, amendments)
 
 
-def _with_pace(stuck: Stage, workloads: Sequence[int], key: str) -> Trial:
+def _with_pace(stuck: RolloutState, workloads: Sequence[int], key: str) -> Trial:
     raised = [(each, getattr(each, key) + 1) for each in map(stuck.problem.workloads.__getitem__, workloads)]
     names = ", ".join(f"{each.name} to {value}" for each, value in raised[:_MOST_NAMED])
     rest = f", and by one for {len(raised) - _MOST_NAMED} more workloads" if len(raised) > _MOST_NAMED else ""
@@ -48,9 +48,9 @@ def _with_budget(fleet: Fleet, number: int) -> Trial:
     return remedy, lambda: fleet.replace(disruption_budgets=tuple(budgets))
 
 
-def _with_machine(stuck: Stage, place: int) -> Trial:
+def _with_machine(stuck: RolloutState, machine: int) -> Trial:
     fleet = stuck.problem.fleet
-    model = fleet.machines[place]
+    model = fleet.machines[machine]
     name = next(
         name for number in count(1) if (name := f"{model.name[:100]}-spare-{number}") not in fleet.machine_index
     )
@@ -60,7 +60,7 @@ def _with_machine(stuck: Stage, place: int) -> Trial:
     return _trial(stuck, "add_machine", message, [Amendment(section="machines", name=name, fields=fields)])
 
 
-def _trials(stuck: Stage, holds: Sequence[Hold]) -> Iterator[list[Trial]]:
+def _trials(stuck: RolloutState, holds: Sequence[Hold]) -> Iterator[list[Trial]]:
     """Yield lists of changes of one kind, the smallest first."""
     problem = stuck.problem
     named = list(dict.fromkeys(hold.workload for hold in holds))
@@ -72,12 +72,14 @@ def _trials(stuck: Stage, holds: Sequence[Hold]) -> Iterator[list[Trial]]:
         yield [_with_pace(stuck, group, "max_surge") for group in may_surge if group]
     budgets = {int(hold.source.key) for hold in holds if hold.source.section == "disruption_budgets"}
     yield [_with_budget(problem.fleet.spec, number) for number in sorted(budgets)]
-    places = [piece.bin for at in named for piece in stuck.excess[at]] + [piece.bin for piece in waiting(stuck)]
-    declared = [place for place in dict.fromkeys(places) if place < problem.declared]
-    yield [_with_machine(stuck, place) for place in declared[:_MOST_OF_A_KIND]]
+    machines = [piece.machine for at in named for piece in stuck.excess[at]] + [
+        piece.machine for piece in waiting(stuck)
+    ]
+    declared = [machine for machine in dict.fromkeys(machines) if machine < problem.declared]
+    yield [_with_machine(stuck, machine) for machine in declared[:_MOST_OF_A_KIND]]
 
 
-def ways_out(stuck: Stage, holds: Sequence[Hold], effort: Effort) -> tuple[Remedy, ...]:
+def rollout_remedies(stuck: RolloutState, holds: Sequence[Hold], effort: Effort) -> tuple[Remedy, ...]:
     problem, found = stuck.problem, []
     end = end_state(problem, stuck.target)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fleetplan.problem.goals.values import Goals, measure
 from fleetplan.problem.layout import running_layout
-from fleetplan.solve.incumbent import Best, Found
+from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan_models.policy import Goal
 
 _MOST_PROGRESS = 200
@@ -19,11 +19,11 @@ def _gap(value: Fraction, bound: Fraction) -> float:
     return float(abs(value - bound) / max(value, bound)) if value != bound else 0.0
 
 
-def scores(best: Best, found: Found | None) -> dict[str, Any]:
+def scores(incumbent: Incumbent, found: Solution | None) -> dict[str, Any]:
     """Return the fields of a Plan that say how good `found` is, by what `best` has proved."""
-    problem = best.problem
-    bounds = best.bounds(found.losses if found else ())
-    steps = best.progress
+    problem = incumbent.problem
+    bounds = incumbent.bounds(found.objectives if found else ())
+    steps = incumbent.progress
     fields = {"bounds": plain(bounds), "progress": (*steps[: -1 : len(steps) // _MOST_PROGRESS + 1], *steps[-1:])}
     if found is None:
         return fields

@@ -23,7 +23,7 @@ class Usage:
 
     def __init__(self, problem: Problem, layout: Layout) -> None:
         self._problem, self._layout = problem, layout
-        machines = [problem.hosts[host] for host in layout.hosts.tolist()]
+        machines = [problem.candidates[candidate] for candidate in layout.candidates.tolist()]
         self._zones = [machine.zone or UNNAMED for machine in machines]
         sizes = [
             (sized.get("cpu", 0), sized.get("memory", 0), machine.gpu_count * WHOLE_GPU)
@@ -38,19 +38,19 @@ class Usage:
         self._size[~layout.on] = 0
         self._demand = demand[layout.workload]
         for column in range(len(RESOURCES)):
-            used[:, column] += np.bincount(layout.bin, self._demand[:, column], len(machines))
+            used[:, column] += np.bincount(layout.machine, self._demand[:, column], len(machines))
         self._used = np.where(self._size > 0, used, 0)
 
     def dominant_shares(self) -> Floats:
         """Return the largest share of any one resource that each replica takes of its machine."""
-        shares: Floats = _ratio(self._demand, self._size[self._layout.bin]).max(axis=1)
+        shares: Floats = _ratio(self._demand, self._size[self._layout.machine]).max(axis=1)
         return shares
 
     def by_zone(self) -> dict[str, Use]:
         layout = self._layout
         zones, zone_of = number_values(self._zones)
         machines = np.bincount(zone_of[layout.on], minlength=len(zones))
-        replicas = np.bincount(zone_of[layout.bin[~self._problem.is_daemon[layout.workload]]], minlength=len(zones))
+        replicas = np.bincount(zone_of[layout.machine[~self._problem.is_daemon[layout.workload]]], minlength=len(zones))
         size, used = np.zeros((2, len(zones), len(RESOURCES)))
         np.add.at(size, zone_of, self._size)
         np.add.at(used, zone_of, self._used)

@@ -9,7 +9,7 @@ from fleetplan.problem.goals.values import rank_within
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import BalanceRow, NeedRow, PortionRow
+from fleetplan.problem.tallies import AffinityRow, ShareLimitRow, SpreadRow
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.clock import Clock
 from fleetplan_models.conflict import Cause
@@ -27,25 +27,25 @@ class Filled(NamedTuple):
 
 
 def _interleaved(ledger: Ledger, workload: int) -> list[int]:
-    """Order the bins so that each spread's domains take turns."""
-    bins, tallies = ledger.candidates(workload), ledger.problem.tallies
-    scopes = [tallies.all[row.tally].scope for row in ledger.rows[workload].balances]
-    turns = [rank_within(scope.of_host[ledger.hosts[bins]]) for scope in scopes if not scope.per_machine]
-    order: list[int] = bins[np.lexsort([bins, *turns])].tolist()
+    """Order the machines so that each spread's domains take turns."""
+    machines, tallies = ledger.open_machines(workload), ledger.problem.tallies
+    scopes = [tallies.all[row.tally].scope for row in ledger.rows[workload].spreads]
+    turns = [rank_within(scope.of_candidate[ledger.candidates[machines]]) for scope in scopes if not scope.per_machine]
+    order: list[int] = machines[np.lexsort([machines, *turns])].tolist()
     return order
 
 
-def _may_open(ledger: Ledger, workload: int, place: int) -> bool:
-    """Tell whether more replicas elsewhere could let this bin take one."""
-    return all(isinstance(each, BalanceRow | PortionRow | NeedRow) for each in ledger.blockers(workload, place))
+def _may_open(ledger: Ledger, workload: int, machine: int) -> bool:
+    """Tell whether more replicas elsewhere could let this machine take one."""
+    return all(isinstance(each, SpreadRow | ShareLimitRow | AffinityRow) for each in ledger.blockers(workload, machine))
 
 
 def _several_at_once(fit: AdmittingFit, workload: int, most: int) -> bool:
     problem, ledger, mark = fit.problem, fit.ledger, len(fit.placed)
     rows, total = ledger.rows[workload], ledger.totals[workload]
-    strides = {len(row.domains) for row in rows.balances if row.rule.max_skew == 0}
-    strides |= set(range(2, _MOST_AT_ONCE) if strides or rows.portions else ())
-    strides |= {row.rule.min_domains - total for row in rows.balances}
+    strides = {len(row.domains) for row in rows.spreads if row.rule.max_skew == 0}
+    strides |= set(range(2, _MOST_AT_ONCE) if strides or rows.share_limits else ())
+    strides |= {row.rule.min_domains - total for row in rows.spreads}
     for stride in sorted(each for each in strides if 1 < each <= most - total):
         problem.low[workload] = total + stride
         done = all(fit.place_one(workload) for _ in range(stride))
@@ -63,12 +63,14 @@ def fill_up(standing: Problem, workload: int, most: int, clock: Clock) -> Filled
     problem.low[workload] = 0
     ledger = Ledger(problem, running_layout(problem))
     fit, before = AdmittingFit(ledger, (), allowed=None, buy=False), ledger.totals[workload]
-    bins, stuck = _interleaved(ledger, workload), False
+    machines, stuck = _interleaved(ledger, workload), False
     while not stuck and ledger.totals[workload] < most and clock.left:
         total, left = ledger.totals[workload], []
-        for place in bins:
-            if ledger.totals[workload] < most and (fit.place_on(workload, place) or _may_open(ledger, workload, place)):
-                left.append(place)
-        bins, stuck = left, ledger.totals[workload] == total and not _several_at_once(fit, workload, most)
+        for machine in machines:
+            if ledger.totals[workload] < most and (
+                fit.place_on(workload, machine) or _may_open(ledger, workload, machine)
+            ):
+                left.append(machine)
+        machines, stuck = left, ledger.totals[workload] == total and not _several_at_once(fit, workload, most)
     binds = binding_causes(ledger, workload) if stuck else ()
     return Filled(ledger.totals[workload] - before, binds, ledger.to_layout(release_empty=False), stuck)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.operations.plan.plan import plan_problem, with_overrides
 from fleetplan.operations.room.narrowing import narrow_to, partners_of
-from fleetplan.problem.primitives import Filter, Primitive, Quota, Source
+from fleetplan.problem.primitives import Filter, Primitive, PurchaseLimit, Source
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.rules.selection import OneOf
@@ -33,7 +33,7 @@ def _restrictions(fleet: ResolvedFleet, newcomers: Iterable[int], group: str | N
         source = Source("group", "--group", "", "")
         yield from (Filter(source, each, OneOf("sovereign_group", (group,)), starts_only=True) for each in newcomers)
     if fleet.offers and not buy:
-        yield Quota(Source("buy", "--buy", "", ""), tuple(range(len(fleet.machines), len(fleet.hosts))), 0)
+        yield PurchaseLimit(Source("buy", "--buy", "", ""), tuple(range(len(fleet.machines), len(fleet.candidates))), 0)
 
 
 def _restated(fleet: ResolvedFleet, found: Plan) -> Plan:

@@ -14,12 +14,12 @@ from fleetplan.operations.room.as_it_stands import fill_up
 from fleetplan.operations.room.narrowing import partners_of
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
-from fleetplan.problem.primitives import Balance, Primitive, Quota, Source
+from fleetplan.problem.primitives import Primitive, PurchaseLimit, Source, TopologySpread
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.subsets import is_hard
 from fleetplan.solve.admission.compatibility import layered_fleet
-from fleetplan.solve.bounds.infeasibility.capacity import Supply
+from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity
 from fleetplan.solve.bounds.infeasibility.slots import Slots
 from fleetplan.solve.clock import Clock, command_clock
 from fleetplan.solve.portfolio.search import search
@@ -46,16 +46,18 @@ def _growing(fleet: ResolvedFleet, workload: int, low: int, high: int) -> Proble
     grown, rules = replace(fleet, workloads=tuple(workloads)), list[Primitive]()
     for rule in filter(is_hard, compile_rules(grown)):
         # Replicas that are missing anyway are not asked for, so neither are the domains that they would fill.
-        if isinstance(rule, Balance) and rule.workload != workload:
+        if isinstance(rule, TopologySpread) and rule.workload != workload:
             rule = rule._replace(min_domains=min(rule.min_domains, workloads[rule.workload].low))
         rules.append(rule)
-    offers = tuple(range(len(fleet.machines), len(fleet.hosts)))
-    return Problem(grown, [*rules, *([Quota(_NO_PURCHASE, offers, 0)] if offers else [])], ["replicas", "moves"])
+    offers = tuple(range(len(fleet.machines), len(fleet.candidates)))
+    return Problem(
+        grown, [*rules, *([PurchaseLimit(_NO_PURCHASE, offers, 0)] if offers else [])], ["replicas", "moves"]
+    )
 
 
 def _counted_bound(problem: Problem, workload: int) -> int:
     """Return a count that no repacking passes: by its places in an empty fleet, and by what the others leave."""
-    supply = Supply(problem)
+    supply = FleetCapacity(problem)
     bounds = [MAX_REPLICAS, Slots(problem, supply).most(workload)]
     for column in np.flatnonzero(supply.demand[workload]).tolist():
         demand = supply.demand[:, column].astype(np.float64)
@@ -73,8 +75,8 @@ def _stops(problem: Problem, clock: Clock, *, proved: bool) -> tuple[Cause, ...]
 
 def _blockers(problem: Problem, layout: Layout, workload: int) -> tuple[Cause, ...]:
     ledger = Ledger(problem, layout)
-    for place in np.flatnonzero(~layout.on).tolist():
-        ledger.switch_on(place)
+    for machine in np.flatnonzero(~layout.on).tolist():
+        ledger.switch_on(machine)
     return binding_causes(ledger, workload)
 
 
@@ -124,17 +126,20 @@ def room(
     starts = [now.layout]
     if is_large(problem):
         starts += _by_aiming(resolved, index, running + now.more, min(bound, most), clock.part(clock.left / 2), seed)
-    best = search(problem, clock.part(clock.left * 0.7), seed=seed, workers=workers, start=starts)
-    if best.found is None:
-        if not best.infeasible:
+    incumbent = search(problem, clock.part(clock.left * 0.7), seed=seed, workers=workers, start=starts)
+    if incumbent.solution is None:
+        if not incumbent.infeasible:
             return answer.replace(binds_repacked=now.binds)
         # What runs breaks a rule that no move mends.
         return answer.replace(repacked=0, at_most=0, binds_repacked=_stops(problem, clock, proved=True))
-    count, limit = int(best.found.goals["replicas"]), min(bound, math.floor(best.bounds().get("replicas", bound)))
+    count, limit = (
+        int(incumbent.solution.goals["replicas"]),
+        min(bound, math.floor(incumbent.bounds().get("replicas", bound))),
+    )
     binds = _stops(_growing(resolved, index, count + 1, count + 1), clock, proved=limit <= count < most)
     return answer.replace(
         repacked=max(0, count - running),
         at_most=None if limit >= most > 1 else max(0, limit - running),
-        moves=int(best.found.goals["moves"]),
-        binds_repacked=binds or _blockers(problem, best.found.layout, index),
+        moves=int(incumbent.solution.goals["moves"]),
+        binds_repacked=binds or _blockers(problem, incumbent.solution.layout, index),
     )

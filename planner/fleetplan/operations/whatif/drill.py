@@ -11,7 +11,7 @@ from fleetplan.problem.layout import Replica
 from fleetplan.problem.ledger import Ledger
 from fleetplan.solve.survive.domains import without
 from fleetplan.solve.survive.outage import Outage
-from fleetplan.solve.survive.symmetry import Likeness
+from fleetplan.solve.survive.symmetry import Symmetry
 from fleetplan.verifier import verify
 from fleetplan_models.drill import Drill, Loss
 from fleetplan_models.errors import InputError, did_you_mean
@@ -33,11 +33,15 @@ def _check_plan(fleet: Fleet, plan: Plan) -> None:
 
 
 def _domains(ledger: Ledger, names: Sequence[str], key: str) -> dict[str, list[int]]:
-    machines = {place: ledger.problem.hosts[host] for place, host in enumerate(ledger.hosts) if ledger.on[place]}
+    machines = {
+        machine_index: ledger.problem.candidates[candidate]
+        for machine_index, candidate in enumerate(ledger.candidates)
+        if ledger.on[machine_index]
+    }
     found: dict[str | None, list[int]] = defaultdict(list)
-    for place, machine in machines.items():
-        found[names[place] if key == "machine" else machine.domain(key)].append(place)
-    if lacking := [names[place] for place in found.get(None, ())]:
+    for machine_index, machine in machines.items():
+        found[names[machine_index] if key == "machine" else machine.domain(key)].append(machine_index)
+    if lacking := [names[machine_index] for machine_index in found.get(None, ())]:
         keys = {
             "machine",
             "zone",
@@ -47,13 +51,17 @@ def _domains(ledger: Ledger, names: Sequence[str], key: str) -> dict[str, list[i
         }
         hint = did_you_mean(key, keys - {key}) if len(found) == 1 else ""
         raise InputError(f"a drill needs a {key!r} on every machine, but it is missing from {listed(lacking)}{hint}")
-    return {str(domain): bins for domain, bins in found.items()}
+    return {str(domain): machine_indices for domain, machine_indices in found.items()}
 
 
-def _fallback(ledger: Ledger, bins: Mapping[str, int], named: Mapping[str, Sequence[str]]) -> list[Replica]:
+def _fallback(ledger: Ledger, machine_indices: Mapping[str, int], named: Mapping[str, Sequence[str]]) -> list[Replica]:
     index = ledger.problem.fleet.workload_index
     pairs = ((name, machine) for name, machines in named.items() for machine in machines)
-    return [(index[name], bins[machine], 0) for name, machine in pairs if name in index and machine in bins]
+    return [
+        (index[name], machine_indices[machine], 0)
+        for name, machine in pairs
+        if name in index and machine in machine_indices
+    ]
 
 
 def _mirrored(twin: Loss, domain: str, machines: tuple[str, ...], swap: Mapping[str, str]) -> Loss:
@@ -86,9 +94,9 @@ def drill(
     elif not any(workload.running for workload in fleet.workloads):
         raise InputError("nothing is running, so there is nothing to lose; drill a plan of this fleet with --plan")
     ledger, names = standing(fleet, plan)
-    domains, likeness = _domains(ledger, names, lose), Likeness(ledger, lose)
+    domains, likeness = _domains(ledger, names, lose), Symmetry(ledger, lose)
     fallbacks = (plan.fallbacks if plan else None) or {}
-    bin_of = {name: place for place, name in enumerate(names)}
+    machine_of = {name: machine for machine, name in enumerate(names)}
     solved: dict[Hashable, tuple[Loss, list[int]]] = {}
     losses: list[Loss] = []
 
@@ -96,16 +104,19 @@ def drill(
         return time.monotonic() < deadline
 
     with suppress(KeyboardInterrupt):
-        for domain, bins in domains.items():
-            (portrait, order), machines = likeness.of(bins), tuple(names[place] for place in bins)
+        for domain, machine_indices in domains.items():
+            (portrait, order), machines = (
+                likeness.of(machine_indices),
+                tuple(names[machine] for machine in machine_indices),
+            )
             if portrait in solved:
                 twin, its_order = solved[portrait]
                 swap = {names[own]: names[its] for own, its in zip(order, its_order, strict=True)}
                 losses.append(_mirrored(twin, domain, machines, swap))
                 continue
             outage = Outage(ledger, names, in_time)
-            with without(ledger, bins) as lost:
-                aftermath = outage.absorb(lost, known=_fallback(ledger, bin_of, fallbacks.get(domain, {})))
+            with without(ledger, machine_indices) as lost:
+                aftermath = outage.absorb(lost, known=_fallback(ledger, machine_of, fallbacks.get(domain, {})))
                 outage.undo()
             if not in_time():
                 break

@@ -9,7 +9,7 @@ from fleetplan_models.plan import Plan
 
 
 def standing(fleet: Fleet, plan: Plan | None) -> tuple[Ledger, list[str]]:
-    """Return a ledger under the rules that hold throughout, and the name of each of its bins."""
+    """Return a ledger under the rules that hold throughout, and the name of each of its machines."""
     problem = compile_fleet(fleet)
     layout = running_layout(problem) if plan is None else layout_of(problem, plan)
     names = [*problem.fleet.machine_index, *(purchase.name for purchase in (plan.buy if plan else ()))]

@@ -42,28 +42,28 @@ class _Player:
         self._spec, self._failures = self._ledger.problem.fleet.spec, failures
         bought = [Machine(**dict(purchase)) for purchase in plan.buy]
         self._facts = list(declared_facts(self._spec.replace(machines=(*self._spec.machines, *bought))).values())
-        self._bins = [self._choose(failure.lose) if failure.lose else [] for failure in failures]
-        # How many failures hold each bin down, and the daemons that come back with it.
+        self._machines = [self._choose(failure.lose) if failure.lose else [] for failure in failures]
+        # How many failures hold each machine down, and the daemons that come back with it.
         self._down: Counter[int] = Counter()
         self._daemons: dict[int, list[Replica]] = defaultdict(list)
 
     def _choose(self, match: MachineMatch) -> list[int]:
-        return [place for place in match.matching(self._facts) if self._ledger.on[place]][: match.first]
+        return [machine for machine in match.matching(self._facts) if self._ledger.on[machine]][: match.first]
 
-    def _lose(self, bins: Sequence[int]) -> list[Replica]:
-        self._down.update(bins)
-        lost = [replica for place in bins for replica in self._ledger.switch_off(place)]
+    def _lose(self, machines: Sequence[int]) -> list[Replica]:
+        self._down.update(machines)
+        lost = [replica for machine in machines for replica in self._ledger.switch_off(machine)]
         for replica in lost:
             if self._ledger.problem.is_daemon[replica[0]]:
                 self._daemons[replica[1]].append(replica)
         return lost
 
-    def _bring_back(self, bins: Sequence[int]) -> list[int]:
-        self._down.subtract(bins)
-        back = [place for place in dict.fromkeys(bins) if not self._down[place]]
-        for place in back:
-            self._ledger.on[place] = True
-            for daemon in self._daemons.pop(place, ()):
+    def _bring_back(self, machines: Sequence[int]) -> list[int]:
+        self._down.subtract(machines)
+        back = [machine for machine in dict.fromkeys(machines) if not self._down[machine]]
+        for machine in back:
+            self._ledger.on[machine] = True
+            for daemon in self._daemons.pop(machine, ()):
                 if daemon[0] not in self._outage.ended:
                     self._ledger.add(*daemon)
         return back
@@ -72,25 +72,27 @@ class _Player:
         ledger, lost = self._ledger, []
         for workload in (each for each in crash.pick(self._spec) if not ledger.problem.is_daemon[each]):
             # A replica that has failed before fails again, as in a crash loop.
-            bins = sorted(ledger.places[workload], key=lambda at: (not self._outage.restarted_on(workload, at), at))
-            replicas = [each for place in bins for each in ledger.replicas_on(place) if each[0] == workload]
+            machines = sorted(
+                ledger.machines_of[workload], key=lambda at: (not self._outage.restarted_on(workload, at), at)
+            )
+            replicas = [each for machine in machines for each in ledger.replicas_on(machine) if each[0] == workload]
             lost += replicas[: crash.replicas]
         for replica in lost:
             ledger.remove(*replica)
         return lost
 
     def play(self, at: int, action: Action, positions: Sequence[int]) -> Event:
-        bins = [place for position in positions for place in self._bins[position]]
+        machine_indices = [machine for position in positions for machine in self._machines[position]]
         lost: list[Replica] = []
         if action == "return":
-            bins = self._bring_back(bins)
+            machine_indices = self._bring_back(machine_indices)
         elif action == "lose":
-            lost = self._lose(bins)
+            lost = self._lose(machine_indices)
         else:
             crashes = filter(None, (self._failures[position].crash for position in positions))
             lost = [replica for crash in crashes for replica in self._crash(crash)]
-            bins = [place for _, place, _ in lost]
-        machines = tuple(self._names[place] for place in sorted(set(bins)))
+            machine_indices = [machine for _, machine, _ in lost]
+        machines = tuple(self._names[machine] for machine in sorted(set(machine_indices)))
         return Event.model_validate(dict(self._outage.absorb(lost, at), machines=machines, at=at, action=action))
 
 

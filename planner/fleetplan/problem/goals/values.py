@@ -11,7 +11,7 @@ from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.spread_excess import balance_excess, balance_table
+from fleetplan.problem.spread_excess import spread_excess, spread_table
 from fleetplan_models.policy import Goal
 
 Goals = Mapping[Goal, Fraction]
@@ -30,38 +30,38 @@ def rank_within(keys: Ints) -> Ints:
     return ranks
 
 
-def match_running(problem: Problem, workload: Ints, bins: Ints, devices: Ints) -> Ints:
+def match_running(problem: Problem, workload: Ints, machines: Ints, devices: Ints) -> Ints:
     """Pair replicas with running ones on the same machine and devices. Return each one's running position, or -1."""
     floating = np.zeros(len(problem.workloads), dtype=np.bool_)
     floating[problem.running_workload[problem.running_devices == UNASSIGNED]] = True
     masks = np.concatenate([problem.running_devices, np.where(floating[workload], UNASSIGNED, devices)])
     kinds, kind = np.unique(masks, return_inverse=True)
-    width = max(problem.declared, int(bins.max(initial=0))) + 1
-    pairs = np.concatenate([problem.running_workload * width + problem.running_bin, workload * width + bins])
+    width = max(problem.declared, int(machines.max(initial=0))) + 1
+    pairs = np.concatenate([problem.running_workload * width + problem.running_machine, workload * width + machines])
     _, keys = np.unique(pairs * len(kinds) + kind, return_inverse=True)
-    before, after = (part * len(keys) + rank_within(part) for part in np.split(keys, [len(problem.running_bin)]))
+    before, after = (part * len(keys) + rank_within(part) for part in np.split(keys, [len(problem.running_machine)]))
     order = np.argsort(before)
     return lookup(before[order], order + 1, after) - 1
 
 
 def moves_by_workload(problem: Problem, layout: Layout) -> Ints:
-    if not len(problem.running_bin):
+    if not len(problem.running_machine):
         return np.zeros_like(problem.keepable)
-    staying = match_running(problem, layout.workload, layout.bin, layout.devices) >= 0
+    staying = match_running(problem, layout.workload, layout.machine, layout.devices) >= 0
     return problem.keepable - problem.totals(layout.workload[staying])
 
 
-def missed_wishes(problem: Problem, workload: Ints, hosts: Ints) -> Fraction:
-    """Return the cost of the wishes that replicas on these hosts miss."""
-    if not problem.wishes:
+def missed_preferences(problem: Problem, workload: Ints, candidates: Ints) -> Fraction:
+    """Return the cost of the wishes that replicas on these candidates miss."""
+    if not problem.preferences:
         return Fraction(0)
     order = np.argsort(workload)
     starts = np.searchsorted(workload[order], np.arange(len(problem.workloads) + 1))
     misses: dict[Fraction, int] = {}
-    for each, wishes in problem.wishes.items():
-        places = hosts[order[starts[each] : starts[each + 1]]]
-        for granted, weight in wishes:
-            misses[weight] = misses.get(weight, 0) + len(places) - int(np.count_nonzero(granted[places]))
+    for each, preferences in problem.preferences.items():
+        machines = candidates[order[starts[each] : starts[each + 1]]]
+        for granted, weight in preferences:
+            misses[weight] = misses.get(weight, 0) + len(machines) - int(np.count_nonzero(granted[machines]))
     return sum((weight * count for weight, count in misses.items()), Fraction(0))
 
 
@@ -79,19 +79,19 @@ def worth(problem: Problem, replicas: Ints) -> Fraction:
     return sum((value * count for value, count in zip(values, counts, strict=True)), Fraction(0))
 
 
-def busy_bins(problem: Problem, layout: Layout) -> Bools:
-    """Return the bins that host anything but daemons."""
-    return np.bincount(layout.bin[~problem.is_daemon[layout.workload]], minlength=len(layout.hosts)) > 0
+def busy_machines(problem: Problem, layout: Layout) -> Bools:
+    """Return the machines that host anything but daemons."""
+    return np.bincount(layout.machine[~problem.is_daemon[layout.workload]], minlength=len(layout.candidates)) > 0
 
 
 @per_object
 def balanced_sizes(problem: Problem) -> list[tuple[Ints, Ints, Ints]]:
-    """Return, for CPU and for memory: each workload's demand, and each host's allocatable and committed."""
+    """Return, for CPU and for memory: each workload's demand, and each candidate's allocatable and committed."""
     return [
         (
             np.array([workload.requests.get(name, 0) for workload in problem.workloads], dtype=np.int64),
-            np.array([(host.allocatable or {}).get(name, 0) for host in problem.hosts], dtype=np.int64),
-            np.array([host.committed.get(name, 0) for host in problem.hosts], dtype=np.int64),
+            np.array([(candidate.allocatable or {}).get(name, 0) for candidate in problem.candidates], dtype=np.int64),
+            np.array([candidate.committed.get(name, 0) for candidate in problem.candidates], dtype=np.int64),
         )
         for name in ("cpu", "memory")
     ]
@@ -100,8 +100,8 @@ def balanced_sizes(problem: Problem) -> list[tuple[Ints, Ints, Ints]]:
 def highest_share(problem: Problem, layout: Layout) -> Fraction:
     highest = Fraction(0)
     for demand, allocatable, committed in balanced_sizes(problem):
-        used = sum_by(layout.bin, demand[layout.workload], len(layout.hosts)) + committed[layout.hosts]
-        size = allocatable[layout.hosts]
+        used = sum_by(layout.machine, demand[layout.workload], len(layout.candidates)) + committed[layout.candidates]
+        size = allocatable[layout.candidates]
         used, size = used[layout.on & (size > 0)], size[layout.on & (size > 0)]
         near = used / size >= (used / size).max(initial=0) - 1e-9
         highest = max(
@@ -114,21 +114,23 @@ def measure(problem: Problem, layout: Layout, excess: Ints | None = None, moves:
     """Return the problem's goals in rank order, then any other that has a ceiling. Pass what is already known."""
 
     def preferences() -> Fraction:
-        total = missed_wishes(problem, layout.workload, layout.hosts[layout.bin])
-        if (soft := balance_table(problem).soft).any():
+        total = missed_preferences(problem, layout.workload, layout.candidates[layout.machine])
+        if (soft := spread_table(problem).soft).any():
             found = excess
             if found is None:
-                found = balance_excess(problem, layout, Counts(problem, layout.hosts, layout.workload, layout.bin))
+                found = spread_excess(
+                    problem, layout, Counts(problem, layout.candidates, layout.workload, layout.machine)
+                )
             for row in np.flatnonzero(soft & (found > 0)):
-                total += (problem.tallies.balances[row].rule.weight or 0) * int(found[row])
+                total += (problem.tallies.spreads[row].rule.weight or 0) * int(found[row])
         return total
 
     meters: dict[Goal, Callable[[], int | Fraction]] = {
         "moves": lambda: int((moves_by_workload(problem, layout) if moves is None else moves).sum()),
         "preferences": preferences,
-        "cost": lambda: problem.pricing.cost(layout.hosts[layout.on], layout.commit),
+        "cost": lambda: problem.pricing.cost(layout.candidates[layout.on], layout.commit),
         "replicas": lambda: worth(problem, problem.totals(layout.workload)),
-        "machines": lambda: int(busy_bins(problem, layout).sum()),
+        "machines": lambda: int(busy_machines(problem, layout).sum()),
         "balance": lambda: highest_share(problem, layout),
     }
     return {goal: Fraction(meters[goal]()) for goal in dict.fromkeys((*problem.goals, *problem.ceilings))}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.problem.primitives import Filter, Limit, Need, Source
+from fleetplan.problem.primitives import Affinity, Filter, Limit, Source
 from fleetplan.problem.rules.selection import HasDomain
 
 
-def compile_colocation(fleet: ResolvedFleet) -> Iterator[Need | Filter]:
+def compile_colocation(fleet: ResolvedFleet) -> Iterator[Affinity | Filter]:
     for index, workload in enumerate(fleet.workloads):
         for position, rule in enumerate(workload.spec.colocate_with):
             source = Source.of("colocate_with", workload, f"colocate_with[{position}]")
@@ -15,7 +15,7 @@ def compile_colocation(fleet: ResolvedFleet) -> Iterator[Need | Filter]:
                 yield Filter(source, index, HasDomain(rule.over))
             partners = tuple(fleet.peers(rule))
             if index not in partners:
-                yield Need(source, index, partners, rule.over, str(rule))
+                yield Affinity(source, index, partners, rule.over, str(rule))
 
 
 def compile_separation(fleet: ResolvedFleet) -> Iterator[Limit | Filter]:

@@ -18,7 +18,7 @@ def _identity(machine: ResolvedMachine) -> Hashable:
 
 @dataclass(frozen=True, eq=False)
 class Answers(MachineTest):
-    """What a custom filter said of each host. Workloads that got the same answers share one."""
+    """What a custom filter said of each candidate. Workloads that got the same answers share one."""
 
     name: str
     outcomes: Mapping[Hashable, Outcome]
@@ -26,7 +26,7 @@ class Answers(MachineTest):
 
     @property
     def accepted(self) -> Collection[Hashable]:
-        return [host for host, outcome in self.outcomes.items() if outcome.reason is None]
+        return [candidate for candidate, outcome in self.outcomes.items() if outcome.reason is None]
 
     def read(self, machine: ResolvedMachine) -> Hashable:
         return _identity(machine)
@@ -51,16 +51,18 @@ def checked_rules(fleet: ResolvedFleet) -> tuple[CustomRule, ...]:
 
 
 def compile_custom_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
-    """Ask each filter about every host. One that reads what is placed is refused, so no engine can skip it."""
+    """Ask each filter about every candidate. One that reads what is placed is refused, so no engine can skip it."""
     for rule in checked_rules(fleet):
         if isinstance(rule, CustomFilter):
-            hosts = [_identity(host) for host in fleet.hosts]
+            candidates = [_identity(candidate) for candidate in fleet.candidates]
             tests: dict[tuple[Outcome, ...], Answers] = {}
             for index, workload in enumerate(fleet.workloads):
-                outcomes = tuple(rule.ask(workload, fleet.hosts, fleet.spec.store) if rule.applies(workload) else ())
+                outcomes = tuple(
+                    rule.ask(workload, fleet.candidates, fleet.spec.store) if rule.applies(workload) else ()
+                )
                 if any(outcome.reason is not None for outcome in set(outcomes)):
                     if (test := tests.get(outcomes)) is None:
-                        test = tests[outcomes] = Answers(rule.name, dict(zip(hosts, outcomes, strict=True)))
+                        test = tests[outcomes] = Answers(rule.name, dict(zip(candidates, outcomes, strict=True)))
                     yield Filter(Source(rule.name, SECTION, rule.name, ""), index, test)
 
 

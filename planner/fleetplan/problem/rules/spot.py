@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.problem.primitives import Filter, Portion, Source
+from fleetplan.problem.primitives import Filter, ShareLimit, Source
 from fleetplan.problem.rules.selection import OneOf
 from fleetplan_models.resolved import ResolvedWorkload
 
 
 def _bound_workloads(fleet: ResolvedFleet) -> list[tuple[int, ResolvedWorkload]]:
-    if not any(host.market == "spot" for host in fleet.hosts):
+    if not any(candidate.market == "spot" for candidate in fleet.candidates):
         return []
     return [(index, workload) for index, workload in enumerate(fleet.workloads) if not workload.daemon]
 
@@ -21,7 +21,9 @@ def compile_spot_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
             yield Filter(Source.of("spot", workload), index, OneOf("market", ("on-demand",)))
 
 
-def compile_spot_shares(fleet: ResolvedFleet) -> Iterator[Portion]:
+def compile_spot_shares(fleet: ResolvedFleet) -> Iterator[ShareLimit]:
     for index, workload in _bound_workloads(fleet):
         if 0 < workload.spec.spot < 1:
-            yield Portion(Source.of("spot", workload), index, OneOf("market", ("spot",)), Fraction(workload.spec.spot))
+            yield ShareLimit(
+                Source.of("spot", workload), index, OneOf("market", ("spot",)), Fraction(workload.spec.spot)
+            )

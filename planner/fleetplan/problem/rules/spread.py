@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.problem.primitives import Balance, Filter, Source
+from fleetplan.problem.primitives import Filter, Source, TopologySpread
 from fleetplan.problem.rules import taints
 from fleetplan.problem.rules.filters import filters_by_workload
 from fleetplan.problem.rules.selection import HasDomain
 
 
-def compile_spread(fleet: ResolvedFleet) -> Iterator[Balance | Filter]:
+def compile_spread(fleet: ResolvedFleet) -> Iterator[TopologySpread | Filter]:
     filters = filters_by_workload(fleet)
     for index, workload in enumerate(fleet.workloads):
         for position, spread in enumerate(workload.spec.spread):
@@ -22,7 +22,7 @@ def compile_spread(fleet: ResolvedFleet) -> Iterator[Balance | Filter]:
                 eligible = tuple(each for each in eligible if each.source.rule != taints.RULE)
             if not spread.soft and spread.over != "machine":
                 yield Filter(source, index, HasDomain(spread.over))
-            yield Balance(
+            yield TopologySpread(
                 source,
                 index,
                 tuple(sorted((index, *others))),

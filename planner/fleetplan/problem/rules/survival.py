@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.problem.primitives import Balance, Source, Survival
+from fleetplan.problem.primitives import Source, Survival, TopologySpread
 
 
-def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | Balance]:
+def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | TopologySpread]:
     key = fleet.spec.policy.survive
     if key is None:
         return
@@ -17,4 +17,4 @@ def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | Balance]:
     # A majority outlives any one domain only if none holds half. Said as a balance, every engine heeds it.
     for index in quorums:
         source = Source.of("survive", essential[index], "quorum")
-        yield Balance(source, index, (index,), key, (), None, (essential[index].high - 1) // 2, 0, None)
+        yield TopologySpread(source, index, (index,), key, (), None, (essential[index].high - 1) // 2, 0, None)

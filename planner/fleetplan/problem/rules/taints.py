@@ -44,7 +44,7 @@ class Carries(MachineTest):
 
 
 def compile_taints(fleet: ResolvedFleet) -> Iterator[Filter]:
-    present = {taint for host in fleet.hosts for taint in host.taints}
+    present = {taint for candidate in fleet.candidates for taint in candidate.taints}
     repelling = [
         (frozenset(taint for taint in present if fleet.taint_effects[taint] == effect), effect == "repels-new")
         for effect in ("repels", "repels-new")

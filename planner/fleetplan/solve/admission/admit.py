@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from fleetplan.problem.devices import to_devices
-from fleetplan.problem.layout import name_bins
+from fleetplan.problem.layout import name_machines
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.admission.refusal import candidate_verdicts, refusal_reason, summarise
 from fleetplan.solve.admission.standing import standing_fit
@@ -14,13 +14,13 @@ from fleetplan_models.fleet import Fleet
 
 def _admitted(fit: AdmittingFit, workload: int, first: int) -> Admission:
     problem = fit.problem
-    names, purchases = name_bins(problem, fit.ledger.hosts.tolist())
+    names, purchases = name_machines(problem, fit.ledger.candidates.tolist())
     machines, devices = defaultdict(list), defaultdict(list)
-    for each, place, mask in fit.placed[first:]:
-        machines[problem.workloads[each].name].append(names[place])
+    for each, machine, mask in fit.placed[first:]:
+        machines[problem.workloads[each].name].append(names[machine])
         if mask:
             devices[problem.workloads[each].name].append(to_devices(mask))
-    used = {names[place] for _, place, _ in fit.placed[first:]}
+    used = {names[machine] for _, machine, _ in fit.placed[first:]}
     name = problem.workloads[workload].name
     return Admission(
         status="admitted",

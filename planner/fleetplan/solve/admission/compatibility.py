@@ -47,11 +47,14 @@ def resolve(
     resolved = layered_fleet(fleet, [workload], constraints, provider_constraints)
     layers = resolved.workloads[resolved.find_workload(workload)].layers
     passing = [
-        resolved.hosts[host] for host in np.flatnonzero(Masks(resolved.hosts).passing(Compatible.with_layers(layers)))
+        resolved.candidates[candidate]
+        for candidate in np.flatnonzero(Masks(resolved.candidates).passing(Compatible.with_layers(layers)))
     ]
     return Compatibility(
         **dict(layers),
         workload=workload,
-        machines=tuple(host.name for host in passing if host.name),
-        instance_types=tuple(dict.fromkeys(str(host.instance_type) for host in passing if not host.name)),
+        machines=tuple(candidate.name for candidate in passing if candidate.name),
+        instance_types=tuple(
+            dict.fromkeys(str(candidate.instance_type) for candidate in passing if not candidate.name)
+        ),
     )

@@ -30,7 +30,7 @@ def _involved(fleet: ResolvedFleet, workloads: Sequence[int]) -> set[ResolvedWor
 
 def _reads_placement(fleet: ResolvedFleet, rule: CustomFilter, workload: ResolvedWorkload) -> bool:
     try:
-        rule.ask(workload, fleet.hosts, fleet.spec.store)
+        rule.ask(workload, fleet.candidates, fleet.spec.store)
     except ReadsPlacementError:
         return True
     return False
@@ -58,28 +58,28 @@ class _Placements:
     def __init__(self, fit: FirstFit) -> None:
         self._fit, self._ledger, self._problem = fit, fit.ledger, fit.problem
         self._running: tuple[Placed, ...] | None = None
-        # The bin that an offer stands for while it is being judged.
-        self.new_bin: int | None = None
+        # The machine that an offer stands for while it is being judged.
+        self.new_machine: int | None = None
 
-    def _placed(self, workload: int, place: int) -> Placed:
-        return Placed(self._problem.workloads[workload], self._problem.hosts[self._ledger.hosts[place]])
+    def _placed(self, workload: int, machine: int) -> Placed:
+        return Placed(self._problem.workloads[workload], self._problem.candidates[self._ledger.candidates[machine]])
 
     def batch(self) -> Sequence[Placed]:
-        return tuple(self._placed(workload, place) for workload, place, _ in self._fit.placed)
+        return tuple(self._placed(workload, machine) for workload, machine, _ in self._fit.placed)
 
     def running(self) -> Sequence[Placed]:
         if self._running is None:
             problem = self._problem
-            pairs = [*zip(problem.running_workload.tolist(), problem.running_bin.tolist(), strict=True)]
+            pairs = [*zip(problem.running_workload.tolist(), problem.running_machine.tolist(), strict=True)]
             pairs += [
-                (each, at) for each in problem.daemons for at in self._ledger.places[each] if at < problem.declared
+                (each, at) for each in problem.daemons for at in self._ledger.machines_of[each] if at < problem.declared
             ]
             self._running = tuple(self._placed(*pair) for pair in pairs)
         return self._running
 
     def guests(self, machine: ResolvedMachine) -> Sequence[ResolvedWorkload]:
-        place = self._problem.fleet.machine_index.get(machine.name, self.new_bin)
-        found = {} if place is None else self._ledger.guests[place]
+        machine_index = self._problem.fleet.machine_index.get(machine.name, self.new_machine)
+        found = {} if machine_index is None else self._ledger.guests[machine_index]
         return tuple(self._problem.workloads[each] for each, count in found.items() for _ in range(count))
 
     def count(self, matching: AppliesTo) -> int:
@@ -96,18 +96,21 @@ class AdmittingFit(FirstFit):
             allowed=allowed,
             buy=buy,
             arrange=self._sorted if self._sorters else None,
-            vetoes=(lambda workload, place: bool(self.vetoed(workload, place))) if vetoes else None,
+            vetoes=(lambda workload, machine: bool(self.vetoed(workload, machine))) if vetoes else None,
         )
         self._placements, self._store = _Placements(self), self.problem.fleet.spec.store
 
-    def place_on(self, workload: int, place: int) -> bool:
-        """Add one replica on this bin, with the partners that it lacks there, if nothing forbids it."""
-        return self._try(workload, place, self.problem.high)
+    def place_on(self, workload: int, machine: int) -> bool:
+        """Add one replica on this machine, with the partners that it lacks there, if nothing forbids it."""
+        return self._try(workload, machine, self.problem.high)
 
-    def vetoed(self, workload: int, place: int) -> list[Verdict]:
+    def vetoed(self, workload: int, machine_index: int) -> list[Verdict]:
         """Return the verdicts of the filters that read what is placed."""
-        subject, machine = self.problem.workloads[workload], self.problem.hosts[self.ledger.hosts[place]]
-        self._placements.new_bin = place if place >= self.problem.declared else None
+        subject, machine = (
+            self.problem.workloads[workload],
+            self.problem.candidates[self.ledger.candidates[machine_index]],
+        )
+        self._placements.new_machine = machine_index if machine_index >= self.problem.declared else None
         return [
             Verdict(rule=rule.name, reason=outcome.reason, retry=outcome.retry)
             for rule in self._filters
@@ -116,12 +119,14 @@ class AdmittingFit(FirstFit):
             if outcome.reason is not None
         ]
 
-    def _sorted(self, workload: int, bins: Ints) -> Iterable[int]:
+    def _sorted(self, workload: int, machine_indices: Ints) -> Iterable[int]:
         subject, context = self.problem.workloads[workload], Context(self._store, self._placements)
-        self._placements.new_bin = None
+        self._placements.new_machine = None
         # Each sort is stable, so the first sorter, applied last, decides and the later ones break its ties.
         for rule in reversed(self._sorters):
             if rule.applies(subject):
-                machines = [self.problem.hosts[host] for host in self.ledger.hosts[bins].tolist()]
-                bins = bins[rule.order(subject, machines, context)]
-        return map(int, bins)
+                machines = [
+                    self.problem.candidates[candidate] for candidate in self.ledger.candidates[machine_indices].tolist()
+                ]
+                machine_indices = machine_indices[rule.order(subject, machines, context)]
+        return map(int, machine_indices)

@@ -22,8 +22,8 @@ def summarise(problem: Problem, workload: int) -> str:
     return " + ".join(dict.fromkeys(parts)) or "no constraints"
 
 
-def offer_name(problem: Problem, host: int) -> str:
-    offer = problem.hosts[host]
+def offer_name(problem: Problem, candidate: int) -> str:
+    offer = problem.candidates[candidate]
     details = [detail for detail in (offer.zone, "spot" if offer.market == "spot" else None) if detail]
     return f"new {offer.instance_type}" + (f" ({', '.join(details)})" if details else "")
 
@@ -34,48 +34,55 @@ def _by_rule(found: Sequence[Verdict]) -> tuple[Verdict, ...]:
     return tuple(sorted(found, key=lambda each: (rules.index(each.rule), each.retry == "never")))
 
 
-def bin_verdicts(fit: AdmittingFit, workload: int, place: int) -> tuple[Verdict, ...]:
-    """Return every rule that blocks one more replica on this bin, the user's own too."""
-    return _by_rule([*verdicts(fit.ledger, workload, place), *fit.vetoed(workload, place)])
+def machine_verdicts(fit: AdmittingFit, workload: int, machine: int) -> tuple[Verdict, ...]:
+    """Return every rule that blocks one more replica on this machine, the user's own too."""
+    return _by_rule([*verdicts(fit.ledger, workload, machine), *fit.vetoed(workload, machine)])
 
 
-def _unfit_daemons(ledger: Ledger, place: int) -> Iterator[Verdict]:
-    for replica in ledger.replicas_on(place):
+def _unfit_daemons(ledger: Ledger, machine: int) -> Iterator[Verdict]:
+    for replica in ledger.replicas_on(machine):
         ledger.remove(*replica)
-        for found in verdicts(ledger, replica[0], place):
+        for found in verdicts(ledger, replica[0], machine):
             reason = f"its daemon {ledger.problem.workloads[replica[0]].name} cannot run: {found.reason}"
             yield found.replace(reason=reason, retry="never")
         ledger.add(*replica)
 
 
-def offer_verdicts(fit: AdmittingFit, workload: int, host: int) -> tuple[Verdict, ...]:
+def offer_verdicts(fit: AdmittingFit, workload: int, candidate: int) -> tuple[Verdict, ...]:
     """Return what blocks one more replica on a machine newly bought from this offer."""
     ledger, problem, found = fit.ledger, fit.problem, []
-    if not ledger.may_buy(host):
-        quota = next(quota for quota in problem.quotas if host in quota.hosts)
-        found.append(Verdict(rule=quota.source.rule, reason=f"at most {quota.ceiling} may be bought", retry="never"))
-    place = ledger.append_bin(host)
+    if not ledger.may_buy(candidate):
+        purchase_limit = next(
+            purchase_limit for purchase_limit in problem.purchase_limits if candidate in purchase_limit.candidates
+        )
+        found.append(
+            Verdict(
+                rule=purchase_limit.source.rule, reason=f"at most {purchase_limit.ceiling} may be bought", retry="never"
+            )
+        )
+    machine = ledger.append_machine(candidate)
     try:
-        if not ledger.switch_on(place):
-            found += _unfit_daemons(ledger, place)
+        if not ledger.switch_on(machine):
+            found += _unfit_daemons(ledger, machine)
         if not fit.within_budget():
             reason = f"buying it would pass the budget of {float(problem.ceilings['cost']):g} an hour"
             found.append(Verdict(rule="budget", reason=reason, retry="on-change"))
-        return _by_rule([*bin_verdicts(fit, workload, place), *found])
+        return _by_rule([*machine_verdicts(fit, workload, machine), *found])
     finally:
-        ledger.pop_bin()
+        ledger.pop_machine()
 
 
-def _with_partners(fit: AdmittingFit, workload: int, place: int) -> tuple[Verdict, ...]:
+def _with_partners(fit: AdmittingFit, workload: int, machine: int) -> tuple[Verdict, ...]:
     """Return the workload's own verdicts, and what keeps each missing partner from joining it here."""
-    ledger, found = fit.ledger, list(bin_verdicts(fit, workload, place))
-    lacking = [need for need in ledger.rows[workload].needs if not ledger.count(need.partners, place)]
-    if lacking and not any(isinstance(blocker, Resource) for blocker in ledger.blockers(workload, place)):
-        replica = ledger.add(workload, place)
+    ledger, found = fit.ledger, list(machine_verdicts(fit, workload, machine))
+    lacking = [need for need in ledger.rows[workload].affinities if not ledger.count(need.partners, machine)]
+    if lacking and not any(isinstance(blocker, Resource) for blocker in ledger.blockers(workload, machine)):
+        replica = ledger.add(workload, machine)
         for partner in (each for need in lacking if need.rule.over == "machine" for each in need.rule.partners):
             name = ledger.problem.workloads[partner].name
             found += [
-                each.replace(reason=f"its partner {name}: {each.reason}") for each in bin_verdicts(fit, partner, place)
+                each.replace(reason=f"its partner {name}: {each.reason}")
+                for each in machine_verdicts(fit, partner, machine)
             ]
         ledger.remove(*replica)
     return tuple(found)
@@ -83,10 +90,14 @@ def _with_partners(fit: AdmittingFit, workload: int, place: int) -> tuple[Verdic
 
 def candidate_verdicts(fit: AdmittingFit, workload: int) -> dict[str, tuple[Verdict, ...]]:
     problem = fit.problem
-    hosts = np.flatnonzero(fit.allowed).tolist()
-    found = {problem.hosts[host].name: _with_partners(fit, workload, host) for host in hosts if host < problem.declared}
-    offers = [host for host in hosts if fit.buy and host >= problem.declared]
-    return found | {offer_name(problem, host): offer_verdicts(fit, workload, host) for host in offers}
+    candidates = np.flatnonzero(fit.allowed).tolist()
+    found = {
+        problem.candidates[candidate].name: _with_partners(fit, workload, candidate)
+        for candidate in candidates
+        if candidate < problem.declared
+    }
+    offers = [candidate for candidate in candidates if fit.buy and candidate >= problem.declared]
+    return found | {offer_name(problem, candidate): offer_verdicts(fit, workload, candidate) for candidate in offers}
 
 
 def refusal_reason(ledger: Ledger, workload: int, candidates: dict[str, tuple[Verdict, ...]]) -> str:

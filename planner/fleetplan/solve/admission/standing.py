@@ -24,13 +24,13 @@ def _shared(fleet: Fleet) -> tuple[Ledger, RLock]:
     return Ledger(problem, running_layout(problem)), RLock()
 
 
-def group_hosts(problem: Problem, group: str | None) -> Bools | None:
+def group_candidates(problem: Problem, group: str | None) -> Bools | None:
     """Return the machines of a sovereign group, and the offers that would join it."""
     if group is None:
         return None
     if not any(offer.sovereign_group == group for offer in problem.fleet.offers):
         problem.fleet.find_group(group)
-    return np.array([host.sovereign_group == group for host in problem.hosts], dtype=np.bool_)
+    return np.array([candidate.sovereign_group == group for candidate in problem.candidates], dtype=np.bool_)
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def standing_fit(
         problem = Problem(resolved)
         ledger, lock = Ledger(problem, running_layout(problem)), RLock()
     with lock:
-        fit = AdmittingFit(ledger, vetoes, allowed=group_hosts(ledger.problem, group), buy=buy)
+        fit = AdmittingFit(ledger, vetoes, allowed=group_candidates(ledger.problem, group), buy=buy)
         try:
             yield fit
         finally:

@@ -24,7 +24,7 @@ _MARGIN = 2e-7
 Outcome = Literal["solved", "infeasible", "unknown"]
 
 
-class Supply:
+class CoveringLp:
     """Every valid layout within the residual's premise has a solution here with no higher loss."""
 
     def __init__(self, residual: Residual) -> None:
@@ -38,9 +38,11 @@ class Supply:
             for shape in np.flatnonzero(shapes.high > shapes.low).tolist()
         }
         self._losses: dict[str, Term] = {}
-        for quota in self.problem.quotas:
-            found = classes.of_host[list(quota.hosts)]
-            self.require(self.solver.Sum(self.used[each] for each in found[found != NO_CLASS]) <= quota.ceiling)
+        for purchase_limit in self.problem.purchase_limits:
+            found = classes.of_candidate[list(purchase_limit.candidates)]
+            self.require(
+                self.solver.Sum(self.used[each] for each in found[found != NO_CLASS]) <= purchase_limit.ceiling
+            )
         for goal, most in residual.held.items():
             if goal in SUPPLY_GOALS:
                 self.require(self.loss(goal) <= float(most) + _MARGIN * abs(float(most)))
@@ -78,10 +80,10 @@ class Supply:
         most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
         for tariff, count in most.items():
             on[tariff].append(count)
-        for used, host, count in zip(self.used, classes.example.tolist(), classes.most.tolist(), strict=True):
-            if problem.releasable[host]:
-                on[int(pricing.tariff_of_host[host])].append(used)
-                most[int(pricing.tariff_of_host[host])] += count
+        for used, candidate, count in zip(self.used, classes.example.tolist(), classes.most.tolist(), strict=True):
+            if problem.releasable[candidate]:
+                on[int(pricing.tariff_of_candidate[candidate])].append(used)
+                most[int(pricing.tariff_of_candidate[candidate])] += count
         machines = {tariff: (self.solver.Sum(terms), most[tariff]) for tariff, terms in on.items()}
         bill = model_cost(pricing, machines, float, self.variable, self.require)
         return self.solver.Sum(weight * term for weight, term in bill.terms) + bill.fixed
@@ -89,18 +91,20 @@ class Supply:
     def _moves(self) -> Term:
         """A machine out of use takes with it the stays that no other replica can make up for."""
         problem, classes, found = self.problem, self.residual.classes, anchors(self.problem)
-        stays = np.bincount(problem.running_bin[found.held], minlength=problem.declared)
-        kind = classes.of_host[: problem.declared]
-        hosts = np.flatnonzero((kind != NO_CLASS) & (stays > 0))
-        hosts = hosts[classes.least[kind[hosts]] == 0]
+        stays = np.bincount(problem.running_machine[found.held], minlength=problem.declared)
+        kind = classes.of_candidate[: problem.declared]
+        candidates = np.flatnonzero((kind != NO_CLASS) & (stays > 0))
+        candidates = candidates[classes.least[kind[candidates]] == 0]
         kept: dict[int, list[Term]] = defaultdict(list)
         saved = []
-        for (each, weight), count in Counter(zip(kind[hosts].tolist(), stays[hosts].tolist(), strict=True)).items():
+        for (each, weight), count in Counter(
+            zip(kind[candidates].tolist(), stays[candidates].tolist(), strict=True)
+        ).items():
             kept[each].append(self.variable(0, count))
             saved.append(weight * kept[each][-1])
         for each, variables in kept.items():
             self.require(self.solver.Sum(variables) <= self.used[each])
-        return found.forced_moves + int(stays[hosts].sum()) - self.solver.Sum(saved)
+        return found.forced_moves + int(stays[candidates].sum()) - self.solver.Sum(saved)
 
     def add_cuts(self, cuts: Cuts) -> list[Term]:
         rows = []
@@ -126,7 +130,7 @@ class Supply:
     def counts(self) -> Floats:
         return np.array([used.solution_value() for used in self.used], dtype=np.float64)
 
-    def floor(self, goal: str) -> Fraction:
+    def lower_bound(self, goal: str) -> Fraction:
         """Return the solved objective, which is this goal's loss, raised to the next value that the goal can take."""
         value = self.solver.Objective().Value()
         floor = Fraction(value - 5 * _MARGIN * abs(value) - 1e-9)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetplan.problem.cost_model import Term
 from fleetplan.problem.primitives import Floats, Ints
-from fleetplan.solve.bounds.covering_lp import Supply
+from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts, fitting
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.presolve.residual import Residual
@@ -47,7 +47,7 @@ class Master:
     """
 
     def __init__(self, residual: Residual, goal: str) -> None:
-        self.residual, self.supply, self._goal = residual, Supply(residual), goal
+        self.residual, self.supply, self._goal = residual, CoveringLp(residual), goal
         self.patterns: list[Pattern] = []
         self._known: set[tuple[int, bytes]] = set()
         shapes, classes, self._solver = residual.shapes, residual.classes, self.supply.solver
@@ -67,7 +67,7 @@ class Master:
 
     def start(self, cuts: Cuts, clock: Clock) -> bool:
         """Add the rows. Return False if even the cuts cannot be met."""
-        loose, shapes = Supply(self.residual), self.residual.shapes
+        loose, shapes = CoveringLp(self.residual), self.residual.shapes
         rows = loose.add_cuts(cuts)
         loose.solver.Minimize(loose.loss(self._goal))
         if loose.solve(clock) != "solved":

@@ -34,7 +34,9 @@ class Loader:
     def __init__(self, residual: Residual, seed: int) -> None:
         self._residual, shapes = residual, residual.shapes
         self._gpu = residual.problem.gpu_need[shapes.example]
-        self._device_loads = [residual.problem.device_loads(host) for host in residual.classes.example.tolist()]
+        self._device_loads = [
+            residual.problem.device_loads(candidate) for candidate in residual.classes.example.tolist()
+        ]
         self._status = np.array([seed, 0], dtype=np.int64)
         self._space = (
             np.zeros((_LONGEST_LOAD, 2), dtype=np.int64),

@@ -9,9 +9,9 @@ from fleetplan.problem.audit import doubtful_workloads
 from fleetplan.problem.layout import Layout, running_layout, settle
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
-from fleetplan.problem.primitives import UNLIMITED, Floats, Ints, Need
+from fleetplan.problem.primitives import UNLIMITED, Affinity, Floats, Ints
 from fleetplan.problem.problem import OPEN, Problem
-from fleetplan.problem.tallies import NeedRow
+from fleetplan.problem.tallies import AffinityRow
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.presolve.anchors import anchors, machine_caps, net_room
 from fleetplan.solve.presolve.offers import useful_offers
@@ -22,23 +22,23 @@ _FEW_REPLICAS = 200
 
 @per_object
 def typical_room(problem: Problem) -> Floats:
-    """Return the mean size, in each resource, of the hosts that have some."""
+    """Return the mean size, in each resource, of the candidates that have some."""
     sized = (problem.room > 0) & (problem.room < UNLIMITED // 2)
     mean: Floats = (problem.room * sized).sum(axis=0, dtype=np.float64) / np.maximum(1, sized.sum(axis=0))
     return np.maximum(1.0, mean)
 
 
 def bulk(problem: Problem) -> Floats:
-    """Return each workload's size, as the sum of its shares of a typical host."""
+    """Return each workload's size, as the sum of its shares of a typical candidate."""
     devices = WHOLE_GPU * max(1, int(problem.gpu_count.max(initial=0)))
     sizes: Floats = (problem.demand / typical_room(problem)).sum(axis=1) + problem.gpu_need / devices
     return sizes
 
 
 def hardest_first(problem: Problem) -> Ints:
-    """Order the workloads: those that bring partners along, then those with few hosts, then the largest."""
+    """Order the workloads: those that bring partners along, then those with few candidates, then the largest."""
     choice = np.log2(1 + (problem.access == OPEN).sum(axis=1))[problem.profile].round()
-    lonely = ~np.isin(np.arange(len(choice)), [rule.workload for rule in problem.all(Need)])
+    lonely = ~np.isin(np.arange(len(choice)), [rule.workload for rule in problem.all(Affinity)])
     return np.lexsort((-bulk(problem), choice, lonely))
 
 
@@ -48,25 +48,25 @@ def _keep_running(problem: Problem) -> Ledger:
 
     def layout_with(replicas: Ints) -> Layout:
         rows = np.concatenate([replicas, np.flatnonzero(problem.is_daemon[standing.workload])])
-        columns = (each[rows] for each in (standing.workload, standing.bin, standing.devices))
-        return settle(problem, standing.hosts, *columns, keep_on=standing.on)
+        columns = (each[rows] for each in (standing.workload, standing.machine, standing.devices))
+        return settle(problem, standing.candidates, *columns, keep_on=standing.on)
 
     viable = np.flatnonzero(anchors(problem).viable)
     doubtful = doubtful_workloads(problem, layout_with(viable))[standing.workload[viable]]
     ledger, viable = Ledger(problem, layout_with(viable[~doubtful])), viable[doubtful]
     viable = viable[np.argsort(~problem.pinned[standing.workload[viable]], kind="stable")]
     high = problem.high.tolist()
-    for workload, place, devices in zip(
-        *(each[viable].tolist() for each in (standing.workload, standing.bin, standing.devices)), strict=True
+    for workload, machine, devices in zip(
+        *(each[viable].tolist() for each in (standing.workload, standing.machine, standing.devices)), strict=True
     ):
-        blockers = ledger.blockers(workload, place, staying=True)
-        if ledger.totals[workload] < high[workload] and all(isinstance(each, NeedRow) for each in blockers):
-            ledger.add(workload, place, devices)
+        blockers = ledger.blockers(workload, machine, staying=True)
+        if ledger.totals[workload] < high[workload] and all(isinstance(each, AffinityRow) for each in blockers):
+            ledger.add(workload, machine, devices)
     return ledger
 
 
 def _yields(problem: Problem, ledger: Ledger) -> Floats:
-    """Return about the share of the missing replicas that one machine of each host could hold."""
+    """Return about the share of the missing replicas that one machine of each candidate could hold."""
     missing = (problem.low - ledger.totals).clip(0)
     lacking = missing.astype(np.float64) @ problem.demand
     breadth = (missing / np.maximum(1, machine_caps(problem))).max(initial=1)
@@ -80,16 +80,26 @@ def first_layout(problem: Problem, clock: Clock) -> Layout:
     # Machines that cost nothing more go first: those in use, then those that stay on anyway, then by price for size.
     size = (np.clip(problem.room, 0, 100 * typical_room(problem)) / typical_room(problem)).sum(axis=1) + 1e-9
     dearness = np.where(problem.releasable, problem.pricing.list_price / size, 0.0) + 1e-9 / size.clip(1e-3)
-    effort = dearness[ledger.hosts]
-    effort[[place for workload in np.flatnonzero(~problem.is_daemon) for place in ledger.places[workload]]] = -1
+    effort = dearness[ledger.candidates]
+    effort[
+        [machine for workload in np.flatnonzero(~problem.is_daemon) for machine in ledger.machines_of[workload]]
+    ] = -1
 
-    def arrange(workload: int, bins: Ints) -> Iterable[int]:
-        keys = [np.where(bins < len(effort), effort[np.minimum(bins, len(effort) - 1)], -1)] if len(effort) else [bins]
-        if wishes := problem.wishes.get(workload):
-            keys.append(np.sum([float(weight) * ~granted[ledger.hosts[bins]] for granted, weight in wishes], axis=0))
-        return map(int, bins[np.lexsort(keys)])
+    def arrange(workload: int, machines: Ints) -> Iterable[int]:
+        keys = (
+            [np.where(machines < len(effort), effort[np.minimum(machines, len(effort) - 1)], -1)]
+            if len(effort)
+            else [machines]
+        )
+        if preferences := problem.preferences.get(workload):
+            keys.append(
+                np.sum(
+                    [float(weight) * ~granted[ledger.candidates[machines]] for granted, weight in preferences], axis=0
+                )
+            )
+        return map(int, machines[np.lexsort(keys)])
 
-    worthwhile = np.arange(len(problem.hosts)) < problem.declared
+    worthwhile = np.arange(len(problem.candidates)) < problem.declared
     worthwhile[useful_offers(problem)] = True
     fit = FirstFit(
         ledger, allowed=worthwhile, buy=bool(problem.fleet.offers), arrange=arrange, yields=_yields(problem, ledger)
@@ -100,6 +110,6 @@ def first_layout(problem: Problem, clock: Clock) -> Layout:
         if ledger.totals[workload] < problem.low[workload] and (few or clock.left):
             first = len(fit.placed)
             fit.fill(workload)
-            effort[[place for _, place, _ in fit.placed[first:] if place < len(effort)]] = -1
-    clock.charge(1e-5 * len(problem.running_bin) + 1e-4 * len(fit.placed))
+            effort[[machine for _, machine, _ in fit.placed[first:] if machine < len(effort)]] = -1
+    clock.charge(1e-5 * len(problem.running_machine) + 1e-4 * len(fit.placed))
     return ledger.to_layout()

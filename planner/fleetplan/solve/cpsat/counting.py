@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 
-from fleetplan.problem.tallies import BalanceRow, LimitRow, NeedRow, PortionRow
+from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
 from fleetplan.solve.cpsat.occupancy import Amount, Occupancy, known, new_amount, total
 
 
@@ -16,14 +16,14 @@ def require_limit(state: Occupancy, row: LimitRow) -> None:
             state.model.add(count.term + (count.most - ceiling) * binds.term <= count.most)
 
 
-def require_need(state: Occupancy, row: NeedRow) -> None:
+def require_need(state: Occupancy, row: AffinityRow) -> None:
     for bucket in state.reached(row.own):
         partners = state.count(row.partners, bucket)
         if not partners.least:
             state.model.add(state.present(row.own, bucket).term <= partners.term)
 
 
-def require_portion(state: Occupancy, row: PortionRow, replicas: Amount) -> None:
+def require_portion(state: Occupancy, row: ShareLimitRow, replicas: Amount) -> None:
     # The largest share with a small denominator that rounds down alike for every possible count.
     counts = range(max(1, replicas.least), replicas.most + 1)
     share = max((Fraction(math.floor(row.rule.share * count), count) for count in counts), default=Fraction(0))
@@ -39,7 +39,7 @@ def _beyond(state: Occupancy, amount: Amount, ceiling: int, soft: bool) -> Amoun
     return excess
 
 
-def balance_excess(state: Occupancy, row: BalanceRow, domains: dict[int, Amount]) -> Amount:
+def spread_excess(state: Occupancy, row: SpreadRow, domains: dict[int, Amount]) -> Amount:
     """Return a balance's excess, and forbid any if it is hard. `domains` says whether each bucket is one."""
     model, rule, soft = state.model, row.rule, row.rule.weight is not None
     counts = {bucket: state.count(row.tally, bucket) for bucket in domains}

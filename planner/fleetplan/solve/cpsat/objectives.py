@@ -12,7 +12,7 @@ from ortools.sat.python.cp_model import LinearExpr
 
 from fleetplan.problem.cost_model import CostModel, Term, common_unit, model_cost, money_unit
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.goals.values import balanced_sizes, busy_bins, missed_wishes, worth
+from fleetplan.problem.goals.values import balanced_sizes, busy_machines, missed_preferences, worth
 from fleetplan.solve.cpsat.occupancy import Amount, known, new_amount, total, weighted
 from fleetplan.solve.cpsat.packing import fit_within
 from fleetplan.solve.cpsat.placement import Placement
@@ -83,13 +83,15 @@ class Objectives:
         return _linear([(Fraction(-1), stay) for stay in placement.stays.values()], unsettled)
 
     def _preferences(self) -> Objective:
-        problem, hosts, fixed = self._problem, self._region.hosts, self._region.fixed
+        problem, candidates, fixed = self._problem, self._region.candidates, self._region.fixed
         parts = list(self._placement.excess)
-        for (workload, place), amount in self._placement.placed.items():
+        for (workload, machine), amount in self._placement.placed.items():
             parts += [
-                (weight, amount) for granted, weight in problem.wishes.get(workload, ()) if not granted[hosts[place]]
+                (weight, amount)
+                for granted, weight in problem.preferences.get(workload, ())
+                if not granted[candidates[machine]]
             ]
-        return _linear(parts, missed_wishes(problem, fixed.workload, hosts[fixed.bin]))
+        return _linear(parts, missed_preferences(problem, fixed.workload, candidates[fixed.machine]))
 
     def _replicas(self) -> Objective:
         totals = self._placement.totals
@@ -99,18 +101,20 @@ class Objectives:
         return _linear(parts, -worth(self._problem, others))
 
     def _machines(self) -> Objective:
-        elsewhere = busy_bins(self._problem, self._region.fixed)
-        elsewhere[self._region.bins] = False
+        elsewhere = busy_machines(self._problem, self._region.fixed)
+        elsewhere[self._region.machines] = False
         return _linear([(Fraction(1), used) for used in self._placement.used.values()], Fraction(int(elsewhere.sum())))
 
     @cached_property
     def _bill(self) -> tuple[CostModel, Fraction]:
         pricing, region, model = self._problem.pricing, self._region, self._placement.model
         elsewhere = region.fixed.on.copy()
-        elsewhere[region.bins] = False
-        on = defaultdict(list, {tariff: [known(n)] for tariff, n in pricing.counts(region.hosts[elsewhere]).items()})
-        for place, amount in self._placement.on.items():
-            on[int(pricing.tariff_of_host[region.hosts[place]])].append(amount)
+        elsewhere[region.machines] = False
+        on = defaultdict(
+            list, {tariff: [known(n)] for tariff, n in pricing.counts(region.candidates[elsewhere]).items()}
+        )
+        for machine, amount in self._placement.on.items():
+            on[int(pricing.tariff_of_candidate[region.candidates[machine]])].append(amount)
         counts = {tariff: total(amounts) for tariff, amounts in on.items()}
         dearest = pricing.bill({tariff: n.most for tariff, n in counts.items()}, [0] * len(pricing.reservations)).total
         dearest += sum(deal.span[1] * Fraction(deal.price) for deal in pricing.reservations)
@@ -129,17 +133,24 @@ class Objectives:
         varying = [(weight, term) for weight, term in bill.terms if not isinstance(term, int)]
         settled = bill.fixed + sum(weight * term for weight, term in bill.terms if isinstance(term, int))
         term = LinearExpr.weighted_sum([term for _, term in varying], [weight for weight, _ in varying])
-        return Objective(term, unit, settled * unit, sum(abs(weight) for weight, _ in varying) * len(self._region.bins))
+        return Objective(
+            term, unit, settled * unit, sum(abs(weight) for weight, _ in varying) * len(self._region.machines)
+        )
 
     @cached_property
     def _shares(self) -> list[tuple[list[tuple[int, Amount]], int, int, Amount]]:
-        """For each bin's CPU and memory: the demands on it, what is taken anyway, its size, and whether it is on."""
+        """For each machine's CPU and memory: the demands on it, what is taken anyway, its size, and whether it is on."""
         placement, region, found = self._placement, self._region, []
         for demand, allocatable, committed in balanced_sizes(self._problem):
-            taken = sum_by(region.fixed.bin, demand[region.fixed.workload], len(region.hosts)) + committed[region.hosts]
-            for place in region.bins[np.flatnonzero(allocatable[region.hosts[region.bins]])].tolist():
-                demands = [(int(demand[each]), amount) for each, amount in placement.state.by_bin[place]]
-                found.append((demands, int(taken[place]), int(allocatable[region.hosts[place]]), placement.on[place]))
+            taken = (
+                sum_by(region.fixed.machine, demand[region.fixed.workload], len(region.candidates))
+                + committed[region.candidates]
+            )
+            for machine in region.machines[np.flatnonzero(allocatable[region.candidates[region.machines]])].tolist():
+                demands = [(int(demand[each]), amount) for each, amount in placement.state.by_machine[machine]]
+                found.append(
+                    (demands, int(taken[machine]), int(allocatable[region.candidates[machine]]), placement.on[machine])
+                )
         return found
 
     def _balance(self) -> Objective:

@@ -1,4 +1,4 @@
-"""Replicas on bins as CP-SAT terms, and the tallies that follow from them."""
+"""Replicas on machines as CP-SAT terms, and the tallies that follow from them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -63,20 +63,20 @@ def any_of(model: CpModel, amount: Amount) -> Amount:
 
 
 class Occupancy:
-    """`placed` gives the replicas that may vary, by workload and bin, on top of the `fixed` counts."""
+    """`placed` gives the replicas that may vary, by workload and machine, on top of the `fixed` counts."""
 
     def __init__(
         self, model: CpModel, problem: Problem, fixed: Counts, placed: Mapping[tuple[int, int], Amount]
     ) -> None:
         self.model, self.problem, self.fixed, self.placed = model, problem, fixed, placed
-        self.by_bin: dict[int, list[tuple[int, Amount]]] = defaultdict(list)
+        self.by_machine: dict[int, list[tuple[int, Amount]]] = defaultdict(list)
         # The tallies that can change, and in them the buckets that can.
         self.varying: dict[int, dict[int, list[tuple[int, Amount]]]] = defaultdict(lambda: defaultdict(list))
         tallies, buckets = problem.tallies, fixed.buckets
-        for (workload, place), amount in placed.items():
-            self.by_bin[place].append((workload, amount))
+        for (workload, machine), amount in placed.items():
+            self.by_machine[machine].append((workload, amount))
             for tally, weight in tallies.counting[workload]:
-                if (bucket := int(buckets[tallies.all[tally].scope.index, place])) != OUTSIDE:
+                if (bucket := int(buckets[tallies.all[tally].scope.index, machine])) != OUTSIDE:
                     self.varying[tally][bucket].append((weight, amount))
         self._fixed: dict[int, dict[int, int]] = {}
         self._counts: dict[tuple[int, int], Amount] = {}

@@ -9,11 +9,11 @@ from fleetplan.problem.primitives import Floats, Ints
 
 NONE = -1
 
-# `items`: one row for each replica that could run. BIN is NONE until it is dealt, and the last bin means "not placed".
+# `items`: one row for each replica that could run. BIN is NONE until it is dealt, and the last machine means "not placed".
 WORKLOAD, BIN, NEXT, PREVIOUS, HOME, HOME_DEVICES, FROZEN, DEVICES, SAVED, UNSAVED = range(10)
 # `kinds`: one row for each workload, and one more to end the ranges.
 PROFILE, WISH, GPU, LOW, PLACED, FIRST_ITEM, FIRST_TALLY, FIRST_RULE, HAS_SOFT = range(9)
-# `bins`. CLASHES is the excess of rules that one machine can break, and of its GPUs; SPOT is its place in `faulty`.
+# `machines`. CLASHES is the excess of rules that one machine can break, and of its GPUs; SPOT is its place in `faulty`.
 HOST, HEAD, SIZE, CLASHES, GPU_CLASH, GPUS, GPU_HELD, SPOT, CLOSED = range(9)
 # `rules`. A rule is LOCAL if it concerns one machine at a time; others keep their own EXCESS and place in `faulty`.
 (
@@ -49,27 +49,27 @@ HEAT, FOCUS, GROWTH, DECAY, PATIENCE, SOFTEST, SOFT_RULE, BEST_SCORE = range(8)
 class Board(NamedTuple):
     items: Ints
     kinds: Ints
-    bins: Ints
+    machines: Ints
     rules: Ints
     rule_numbers: Floats
     tallies: Ints
     # Flat lists that the tables above point into: tallies with weights, rules, members and domains.
     lists: Ints
-    # By scope and bin.
+    # By scope and machine.
     buckets: Ints
     counts: Ints
     demand: Ints
     free: Ints
-    # By bin: the penalty for each resource's overload, then for clashes.
+    # By machine: the penalty for each resource's overload, then for clashes.
     penalty: Floats
     # One over each resource's typical demand.
     scale: Floats
     access: NDArray[np.uint8]
-    # By WISH and host: what a replica there costs. The worth of each workload's replica is in `worth`.
+    # By WISH and candidate: what a replica there costs. The worth of each workload's replica is in `worth`.
     misses: Floats
     worth: Floats
     goals: Floats
-    # The bins, and after them the rules, that are at fault.
+    # The machines, and after them the rules, that are at fault.
     faulty: Ints
     unsaved: Ints
     # Room for one machine's GPU needs, their devices, their items and the devices' loads.

@@ -1,4 +1,4 @@
-"""Fill a board: the items that have a bin, and then the others, each where it does least harm."""
+"""Fill a board: the items that have a machine, and then the others, each where it does least harm."""
 
 import math
 
@@ -10,7 +10,7 @@ from fleetplan.solve.kernels.energy import (
     LEAST_OVERLOAD,
     TINY,
     draw,
-    may_host,
+    may_candidate,
     overload,
     soft_cost,
     unevenness,
@@ -20,16 +20,16 @@ from fleetplan.solve.kernels.reference import by_reference
 
 
 @section
-def _put(b: Board, item: int, place: int, keep: bool) -> float:
-    """Put down an item that is on no bin, and return the change in energy. Unless `keep`, pick it up again."""
+def _put(b: Board, item: int, machine: int, keep: bool) -> float:
+    """Put down an item that is on no machine, and return the change in energy. Unless `keep`, pick it up again."""
     gpus = b.kinds[b.items[item, at.WORKLOAD], at.GPU] > 0
-    count_lane(b, place, 0, 1)
-    change = shift(b, item, place, 0, 1) + review(b, place, gpus)
+    count_lane(b, machine, 0, 1)
+    change = shift(b, item, machine, 0, 1) + review(b, machine, gpus)
     if not keep:
-        shift(b, item, place, 0, -1)
-        review(b, place, gpus)
-    count_lane(b, place, 0, -1)
-    b.items[item, at.SAVED] = place
+        shift(b, item, machine, 0, -1)
+        review(b, machine, gpus)
+    count_lane(b, machine, 0, -1)
+    b.items[item, at.SAVED] = machine
     return change
 
 
@@ -41,17 +41,17 @@ def seat(board: Board) -> None:
         if b.rules[rule, at.FORM] == at.BALANCE:
             b.rules[rule, at.EXCESS] = unevenness(b, rule) * (b.rule_numbers[rule, at.SOFT] == 0)
             b.goals[at.PREFERENCES, at.TOTAL] += unevenness(b, rule) * b.rule_numbers[rule, at.SOFT]
-            flag(b, len(b.bins) + rule, b.rules[rule, at.EXCESS] > 0)
-    # The items come sorted by bin in `unsaved`, so that each lane is counted once.
+            flag(b, len(b.machines) + rule, b.rules[rule, at.EXCESS] > 0)
+    # The items come sorted by machine in `unsaved`, so that each lane is counted once.
     for position in range(len(b.items)):
         item = b.unsaved[position]
-        place = b.items[item, at.BIN]
-        if place != NONE:
-            shift(b, item, place, 0, 1)
-            b.items[item, at.SAVED] = place
-            if position + 1 == len(b.items) or b.items[b.unsaved[position + 1], at.BIN] != place:
-                review(b, place, b.bins[place, at.GPUS] > 0)
-                count_lane(b, place, 0, -1)
+        machine = b.items[item, at.BIN]
+        if machine != NONE:
+            shift(b, item, machine, 0, 1)
+            b.items[item, at.SAVED] = machine
+            if position + 1 == len(b.items) or b.items[b.unsaved[position + 1], at.BIN] != machine:
+                review(b, machine, b.machines[machine, at.GPUS] > 0)
+                count_lane(b, machine, 0, -1)
 
 
 @helper
@@ -65,7 +65,7 @@ def _relief(b: Board, workload: int) -> float:
 
 @kernel
 def deal(board: Board, order: Ints, spans: Ints, choices: Ints, tries: int, consume: bool) -> None:
-    """Put each item of `order`, rows of item and span, on the best of a few bins from its span of `choices`.
+    """Put each item of `order`, rows of item and span, on the best of a few machines from its span of `choices`.
 
     The best adds least energy, and then has the most room left. With `consume`, each choice serves one item.
     """
@@ -78,17 +78,17 @@ def deal(board: Board, order: Ints, spans: Ints, choices: Ints, tries: int, cons
             if attempt >= tries and least < LEAST_OVERLOAD:
                 break
             position = first + ((start + attempt) % size if size <= 8 * tries else draw(b, size))
-            place = choices[position]
-            energy, asked, left = soft_cost(b, item, place), TINY, 0.0
+            machine = choices[position]
+            energy, asked, left = soft_cost(b, item, machine), TINY, 0.0
             for resource in range(b.free.shape[1]):
-                free, demand = b.free[place, resource], b.demand[workload, resource]
-                energy += overload(b, place, resource, free - demand) - overload(b, place, resource, free)
+                free, demand = b.free[machine, resource], b.demand[workload, resource]
+                energy += overload(b, machine, resource, free - demand) - overload(b, machine, resource, free)
                 asked += demand * b.scale[resource]
                 left += demand * b.scale[resource] * min(1e6, (free - demand) * b.scale[resource])
             roominess = 0.01 / (2 + max(-1.0, left / asked))
             b.status[at.WORK] += 3
-            if energy + roominess - relief < least and may_host(b, item, place):
-                energy = _put(b, item, place, False) + roominess
+            if energy + roominess - relief < least and may_candidate(b, item, machine):
+                energy = _put(b, item, machine, False) + roominess
                 if energy < least:
                     least, chosen = energy, position
         b.items[item, at.BIN] = NONE

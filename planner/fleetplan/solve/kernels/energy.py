@@ -23,9 +23,9 @@ def chance(b: Board) -> float:
 
 
 @helper
-def count_slot(b: Board, tally: int, place: int, lane: int) -> int:
+def count_slot(b: Board, tally: int, machine: int, lane: int) -> int:
     scope = b.tallies[tally, at.SCOPE]
-    bucket = lane if scope == NONE else b.buckets[scope, place]
+    bucket = lane if scope == NONE else b.buckets[scope, machine]
     slot: int = NONE if bucket == NONE else b.tallies[tally, at.OFFSET] + bucket
     return slot
 
@@ -51,43 +51,43 @@ def unevenness(b: Board, rule: int) -> int:
 
 
 @helper
-def rule_excess(b: Board, rule: int, place: int, lane: int) -> int:
-    """Return how far a rule is broken, in the bucket of this bin if it has buckets."""
+def rule_excess(b: Board, rule: int, machine: int, lane: int) -> int:
+    """Return how far a rule is broken, in the bucket of this machine if it has buckets."""
     form, tally, other = b.rules[rule, at.FORM], b.rules[rule, at.TALLY], b.rules[rule, at.OTHER]
     if form == at.BALANCE:
         return unevenness(b, rule)
     if form == at.PORTION:
         allowed = int(b.rule_numbers[rule, at.SHARE] * b.kinds[other, at.PLACED] + TINY)
         return int(max(0, b.counts[b.tallies[tally, at.OFFSET]] - allowed))
-    slot = count_slot(b, tally, place, lane)
+    slot = count_slot(b, tally, machine, lane)
     if slot == NONE or b.counts[slot] <= b.rules[rule, at.CEILING]:
         return 0
-    if other != NONE and (b.counts[count_slot(b, other, place, lane)] > 0) == (form == at.NEED):
+    if other != NONE and (b.counts[count_slot(b, other, machine, lane)] > 0) == (form == at.NEED):
         return 0
     return int(b.counts[slot] - b.rules[rule, at.CEILING])
 
 
 @helper
-def overload(b: Board, place: int, resource: int, free: int) -> float:
-    return 0.0 if free >= 0 else float(b.penalty[place, resource] * (LEAST_OVERLOAD - free * b.scale[resource]))
+def overload(b: Board, machine: int, resource: int, free: int) -> float:
+    return 0.0 if free >= 0 else float(b.penalty[machine, resource] * (LEAST_OVERLOAD - free * b.scale[resource]))
 
 
 @helper
-def soft_cost(b: Board, item: int, place: int) -> float:
-    """Return what an item on this bin adds to the priced goals, soft rules aside."""
+def soft_cost(b: Board, item: int, machine: int) -> float:
+    """Return what an item on this machine adds to the priced goals, soft rules aside."""
     workload = b.items[item, at.WORKLOAD]
-    cost: float = b.goals[at.MOVES, at.PRICE] * (b.items[item, at.HOME] != NONE and b.items[item, at.HOME] != place)
-    if place == len(b.bins) - 1:
+    cost: float = b.goals[at.MOVES, at.PRICE] * (b.items[item, at.HOME] != NONE and b.items[item, at.HOME] != machine)
+    if machine == len(b.machines) - 1:
         cost += b.goals[at.FORGONE, at.PRICE] * b.worth[workload]
     elif b.kinds[workload, at.WISH] != NONE:
-        cost += b.goals[at.PREFERENCES, at.PRICE] * b.misses[b.kinds[workload, at.WISH], b.bins[place, at.HOST]]
+        cost += b.goals[at.PREFERENCES, at.PRICE] * b.misses[b.kinds[workload, at.WISH], b.machines[machine, at.HOST]]
     return cost
 
 
 @helper
-def may_host(b: Board, item: int, place: int) -> bool:
+def may_candidate(b: Board, item: int, machine: int) -> bool:
     workload = b.items[item, at.WORKLOAD]
-    if place == len(b.bins) - 1:
+    if machine == len(b.machines) - 1:
         return bool(b.kinds[workload, at.PLACED] > b.kinds[workload, at.LOW])
-    access = b.access[b.kinds[workload, at.PROFILE], b.bins[place, at.HOST]]
-    return bool(access == OPEN or (access == STAY_ONLY and b.items[item, at.HOME] == place))
+    access = b.access[b.kinds[workload, at.PROFILE], b.machines[machine, at.HOST]]
+    return bool(access == OPEN or (access == STAY_ONLY and b.items[item, at.HOME] == machine))

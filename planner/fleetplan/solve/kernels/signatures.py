@@ -11,7 +11,7 @@ from fleetplan.solve.kernels.knapsack import Sack, find_load, prove_load
 from fleetplan.solve.kernels.walk import walk
 
 _INTS, _FLOATS = np.zeros(1, dtype=np.int64), np.zeros(1)
-_TABLES = {"items", "kinds", "bins", "rules", "tallies", "buckets", "demand", "free"}
+_TABLES = {"items", "kinds", "machines", "rules", "tallies", "buckets", "demand", "free"}
 _FIELDS: dict[str, Any] = (
     {name: _INTS[None] if name in _TABLES else _INTS for name in Board._fields}
     | dict.fromkeys(("rule_numbers", "penalty", "misses", "goals"), _FLOATS[None])

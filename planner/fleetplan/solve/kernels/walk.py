@@ -14,7 +14,7 @@ from fleetplan.solve.kernels.energy import (
     TINY,
     chance,
     draw,
-    may_host,
+    may_candidate,
     overload,
     soft_cost,
 )
@@ -26,7 +26,7 @@ _MOST_PARTNERS = 96
 
 @section
 def _exchange(b: Board, item: int, partner: int, target: int, threshold: float) -> bool:
-    """Move an item to a bin, and its partner there the other way, if the energy rises by less than `threshold`."""
+    """Move an item to a machine, and its partner there the other way, if the energy rises by less than `threshold`."""
     source = b.items[item, at.BIN]
     gpus = b.kinds[b.items[item, at.WORKLOAD], at.GPU] > 0
     gpus |= partner != NONE and b.kinds[b.items[partner, at.WORKLOAD], at.GPU] > 0
@@ -84,8 +84,8 @@ def _cheap_change(b: Board, item: int, partner: int, source: int, target: int) -
 
 
 @helper
-def _nth_item(b: Board, place: int, steps: int) -> int:
-    item: int = b.bins[place, at.HEAD]
+def _nth_item(b: Board, machine: int, steps: int) -> int:
+    item: int = b.machines[machine, at.HEAD]
     for _ in range(steps):
         item = b.items[item, at.NEXT]
     return item
@@ -95,12 +95,12 @@ def _nth_item(b: Board, place: int, steps: int) -> int:
 def _culprit(b: Board, fault: int) -> int:
     """Make a fault dearer, and return a random item that has a part in it."""
     growth = b.tuning[at.GROWTH]
-    if fault < len(b.bins):
+    if fault < len(b.machines):
         for resource in range(b.free.shape[1]):
             b.penalty[fault, resource] *= 1 + growth * (b.free[fault, resource] < 0)
-        b.penalty[fault, b.free.shape[1]] *= 1 + growth * (b.bins[fault, at.CLASHES] > 0)
-        return _nth_item(b, fault, draw(b, b.bins[fault, at.SIZE]))
-    rule = fault - len(b.bins)
+        b.penalty[fault, b.free.shape[1]] *= 1 + growth * (b.machines[fault, at.CLASHES] > 0)
+        return _nth_item(b, fault, draw(b, b.machines[fault, at.SIZE]))
+    rule = fault - len(b.machines)
     b.rule_numbers[rule, at.PENALTY] *= 1 + growth
     workload = b.lists[b.rules[rule, at.FIRST_MEMBER] + draw(b, b.rules[rule, at.MEMBERS])]
     first, last = b.kinds[workload, at.FIRST_ITEM], b.kinds[workload + 1, at.FIRST_ITEM]
@@ -122,24 +122,24 @@ def _restless(b: Board) -> int:
 def _ease(b: Board) -> None:
     """Let penalties sink back towards 1."""
     keep = 1 - b.tuning[at.DECAY]
-    for place in range(len(b.bins) - 1):
+    for machine in range(len(b.machines) - 1):
         for column in range(b.penalty.shape[1]):
-            b.penalty[place, column] = 1 + (min(b.penalty[place, column], 1e9) - 1) * keep
+            b.penalty[machine, column] = 1 + (min(b.penalty[machine, column], 1e9) - 1) * keep
     for rule in range(len(b.rules)):
         b.rule_numbers[rule, at.PENALTY] = 1 + (min(b.rule_numbers[rule, at.PENALTY], 1e9) - 1) * keep
 
 
 @section
 def _step(b: Board, item: int, target: int, threshold: float, hope: float) -> None:
-    """Try an item's most promising exchange with a bin. `hope` is what the tallies might give back."""
-    source, outside = b.items[item, at.BIN], len(b.bins) - 1
+    """Try an item's most promising exchange with a machine. `hope` is what the tallies might give back."""
+    source, outside = b.items[item, at.BIN], len(b.machines) - 1
     workload = b.items[item, at.WORKLOAD]
     base = soft_cost(b, item, target) - soft_cost(b, item, source)
     for resource in range(b.free.shape[1]):
         base -= overload(b, source, resource, b.free[source, resource])
         base -= overload(b, target, resource, b.free[target, resource])
     least, chosen = base + _cheap_change(b, item, NONE, source, target), NONE
-    partner = NONE if target == outside else b.bins[target, at.HEAD]
+    partner = NONE if target == outside else b.machines[target, at.HEAD]
     for _ in range(_MOST_PARTNERS):
         if partner == NONE:
             break
@@ -147,7 +147,7 @@ def _step(b: Board, item: int, target: int, threshold: float, hope: float) -> No
         if change - b.tuning[at.SOFTEST] < least and not b.items[partner, at.FROZEN]:
             change += soft_cost(b, partner, source) - soft_cost(b, partner, target)
             useful = change < least + TINY and (change < -TINY or b.items[partner, at.WORKLOAD] != workload)
-            if useful and may_host(b, partner, source) and (change < least - TINY or draw(b, 3) == 0):
+            if useful and may_candidate(b, partner, source) and (change < least - TINY or draw(b, 3) == 0):
                 least, chosen = change, partner
         partner = b.items[partner, at.NEXT]
         b.status[at.WORK] += 1
@@ -157,9 +157,9 @@ def _step(b: Board, item: int, target: int, threshold: float, hope: float) -> No
 
 @kernel
 def walk(board: Board, spans: Ints, choices: Ints, work: int, until_sound: bool) -> None:
-    """Search for some work's worth. Each profile's span of `choices` lists the bins open to it."""
+    """Search for some work's worth. Each profile's span of `choices` lists the machines open to it."""
     b = by_reference(board)
-    outside, end = len(b.bins) - 1, b.status[at.WORK] + work
+    outside, end = len(b.machines) - 1, b.status[at.WORK] + work
     while b.status[at.WORK] < end and len(b.items):
         if not b.status[at.FAULTS]:
             _save(b)
@@ -174,7 +174,7 @@ def walk(board: Board, spans: Ints, choices: Ints, work: int, until_sound: bool)
         if b.status[at.FAULTS] and chance(b) < b.tuning[at.FOCUS]:
             fault = b.faulty[draw(b, b.status[at.FAULTS])]
             item, threshold = _culprit(b, fault), threshold - 2 * TINY
-            hope = 0.0 if fault <= outside else b.rule_numbers[fault - len(b.bins), at.PENALTY]
+            hope = 0.0 if fault <= outside else b.rule_numbers[fault - len(b.machines), at.PENALTY]
         else:
             item, threshold = _restless(b), threshold + 2 * TINY
         if item == NONE or b.items[item, at.FROZEN]:
@@ -183,12 +183,12 @@ def walk(board: Board, spans: Ints, choices: Ints, work: int, until_sound: bool)
         profile, dice = b.kinds[workload, at.PROFILE], draw(b, 16)
         if dice == 0 and b.kinds[workload, at.PLACED] > b.kinds[workload, at.LOW]:
             target = outside
-        elif dice > 4 or target in (NONE, source) or b.bins[target, at.CLOSED]:
+        elif dice > 4 or target in (NONE, source) or b.machines[target, at.CLOSED]:
             if not spans[profile, 1]:
                 continue
             target = choices[spans[profile, 0] + draw(b, spans[profile, 1])]
-        if target != source and may_host(b, item, target):
-            hope += b.penalty[source, b.free.shape[1]] * min(2, b.bins[source, at.CLASHES])
+        if target != source and may_candidate(b, item, target):
+            hope += b.penalty[source, b.free.shape[1]] * min(2, b.machines[source, at.CLASHES])
             hope += b.goals[at.PREFERENCES, at.PRICE] * b.tuning[at.SOFT_RULE] * b.kinds[workload, at.HAS_SOFT]
             _step(b, item, target, threshold, hope)
     if not b.status[at.FAULTS]:

@@ -9,7 +9,7 @@ import numpy as np
 from fleetplan.problem.goals.values import balanced_sizes, worth
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.level import Stage
+from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.draft import Draft
 from fleetplan.solve.local_search.tables import tables
 from fleetplan.solve.presolve.sizes import sizes
@@ -28,12 +28,12 @@ class Aims:
     limits: tuple[float, ...]
     # Over the running replicas: those that must not leave home.
     frozen: Bools
-    # Each host's room, which a ceiling on `balance` makes less than it has.
+    # Each candidate's room, which a ceiling on `balance` makes less than it has.
     room: Ints
 
 
 def room_within(problem: Problem, share: Fraction, *, strictly: bool = False) -> Ints:
-    """Return each host's room when no more than this share of its CPU or memory may be in use."""
+    """Return each candidate's room when no more than this share of its CPU or memory may be in use."""
     size = sizes(problem)
     room = size.room.copy()
     for name, (demand, allocatable, committed) in zip(("cpu", "memory"), balanced_sizes(problem), strict=True):
@@ -49,7 +49,7 @@ def typical_loss(problem: Problem, goal: str) -> float:
     """Return about what one replica in the wrong place loses."""
     amounts = []
     if goal == "preferences":
-        soft = [float(row.rule.weight) for row in problem.tallies.balances if row.rule.weight]
+        soft = [float(row.rule.weight) for row in problem.tallies.spreads if row.rule.weight]
         misses = tables(problem).misses
         amounts = [*soft, *misses.max(axis=1, initial=0)]
     elif goal == "replicas":
@@ -57,17 +57,17 @@ def typical_loss(problem: Problem, goal: str) -> float:
     return float(np.mean([amount for amount in amounts if amount > 0] or [1.0]))
 
 
-def stage_aims(stage: Stage, draft: Draft, price: float = 0.0) -> Aims:
+def stage_aims(level: Level, draft: Draft, price: float = 0.0) -> Aims:
     """Hold the earlier goals, put `price` on the stage's own, and lean a little towards the later ones."""
-    problem, held = stage.problem, stage.residual.held
+    problem, held = level.problem, level.residual.held
     prices, limits, lean = dict.fromkeys(WALKED_GOALS, 0.0), dict.fromkeys(WALKED_GOALS, math.inf), _LATER
     for goal in dict.fromkeys((*problem.goals, *held)):
         if goal in WALKED_GOALS:
             if goal in held:
                 limits[goal] = float(held[goal])
-            if goal == stage.goal:
+            if goal == level.goal:
                 prices[goal], lean = price, 0.02 * price
-            elif goal in held or (stage.seeking and goal in problem.goals[:1]):
+            elif goal in held or (level.seeking and goal in problem.goals[:1]):
                 prices[goal] = _HELD
             else:
                 prices[goal], lean = lean, lean / 4
@@ -75,4 +75,4 @@ def stage_aims(stage: Stage, draft: Draft, price: float = 0.0) -> Aims:
     if "replicas" in held:
         limits["replicas"] += float(worth(problem, problem.totals(draft.workload)))
     room = room_within(problem, held["balance"]) if "balance" in held else sizes(problem).room
-    return Aims(tuple(prices.values()), tuple(limits.values()), stage.residual.staying, room)
+    return Aims(tuple(prices.values()), tuple(limits.values()), level.residual.staying, room)

@@ -24,16 +24,20 @@ def _worth(problem: Problem) -> Floats:
 
 def _items(problem: Problem, draft: Draft, aims: Aims) -> Ints:
     """Return the draft's replicas, and after them the daemons that rules count."""
-    on = np.flatnonzero(draft.open | ~problem.releasable[draft.hosts])
-    daemons = [(daemon, on[problem.daemons[daemon][draft.hosts[on]]]) for daemon in tables(problem).daemons]
-    count = len(draft.bin)
-    items = np.zeros((count + sum(len(places) for _, places in daemons), at.UNSAVED + 1), dtype=np.int64)
-    items[:, at.WORKLOAD] = np.concatenate([draft.workload, *(np.full(len(places), each) for each, places in daemons)])
-    home = draft.home_bins(problem)
+    on = np.flatnonzero(draft.open | ~problem.releasable[draft.candidates])
+    daemons = [(daemon, on[problem.daemons[daemon][draft.candidates[on]]]) for daemon in tables(problem).daemons]
+    count = len(draft.machine)
+    items = np.zeros(
+        (count + sum(len(machine_indices) for _, machine_indices in daemons), at.UNSAVED + 1), dtype=np.int64
+    )
+    items[:, at.WORKLOAD] = np.concatenate(
+        [draft.workload, *(np.full(len(machine_indices), each) for each, machine_indices in daemons)]
+    )
+    home = draft.home_machines(problem)
     frozen = np.append(aims.frozen, False)[draft.home]
-    frozen |= problem.pinned[draft.workload] & (home != NONE) & (home == draft.bin)
-    bins = np.where(frozen, home, np.where(draft.bin == LEFT_OUT, len(draft.hosts), draft.bin))
-    items[:, at.BIN] = np.concatenate([bins, *(places for _, places in daemons)])
+    frozen |= problem.pinned[draft.workload] & (home != NONE) & (home == draft.machine)
+    machines = np.where(frozen, home, np.where(draft.machine == LEFT_OUT, len(draft.candidates), draft.machine))
+    items[:, at.BIN] = np.concatenate([machines, *(machine_indices for _, machine_indices in daemons)])
     items[:, at.HOME], items[:, at.FROZEN] = NONE, 1
     items[:count, at.HOME], items[:count, at.FROZEN] = home, frozen
     items[:count, at.HOME_DEVICES] = np.append(problem.running_devices, 0)[draft.home]
@@ -41,24 +45,24 @@ def _items(problem: Problem, draft: Draft, aims: Aims) -> Ints:
 
 
 def board_of(problem: Problem, draft: Draft, aims: Aims, seed: int) -> Board:
-    static, size, hosts = tables(problem), sizes(problem), draft.hosts
-    items, outside = _items(problem, draft, aims), len(hosts)
+    static, size, candidates = tables(problem), sizes(problem), draft.candidates
+    items, outside = _items(problem, draft, aims), len(candidates)
     kinds, rules, lists = static.kinds.copy(), static.rules.copy(), [static.lists]
     kinds[:, at.FIRST_ITEM] = np.searchsorted(draft.workload, np.arange(len(kinds)))
-    bins = np.zeros((outside + 1, at.CLOSED + 1), dtype=np.int64)
-    bins[:, [at.HEAD, at.SPOT]] = NONE
-    bins[:-1, at.HOST], bins[:-1, at.CLOSED] = hosts, ~draft.open
-    bins[:-1, at.GPUS], bins[:-1, at.GPU_HELD] = problem.gpu_count[hosts], problem.gpu_held[hosts]
+    machines = np.zeros((outside + 1, at.CLOSED + 1), dtype=np.int64)
+    machines[:, [at.HEAD, at.SPOT]] = NONE
+    machines[:-1, at.HOST], machines[:-1, at.CLOSED] = candidates, ~draft.open
+    machines[:-1, at.GPUS], machines[:-1, at.GPU_HELD] = problem.gpu_count[candidates], problem.gpu_held[candidates]
     counted = draft.open | (np.arange(outside) < problem.declared)
     for rule, row in static.machine_balances.items():
-        domains = domains_among(problem, row, hosts)
+        domains = domains_among(problem, row, candidates)
         rules[rule, at.FIRST_DOMAIN], rules[rule, at.DOMAINS] = sum(map(len, lists)), counted[domains].sum()
         lists.append(domains[counted[domains]])
     scopes = problem.tallies.scopes
     widths = np.array([*(outside if scope.per_machine else len(scope.names) for scope in scopes), 2])
     offsets = starts_of(np.maximum(1, widths[static.scopes]))
     scratch = np.zeros((4, 64 + np.count_nonzero(problem.gpu_need[items[:, at.WORKLOAD]])), dtype=np.int64)
-    room = aims.room[hosts]
+    room = aims.room[candidates]
     tuning = np.zeros(at.BEST_SCORE + 1)
     # A fault grows dearer slowly, so that the walk tries many ways round it before it breaks something else.
     tuning[[at.FOCUS, at.GROWTH, at.DECAY]] = 0.9, 0.002, 0.1
@@ -68,12 +72,12 @@ def board_of(problem: Problem, draft: Draft, aims: Aims, seed: int) -> Board:
     return Board(
         items=items,
         kinds=kinds,
-        bins=bins,
+        machines=machines,
         rules=rules,
         rule_numbers=static.rule_numbers.copy(),
         tallies=np.stack([offsets[:-1], static.scopes], axis=1),
         lists=np.concatenate(lists),
-        buckets=np.array([scope.buckets(hosts) for scope in scopes], dtype=np.int64).reshape(len(scopes), outside),
+        buckets=np.array([scope.buckets(candidates) for scope in scopes], dtype=np.int64).reshape(len(scopes), outside),
         counts=np.zeros(offsets[-1], dtype=np.int64),
         demand=np.concatenate([size.demand, np.zeros((1, room.shape[1]), dtype=np.int64)]),
         free=np.concatenate([room, np.full((1, room.shape[1]), UNLIMITED)]),

@@ -11,7 +11,7 @@ from fleetplan.solve.bounds.evictions import crowded
 from fleetplan.solve.kernels.board import NONE
 from fleetplan.solve.local_search.draft import LEFT_OUT, Draft
 from fleetplan.solve.presolve.anchors import anchors
-from fleetplan.solve.presolve.ranges import zone_of_host, zone_ranges, zone_scope
+from fleetplan.solve.presolve.ranges import zone_of_candidate, zone_ranges, zone_scope
 from fleetplan.solve.presolve.residual import Residual
 from fleetplan.solve.presolve.sizes import sizes
 
@@ -28,26 +28,32 @@ def _evict(problem: Problem, workload: Ints, residents: Ints, lack: Ints) -> lis
 
 
 def cleared(residual: Residual, draft: Draft, random: np.random.Generator) -> Draft:
-    problem, homes = residual.problem, draft.home_bins(residual.problem)
+    problem, homes = residual.problem, draft.home_machines(residual.problem)
     size, scope = sizes(problem), zone_scope(problem)
     at_home = np.append(anchors(problem).viable, False)[draft.home] & np.append(draft.open, False)[homes]
-    bins = np.where(at_home, homes, np.where(draft.bin == LEFT_OUT, LEFT_OUT, NONE))
-    free = size.room[draft.hosts] - sum_by(bins[at_home], size.demand[draft.workload[at_home]], len(draft.hosts))
+    machines = np.where(at_home, homes, np.where(draft.machine == LEFT_OUT, LEFT_OUT, NONE))
+    free = size.room[draft.candidates] - sum_by(
+        machines[at_home], size.demand[draft.workload[at_home]], len(draft.candidates)
+    )
     movable = at_home & ~np.append(residual.staying, False)[draft.home]
-    zone, (least, most) = zone_of_host(scope), zone_ranges(problem, scope)
-    for workload, _, hosts, evictions in crowded(problem):
+    zone, (least, most) = zone_of_candidate(scope), zone_ranges(problem, scope)
+    for workload, _, candidates, evictions in crowded(problem):
         own = np.flatnonzero(draft.workload == workload)
-        ease = evictions + random.random(len(hosts)) * random.choice([0.9, 2]) + np.where(draft.open[hosts], 0, np.inf)
-        for item in own[bins[own] == NONE].tolist():
-            counts = np.bincount(zone[draft.hosts[bins[own][bins[own] >= 0]]], minlength=least.shape[1])
+        ease = (
+            evictions
+            + random.random(len(candidates)) * random.choice([0.9, 2])
+            + np.where(draft.open[candidates], 0, np.inf)
+        )
+        for item in own[machines[own] == NONE].tolist():
+            counts = np.bincount(zone[draft.candidates[machines[own][machines[own] >= 0]]], minlength=least.shape[1])
             wanted = counts < (least if (counts < least[workload]).any() else most)[workload]
-            options = np.where(wanted[zone[hosts]], ease, np.inf)
+            options = np.where(wanted[zone[candidates]], ease, np.inf)
             if not np.isfinite(options.min(initial=np.inf)):
                 break
-            bins[item] = place = hosts[np.argmin(options)]
+            machines[item] = machine = candidates[np.argmin(options)]
             ease[np.argmin(options)] = np.inf
-            free[place] -= size.demand[workload]
-            evicted = _evict(problem, draft.workload, np.flatnonzero(movable & (bins == place)), -free[place])
-            bins[evicted] = NONE
-            free[place] += size.demand[draft.workload[evicted]].sum(axis=0)
-    return replace(draft, bin=bins)
+            free[machine] -= size.demand[workload]
+            evicted = _evict(problem, draft.workload, np.flatnonzero(movable & (machines == machine)), -free[machine])
+            machines[evicted] = NONE
+            free[machine] += size.demand[draft.workload[evicted]].sum(axis=0)
+    return replace(draft, machine=machines)

@@ -8,12 +8,12 @@ import numpy as np
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.solve.bounds.evictions import crowded
-from fleetplan.solve.incumbent import Found
-from fleetplan.solve.level import Engine, Stage
+from fleetplan.solve.incumbent import Solution
+from fleetplan.solve.level import Engine, Level
 from fleetplan.solve.local_search.aims import stage_aims
 from fleetplan.solve.local_search.clearing import cleared
 from fleetplan.solve.local_search.draft import Draft, draft_of
-from fleetplan.solve.local_search.lineup import attachment, follow_sketch, homes_by_bin, line_up, open_counts
+from fleetplan.solve.local_search.lineup import attachment, follow_sketch, homes_by_machine, line_up, open_counts
 from fleetplan.solve.local_search.repair import Attempt, mend
 from fleetplan.solve.local_search.trims import Trim, Trimmer, applied
 from fleetplan.solve.local_search.walker import layout_of_draft
@@ -28,42 +28,42 @@ Score = tuple[Fraction, Fraction]
 class Descent:
     """Leaps go to the linear program's machines, with less slack each time. Trims then exchange a few at a time."""
 
-    def __init__(self, stage: Stage, start: Layout) -> None:
-        self._stage, self._residual, self._random = stage, stage.residual, stage.random()
-        self._trimmer = Trimmer(stage, self._random)
-        self._draft = draft_of(stage.problem, start)
-        self._aims = stage_aims(stage, self._draft)
+    def __init__(self, level: Level, start: Layout) -> None:
+        self._level, self._residual, self._random = level, level.residual, level.random()
+        self._trimmer = Trimmer(level, self._random)
+        self._draft = draft_of(level.problem, start)
+        self._aims = stage_aims(level, self._draft)
         # Of the draft, once it is sound.
         self._score: Score | None = None
-        self._seen: Found | None = None
+        self._seen: Solution | None = None
         self._patience, self._stride = 1.0, 1
 
     def _adopt_best(self) -> None:
-        found, stage = self._stage.best.found, self._stage
+        found, level = self._level.incumbent.solution, self._level
         if found and found is not self._seen:
-            draft = draft_of(stage.problem, found.layout)
-            self._seen, score = found, self._trimmer.score(draft.hosts[draft.open])
+            draft = draft_of(level.problem, found.layout)
+            self._seen, score = found, self._trimmer.score(draft.candidates[draft.open])
             if self._score is None or score < self._score:
                 self._draft, self._score = self._lightened(draft), score
 
     def _lightened(self, draft: Draft) -> Draft:
         """Leave out the optional replicas that no earlier goal wants."""
         held = self._residual.held
-        return draft if "replicas" in held else draft.without_optional(self._stage.problem, keep_homes="moves" in held)
+        return draft if "replicas" in held else draft.without_optional(self._level.problem, keep_homes="moves" in held)
 
     def _promising(self, draft: Draft) -> bool:
-        return self._score is None or self._trimmer.score(draft.hosts[draft.open]) < self._score
+        return self._score is None or self._trimmer.score(draft.candidates[draft.open]) < self._score
 
     def _no_worse(self, draft: Draft) -> bool:
-        return self._score is None or self._trimmer.score(draft.hosts[draft.open]) <= self._score
+        return self._score is None or self._trimmer.score(draft.candidates[draft.open]) <= self._score
 
     def _attempt(self, attempt: Attempt) -> Engine:
         """Try to make a draft sound, and keep it unless it is worse: an equal one is a fresh place to start from."""
-        stage = self._stage
-        draft = yield from mend(stage, attempt, self._aims, self._trimmer.price, self._promising, self._random)
-        if draft and self._no_worse(draft := draft.without_idle_bins()):
-            stage.best.offer(layout_of_draft(stage.problem, draft))
-            self._draft, self._score = draft, self._trimmer.score(draft.hosts[draft.open])
+        level = self._level
+        draft = yield from mend(level, attempt, self._aims, self._trimmer.price, self._promising, self._random)
+        if draft and self._no_worse(draft := draft.without_idle_machines()):
+            level.incumbent.offer(layout_of_draft(level.problem, draft))
+            self._draft, self._score = draft, self._trimmer.score(draft.candidates[draft.open])
 
     def _ranking(self) -> Floats:
         return attachment(self._residual, self._draft, self._random)
@@ -84,7 +84,9 @@ class Descent:
             return None
         draft, stays = self._draft, np.zeros(len(self._residual.classes.most) + 1)
         order = np.flatnonzero(draft.open)[np.argsort(-ranking[draft.open])]
-        stays[self._residual.classes.of_host[draft.hosts[order]]] = homes_by_bin(self._residual, draft)[order]
+        stays[self._residual.classes.of_candidate[draft.candidates[order]]] = homes_by_machine(self._residual, draft)[
+            order
+        ]
         return stays[:-1]
 
     def _trim(self) -> Engine:
@@ -108,7 +110,7 @@ class Descent:
 
     def _find_any(self) -> Engine:
         # Where nothing runs, nothing is disturbed by starting on few machines.
-        if not len(self._stage.problem.running_bin):
+        if not len(self._level.problem.running_machine):
             yield from self._leap(0.1 * self._patience)
         if self._score is None:
             yield from self._open_everything()
@@ -116,22 +118,22 @@ class Descent:
             yield from self._leap(self._random.uniform(0, 0.3))
 
     def _open_everything(self) -> Engine:
-        problem, draft = self._stage.problem, self._draft
-        usable = sizes(problem).usable[draft.hosts]
-        no_more: Ints = draft.hosts[:0]
-        draft = draft.with_bins(draft.open | usable, no_more)
+        problem, draft = self._level.problem, self._draft
+        usable = sizes(problem).usable[draft.candidates]
+        no_more: Ints = draft.candidates[:0]
+        draft = draft.with_machines(draft.open | usable, no_more)
         if crowded(problem) and self._patience == 1:
             draft = cleared(self._residual, draft, self._random)
         yield from self._attempt(Attempt(draft, 4 * self._patience, rounds=30))
         self._patience *= 2 if self._score is None else 1
 
     def run(self) -> Engine:
-        stage, slack, misses = self._stage, _FIRST_SLACK, 0
+        level, slack, misses = self._level, _FIRST_SLACK, 0
         while True:
             self._adopt_best()
 
-            if sketch := stage.take_sketch():
-                draft, slots = follow_sketch(self._residual, self._draft, sketch, self._ranking())
+            if pattern_solution := level.take_pattern_solution():
+                draft, slots = follow_sketch(self._residual, self._draft, pattern_solution, self._ranking())
                 if self._no_worse(draft):
                     yield from self._attempt(Attempt(draft, max(2.0, self._patience), rounds=12, slots=slots))
             elif self._score is None:

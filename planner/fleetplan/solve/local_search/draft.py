@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.goals.values import busy_bins, match_running, rank_within
+from fleetplan.problem.goals.values import busy_machines, match_running, rank_within
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
@@ -14,7 +14,7 @@ from fleetplan.solve.local_search.tables import tables
 from fleetplan.solve.presolve.anchors import anchors, machine_caps
 from fleetplan.solve.presolve.sizes import sizes
 
-# The bin of an optional replica that is not placed. NONE is the bin of one that is yet to be dealt.
+# The machine of an optional replica that is not placed. NONE is the machine of one that is yet to be dealt.
 LEFT_OUT = -2
 _MOST_OPTIONAL = 400_000
 
@@ -34,72 +34,75 @@ def replica_rows(problem: Problem) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    # For each bin: its host, and whether replicas may use it.
-    hosts: Ints
+    # For each machine: its candidate, and whether replicas may use it.
+    candidates: Ints
     open: Bools
-    # For each replica, sorted by workload: its bin, and its position among the running replicas or NONE.
+    # For each replica, sorted by workload: its machine, and its position among the running replicas or NONE.
     workload: Ints
-    bin: Ints
+    machine: Ints
     home: Ints
 
-    def with_bins(self, open_bins: Bools, bought: Ints) -> "Draft":
-        """Return the draft with these bins open and more bought. Replicas on the others are to be dealt again."""
-        lifted = (self.bin >= 0) & ~np.append(open_bins, True)[self.bin.clip(NONE)]
+    def with_machines(self, open_machines: Bools, bought: Ints) -> "Draft":
+        """Return the draft with these machines open and more bought. Replicas on the others are to be dealt again."""
+        lifted = (self.machine >= 0) & ~np.append(open_machines, True)[self.machine.clip(NONE)]
         return replace(
             self,
-            hosts=np.concatenate([self.hosts, bought]),
-            open=np.concatenate([open_bins, np.ones(len(bought), dtype=np.bool_)]),
-            bin=np.where(lifted, NONE, self.bin),
+            candidates=np.concatenate([self.candidates, bought]),
+            open=np.concatenate([open_machines, np.ones(len(bought), dtype=np.bool_)]),
+            machine=np.where(lifted, NONE, self.machine),
         )
 
     def compacted(self, problem: Problem) -> "Draft":
-        """Return the draft without the bought bins that are closed."""
+        """Return the draft without the bought machines that are closed."""
         kept = self.open | (np.arange(len(self.open)) < problem.declared)
-        bins = np.append(np.cumsum(kept) - 1, [LEFT_OUT, NONE])[self.bin]
-        return replace(self, hosts=self.hosts[kept], open=self.open[kept], bin=bins)
+        machines = np.append(np.cumsum(kept) - 1, [LEFT_OUT, NONE])[self.machine]
+        return replace(self, candidates=self.candidates[kept], open=self.open[kept], machine=machines)
 
-    def without_idle_bins(self) -> "Draft":
-        return replace(self, open=np.bincount(self.bin[self.bin >= 0], minlength=len(self.open)) > 0)
+    def without_idle_machines(self) -> "Draft":
+        return replace(self, open=np.bincount(self.machine[self.machine >= 0], minlength=len(self.open)) > 0)
 
     def without_optional(self, problem: Problem, *, keep_homes: bool) -> "Draft":
         """Return the draft with each workload at its minimum. With `keep_homes`, no replica leaves its home."""
-        home = self.bin == self.home_bins(problem)
-        order = np.lexsort((~home, self.bin < 0, self.workload))
+        home = self.machine == self.home_machines(problem)
+        order = np.lexsort((~home, self.machine < 0, self.workload))
         surplus = order[rank_within(self.workload[order]) >= problem.low[self.workload[order]]]
-        bins = self.bin.copy()
-        bins[surplus[~(home & (keep_homes | problem.pinned[self.workload]))[surplus]]] = LEFT_OUT
-        return replace(self, bin=bins)
+        machines = self.machine.copy()
+        machines[surplus[~(home & (keep_homes | problem.pinned[self.workload]))[surplus]]] = LEFT_OUT
+        return replace(self, machine=machines)
 
     def dissatisfied(self, problem: Problem) -> Ints:
         """Return the placed replicas that miss a wish."""
         static = tables(problem)
         rows = static.kinds[self.workload, WISH]
-        wishing = np.flatnonzero((rows != NONE) & (self.bin >= 0))
-        missing: Ints = wishing[static.misses[rows[wishing], self.hosts[self.bin[wishing]]] > 0]
+        wishing = np.flatnonzero((rows != NONE) & (self.machine >= 0))
+        missing: Ints = wishing[static.misses[rows[wishing], self.candidates[self.machine[wishing]]] > 0]
         return missing
 
-    def home_bins(self, problem: Problem) -> Ints:
-        return np.append(problem.running_bin, NONE)[self.home]
+    def home_machines(self, problem: Problem) -> Ints:
+        return np.append(problem.running_machine, NONE)[self.home]
 
 
 def draft_of(problem: Problem, layout: Layout) -> Draft:
-    """Return a layout's draft, with its busy bins open. Mandatory replicas that it lacks are to be dealt."""
+    """Return a layout's draft, with its busy machines open. Mandatory replicas that it lacks are to be dealt."""
     placed = ~problem.is_daemon[layout.workload]
-    placed &= problem.access[problem.profile[layout.workload], layout.hosts[layout.bin]] != BARRED
-    workload, bins = layout.workload[placed], layout.bin[placed]
-    home = match_running(problem, workload, bins, layout.devices[placed])
+    placed &= problem.access[problem.profile[layout.workload], layout.candidates[layout.machine]] != BARRED
+    workload, machines = layout.workload[placed], layout.machine[placed]
+    home = match_running(problem, workload, machines, layout.devices[placed])
     totals = problem.totals(workload)
     absent = np.repeat(np.arange(len(totals)), np.maximum(0, replica_rows(problem) - totals))
     mandatory = totals[absent] + rank_within(absent) < problem.low[absent]
-    workload, bins = np.concatenate([workload, absent]), np.concatenate([bins, np.where(mandatory, NONE, LEFT_OUT)])
+    workload, machines = (
+        np.concatenate([workload, absent]),
+        np.concatenate([machines, np.where(mandatory, NONE, LEFT_OUT)]),
+    )
     home = np.concatenate([home, np.full(len(absent), NONE)])
     order = np.lexsort((home == NONE, workload))
-    workload, bins, home = workload[order], bins[order], home[order]
+    workload, machines, home = workload[order], machines[order], home[order]
     # Replicas that are away take the vacant homes, those that could be returned to first.
-    vacant = np.setdiff1d(np.arange(len(problem.running_bin)), home)
+    vacant = np.setdiff1d(np.arange(len(problem.running_machine)), home)
     vacant = vacant[np.lexsort((~anchors(problem).viable[vacant], problem.running_workload[vacant]))]
     owner = problem.running_workload[vacant]
     turn = np.bincount(workload[home != NONE], minlength=len(totals))[owner] + rank_within(owner)
     wanted = turn < problem.keepable[owner]
     home[np.searchsorted(workload, owner[wanted]) + turn[wanted]] = vacant[wanted]
-    return Draft(layout.hosts, busy_bins(problem, layout), workload, bins, home)
+    return Draft(layout.candidates, busy_machines(problem, layout), workload, machines, home)

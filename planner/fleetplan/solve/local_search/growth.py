@@ -14,10 +14,10 @@ _MOST_PICKS = 40
 
 
 def _quota_left(problem: Problem, bought: Ints) -> Ints:
-    left = np.full(len(problem.hosts), 2**40)
-    for quota in problem.quotas:
-        hosts = list(quota.hosts)
-        left[hosts] = np.minimum(left[hosts], quota.ceiling - np.isin(bought, hosts).sum())
+    left = np.full(len(problem.candidates), 2**40)
+    for purchase_limit in problem.purchase_limits:
+        candidates = list(purchase_limit.candidates)
+        left[candidates] = np.minimum(left[candidates], purchase_limit.ceiling - np.isin(bought, candidates).sum())
     return left
 
 
@@ -29,7 +29,7 @@ def grow(
     price: Floats,
     random: np.random.Generator,
     *,
-    wishes: bool,
+    preferences: bool,
 ) -> Draft | None:
     """Open machines of low `price` that suit some of the `needy` replicas, and hold about `lack` between them.
 
@@ -37,8 +37,8 @@ def grow(
     """
     size, static = sizes(problem), tables(problem)
     draft = draft.compacted(problem)
-    opened, bought = draft.open.copy(), draft.hosts[:0]
-    on_offer: Bools = np.zeros(len(problem.hosts), dtype=np.bool_)
+    opened, bought = draft.open.copy(), draft.candidates[:0]
+    on_offer: Bools = np.zeros(len(problem.candidates), dtype=np.bool_)
     on_offer[useful_offers(problem)] = True
     picks = int(min(len(needy), _MOST_PICKS))
     wanted = np.zeros_like(lack)
@@ -52,23 +52,25 @@ def grow(
             & (problem.access[problem.profile[workload]] == OPEN)
             & (size.room >= size.demand[workload]).all(axis=1)
         )
-        if wishes and (row := static.kinds[workload, at.WISH]) != at.NONE and suits.any():
+        if preferences and (row := static.kinds[workload, at.WISH]) != at.NONE and suits.any():
             suits &= static.misses[row] <= static.misses[row][suits].min()
-        # The share of what is still lacking that each host would make up for.
+        # The share of what is still lacking that each candidate would make up for.
         goal = np.maximum(wanted + lack * (picks - 1 - turn) / picks, size.demand[workload])
         covers = np.where(goal > 0, size.room / np.maximum(goal, 1e-9), 1).min(axis=1, initial=1).clip(1e-9)
         dearness = price / covers * random.uniform(1, 1.1, len(price))
         for _ in range(len(needy) // picks):
-            available = on_offer & (_quota_left(problem, np.concatenate([draft.hosts[problem.declared :], bought])) > 0)
+            available = on_offer & (
+                _quota_left(problem, np.concatenate([draft.candidates[problem.declared :], bought])) > 0
+            )
             available[: problem.declared] = ~opened[: problem.declared]
-            if not (hosts := np.flatnonzero(available & suits)).size:
+            if not (candidates := np.flatnonzero(available & suits)).size:
                 break
-            host = hosts[np.argmin(dearness[hosts])]
-            if host < problem.declared:
-                opened[host] = True
+            candidate = candidates[np.argmin(dearness[candidates])]
+            if candidate < problem.declared:
+                opened[candidate] = True
             else:
-                bought = np.append(bought, host)
-            wanted -= size.room[host]
+                bought = np.append(bought, candidate)
+            wanted -= size.room[candidate]
             if (wanted <= 0).all():
                 break
-    return draft.with_bins(opened, bought) if len(bought) or (opened != draft.open).any() else None
+    return draft.with_machines(opened, bought) if len(bought) or (opened != draft.open).any() else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetplan.problem.primitives import Floats
 from fleetplan.solve.kernels.board import MOVES
-from fleetplan.solve.level import Stage
+from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.aims import Aims
 from fleetplan.solve.local_search.draft import Draft
 from fleetplan.solve.local_search.growth import grow
@@ -29,15 +29,15 @@ class Attempt(NamedTuple):
 
 
 def walk_until_sound(
-    stage: Stage, walker: Walker, patience: float, *, urgent: bool = False
+    level: Level, walker: Walker, patience: float, *, urgent: bool = False
 ) -> Generator[None, None, bool]:
     """Walk while the damage keeps falling, and unless `urgent` while no sketch waits. Return whether it is sound."""
     allowance = patience * (_STALL + _STALL_PER_ITEM * len(walker.board.items))
     step, least, stalled = min(_LONGEST_STEP, allowance / 4), np.inf, 0.0
-    while stalled < allowance and stage.clock.left and not walker.stranded:
+    while stalled < allowance and level.clock.left and not walker.stranded:
         if walker.run(step, until_sound=True):
             return True
-        if stage.sketches and not urgent:
+        if level.pattern_solutions and not urgent:
             break
         damage = walker.damage()
         least, stalled = (damage, 0.0) if damage < 0.93 * least else (least, stalled + step)
@@ -46,7 +46,7 @@ def walk_until_sound(
 
 
 def mend(
-    stage: Stage,
+    level: Level,
     attempt: Attempt,
     aims: Aims,
     price: Floats,
@@ -55,19 +55,25 @@ def mend(
 ) -> Generator[None, None, Draft | None]:
     """Return a sound draft, or None once rounds run out or more machines would no longer be `promising`."""
     draft, patience, rounds, slots = attempt
-    homes = draft.home_bins(stage.problem)
+    homes = draft.home_machines(level.problem)
     if rounds == 1 and np.count_nonzero(~draft.open[homes[homes >= 0]]) > aims.limits[MOVES]:
         return None
     for turn in range(1, rounds + 1):
-        walker = Walker(stage.problem, draft, aims, stage.clock, int(random.integers(2**62)), slots)
-        if (yield from walk_until_sound(stage, walker, patience, urgent=attempt.slots is not None)):
+        walker = Walker(level.problem, draft, aims, level.clock, int(random.integers(2**62)), slots)
+        if (yield from walk_until_sound(level, walker, patience, urgent=attempt.slots is not None)):
             return walker.draft()
-        if turn == rounds or not stage.clock.left or (stage.sketches and not attempt.slots):
+        if turn == rounds or not level.clock.left or (level.pattern_solutions and not attempt.slots):
             break
         needy, lack = walker.trouble(random)
-        wishes = "preferences" in stage.residual.held
+        preferences = "preferences" in level.residual.held
         grown = grow(
-            stage.problem, walker.draft(saved=False), needy, lack * 1.4**turn / 2, price + 1e-9, random, wishes=wishes
+            level.problem,
+            walker.draft(saved=False),
+            needy,
+            lack * 1.4**turn / 2,
+            price + 1e-9,
+            random,
+            preferences=preferences,
         )
         if grown is None or not promising(grown):
             break

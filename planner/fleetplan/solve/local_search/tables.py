@@ -9,7 +9,7 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import int_rows, starts_of
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import BalanceRow
+from fleetplan.problem.tallies import SpreadRow
 from fleetplan.solve.kernels import board as at
 from fleetplan.solve.kernels.board import NONE
 
@@ -25,8 +25,8 @@ class Tables(NamedTuple):
     # Each tally's scope, or NONE if it is counted in lanes.
     scopes: Ints
     lists: Ints
-    # The balances over machines whose domains must be listed for each set of bins, by rule.
-    machine_balances: dict[int, BalanceRow]
+    # The balances over machines whose domains must be listed for each set of machines, by rule.
+    machine_balances: dict[int, SpreadRow]
     misses: Floats
     # The daemons that some rule counts or that use GPUs. The rest are only a smaller room.
     daemons: list[int]
@@ -39,7 +39,7 @@ class _Rule(NamedTuple):
     ceiling: int = 0
     soft: float = 0.0
     share: float = 0.0
-    balance: BalanceRow | None = None
+    balance: SpreadRow | None = None
 
 
 def _most(problem: Problem, tally: int) -> int:
@@ -52,7 +52,7 @@ def _most(problem: Problem, tally: int) -> int:
     )
 
 
-def _balance_rule(problem: Problem, row: BalanceRow) -> _Rule:
+def _balance_rule(problem: Problem, row: SpreadRow) -> _Rule:
     rule, soft = row.rule, float(row.rule.weight or 0)
     ceiling = _ENDLESS if rule.max_per_domain is None else rule.max_per_domain
     # With more machines than replicas the emptiest holds none, so a skew is a plain ceiling.
@@ -72,31 +72,32 @@ def _live_rules(problem: Problem) -> list[_Rule]:
         for rule, tally, guard in tallies.limits
         if most[tally] > rule.ceiling
     ]
-    rules += [_Rule(at.NEED, own, partners) for _, own, partners in tallies.needs]
-    rules += [_Rule(at.PORTION, tally, rule.workload, share=float(rule.share)) for rule, tally in tallies.portions]
-    return rules + [_balance_rule(problem, row) for row in tallies.balances if row.rule.weight != 0]
+    rules += [_Rule(at.NEED, own, partners) for _, own, partners in tallies.affinities]
+    rules += [_Rule(at.PORTION, tally, rule.workload, share=float(rule.share)) for rule, tally in tallies.share_limits]
+    return rules + [_balance_rule(problem, row) for row in tallies.spreads if row.rule.weight != 0]
 
 
 def _misses(problem: Problem) -> tuple[Ints, Floats]:
-    """Return each workload's row of misses, and the rows: what one replica on each host adds to `preferences`."""
-    parts: dict[int, list[tuple[int, Fraction]]] = {each: [] for each in problem.wishes}
+    """Return each workload's row of misses, and the rows: what one replica on each candidate adds to `preferences`."""
+    parts: dict[int, list[tuple[int, Fraction]]] = {each: [] for each in problem.preferences}
     granted: dict[int, Bools] = {}
-    for each, wishes in problem.wishes.items():
-        parts[each] += [(id(mask), weight) for mask, weight in wishes]
-        granted |= {id(mask): mask for mask, _ in wishes}
+    for each, preferences in problem.preferences.items():
+        parts[each] += [(id(mask), weight) for mask, weight in preferences]
+        granted |= {id(mask): mask for mask, _ in preferences}
     has_key = {
-        key: problem.tallies.scope(key).of_host != NONE for key in {row.rule.over for row in problem.tallies.balances}
+        key: problem.tallies.scope(key).of_candidate != NONE
+        for key in {row.rule.over for row in problem.tallies.spreads}
     }
     granted |= {id(mask): mask for mask in has_key.values()}
     lacking = {key for key, mask in has_key.items() if not mask.all()}
-    for rule, *_ in problem.tallies.balances:
+    for rule, *_ in problem.tallies.spreads:
         if rule.weight and rule.over in lacking:
             parts.setdefault(rule.workload, []).append((id(has_key[rule.over]), rule.weight))
     rows: dict[tuple[tuple[int, Fraction], ...], int] = {}
     row_of = np.full(len(problem.workloads) + 1, NONE)
     row_of[list(parts)] = [rows.setdefault(tuple(found), len(rows)) for found in parts.values()]
     misses = [np.sum([float(weight) * ~granted[mask] for mask, weight in row], axis=0) for row in rows]
-    return row_of, np.array(misses, dtype=np.float64).reshape(len(rows), len(problem.hosts))
+    return row_of, np.array(misses, dtype=np.float64).reshape(len(rows), len(problem.candidates))
 
 
 @per_object

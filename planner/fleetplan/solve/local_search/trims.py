@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from fleetplan.problem.primitives import Floats, Ints
-from fleetplan.solve.bounds.covering_lp import Supply
+from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts
-from fleetplan.solve.level import SET_GOALS, Stage
+from fleetplan.solve.level import SET_GOALS, Level
 
 # The classes that lose a machine, and those that gain one.
 Trim = tuple[tuple[int, ...], tuple[int, ...]]
@@ -19,26 +19,26 @@ _TINY = 1e-9
 
 
 class Trimmer:
-    def __init__(self, stage: Stage, random: np.random.Generator) -> None:
-        self._stage, self._random, self._classes = stage, random, stage.residual.classes
-        problem = stage.problem
+    def __init__(self, level: Level, random: np.random.Generator) -> None:
+        self._level, self._random, self._classes = level, random, level.residual.classes
+        problem = level.problem
         cost = problem.pricing.list_price * problem.releasable
         # By host: what being in use adds to the stage's goal, commitments aside.
-        self.price: Floats = np.ones(len(cost)) if stage.goal == "machines" else cost
+        self.price: Floats = np.ones(len(cost)) if level.goal == "machines" else cost
         self.failures: Counter[Trim] = Counter()
-        self._held = {goal: most for goal, most in stage.residual.held.items() if goal in SET_GOALS}
+        self._held = {goal: most for goal, most in level.residual.held.items() if goal in SET_GOALS}
 
-    def losses(self, hosts: Ints) -> dict[str, Fraction]:
-        """Return the goals that follow from the hosts of the machines in use."""
-        problem = self._stage.problem
-        on = np.concatenate([np.flatnonzero(~problem.releasable), hosts[problem.releasable[hosts]]])
-        return {"cost": problem.pricing.cost(on), "machines": Fraction(len(hosts))}
+    def losses(self, candidates: Ints) -> dict[str, Fraction]:
+        """Return the goals that follow from the candidates of the machines in use."""
+        problem = self._level.problem
+        on = np.concatenate([np.flatnonzero(~problem.releasable), candidates[problem.releasable[candidates]]])
+        return {"cost": problem.pricing.cost(on), "machines": Fraction(len(candidates))}
 
-    def score(self, hosts: Ints) -> tuple[Fraction, Fraction]:
+    def score(self, candidates: Ints) -> tuple[Fraction, Fraction]:
         """Return how far machines are past what is held, and then the stage's goal."""
-        losses = self.losses(hosts)
+        losses = self.losses(candidates)
         past = sum((max(Fraction(0), losses[goal] - most) for goal, most in self._held.items()), Fraction(0))
-        return past, losses.get(self._stage.goal, Fraction(0))
+        return past, losses.get(self._level.goal, Fraction(0))
 
     def score_counts(self, counts: Ints) -> tuple[Fraction, Fraction]:
         return self.score(np.repeat(self._classes.example, counts))
@@ -51,19 +51,19 @@ class Trimmer:
 
     def propose(self, counts: Ints, slack: float) -> Ints | None:
         """Return the best counts that leave `slack` to spare everywhere, staying near these where it costs little."""
-        stage, cuts = self._stage, self._padded(self._stage.cuts, slack)
-        supply = Supply(stage.residual)
+        level, cuts = self._level, self._padded(self._level.cuts, slack)
+        supply = CoveringLp(level.residual)
         supply.add_cuts(cuts)
-        weights = self.price[self._classes.example] if stage.goal in SET_GOALS else np.ones(len(counts))
+        weights = self.price[self._classes.example] if level.goal in SET_GOALS else np.ones(len(counts))
         lean = 1e-3 * (weights + 1e-3 * weights.mean() + _TINY)
-        terms = [supply.loss(stage.goal)]
+        terms = [supply.loss(level.goal)]
         for used, count, weight in zip(supply.used, counts.tolist(), lean.tolist(), strict=True):
             terms.append(weight * self._random.uniform(0.5, 1) * (added := supply.variable(0, np.inf)))
             supply.require(added >= used - count)
-        if "moves" in stage.problem.goals and (running := len(stage.problem.running_bin)):
+        if "moves" in level.problem.goals and (running := len(level.problem.running_machine)):
             terms.append(3 * float(lean @ counts) / running * supply.loss("moves"))
         supply.solver.Minimize(supply.solver.Sum(terms))
-        if supply.solve(stage.clock) != "solved":
+        if supply.solve(level.clock) != "solved":
             return None
         exact = supply.counts()
         optional = np.zeros(cuts.extra.shape[1])
@@ -74,8 +74,8 @@ class Trimmer:
             counts[kind] -= self.score_counts(counts)[0] > 0 or not self._possible(counts)
         need = (cuts.need + cuts.extra @ optional) * (1 - 1e-6)
         # Under a limit on moves the program has already spent them all.
-        for _ in range(_MOST_TIDYING if stage.goal in SET_GOALS and "moves" not in stage.residual.held else 0):
-            if not stage.clock.left or not (trim := self.choose(counts, need)):
+        for _ in range(_MOST_TIDYING if level.goal in SET_GOALS and "moves" not in level.residual.held else 0):
+            if not level.clock.left or not (trim := self.choose(counts, need)):
                 break
             counts = applied(counts, trim)
         return counts
@@ -83,12 +83,15 @@ class Trimmer:
     def _possible(self, counts: Ints) -> bool:
         if (counts < self._classes.least).any() or (counts > self._classes.most).any():
             return False
-        by_host = np.append(counts, 0)[self._classes.of_host]
-        return all(by_host[list(quota.hosts)].sum() <= quota.ceiling for quota in self._stage.problem.quotas)
+        by_candidate = np.append(counts, 0)[self._classes.of_candidate]
+        return all(
+            by_candidate[list(purchase_limit.candidates)].sum() <= purchase_limit.ceiling
+            for purchase_limit in self._level.problem.purchase_limits
+        )
 
-    def _candidates(self, counts: Ints, need: Floats, stays: Floats | None) -> Iterator[Trim]:
+    def _exchanges(self, counts: Ints, need: Floats, stays: Floats | None) -> Iterator[Trim]:
         """Yield sampled exchanges that save, first those that use up the least slack for their saving."""
-        random, classes, cuts = self._random, self._classes, self._stage.cuts
+        random, classes, cuts = self._random, self._classes, self._level.cuts
         closable, openable = np.flatnonzero(counts > classes.least), np.flatnonzero(counts < classes.most)
         if not len(closable):
             return
@@ -112,7 +115,7 @@ class Trimmer:
         toll = strain(after[sample, option]) - strain(slack)
         if stays is not None:
             toll = np.append(stays, 0)[closed[sample]].sum(axis=1) + 1e-3 * toll
-        self._stage.clock.charge(3e-4 + 1e-8 * after.size)
+        self._level.clock.charge(3e-4 + 1e-8 * after.size)
         for index in np.argsort(toll / saving[sample, option], kind="stable").tolist():
             sides = closed[sample[index]], (first[sample[index]], options[option[index]])
             out, into = (Counter(int(kind) for kind in side if kind != nothing) for side in sides)
@@ -121,11 +124,11 @@ class Trimmer:
     def choose(self, counts: Ints, need: Floats | None = None, stays: Floats | None = None) -> Trim | None:
         """Return a promising exchange. `stays` gives, by class, the moves that closing one more machine would force."""
         score, chosen, least = self.score_counts(counts), None, np.inf
-        cuts = self._stage.cuts
+        cuts = self._level.cuts
         need = cuts.need if need is None else need
         supply = cuts.supply[: len(need)]
         enough = np.minimum(need, supply @ counts) - _TINY
-        for position, trim in enumerate(self._candidates(counts, need, stays)):
+        for position, trim in enumerate(self._exchanges(counts, need, stays)):
             if position > min(least, 200):
                 break
             after, handicap = applied(counts, trim), position + 12 * self.failures[trim]

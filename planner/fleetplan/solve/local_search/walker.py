@@ -40,7 +40,7 @@ def spans_of(groups: Ints, count: int) -> Ints:
 
 
 class Walker:
-    """`slots` may say where replicas should go: each replica's group, and rows of group and bin, sorted by group."""
+    """`slots` may say where replicas should go: each replica's group, and rows of group and machine, sorted by group."""
 
     def __init__(
         self,
@@ -53,18 +53,18 @@ class Walker:
     ) -> None:
         self._problem, self._draft, self._aims, self._clock = problem, draft, aims, clock
         self.board = board_of(problem, draft, aims, seed)
-        open_bins = np.flatnonzero(draft.open)
-        profiles, positions = np.nonzero(problem.access[:, draft.hosts[open_bins]] == OPEN)
-        self._spans, self._choices = spans_of(profiles, len(problem.access)), open_bins[positions]
+        open_machines = np.flatnonzero(draft.open)
+        profiles, positions = np.nonzero(problem.access[:, draft.candidates[open_machines]] == OPEN)
+        self._spans, self._choices = spans_of(profiles, len(problem.access)), open_machines[positions]
         self._charged = 0
         seat(self.board)
         if slots:
             groups, rows = slots
             self._deal(groups, spans_of(rows[:, 0], int(groups.max(initial=0)) + 1), rows[:, 1].copy(), consume=True)
         self._deal(problem.profile[draft.workload], self._spans, self._choices, consume=False)
-        # Some replica has no open bin at all.
+        # Some replica has no open machine at all.
         self.stranded = bool((self.board.items[:, at.BIN] == NONE).any())
-        clock.charge(5e-4 + 3e-7 * len(draft.bin))
+        clock.charge(5e-4 + 3e-7 * len(draft.machine))
 
     def _charge(self) -> None:
         self._clock.charge((self.work - self._charged) / WORK_PER_SECOND)
@@ -115,23 +115,23 @@ class Walker:
         overload = ((-board.free).clip(0) * board.scale).sum()
         past = (board.goals[:, at.TOTAL] - board.goals[:, at.MOST]).clip(0) @ board.goals[:, at.PRICE]
         return float(
-            overload + board.bins[:, at.CLASHES].sum() + board.rules[:, at.EXCESS].sum() + past + 0.1 * self.faults
+            overload + board.machines[:, at.CLASHES].sum() + board.rules[:, at.EXCESS].sum() + past + 0.1 * self.faults
         )
 
     def trouble(self, random: np.random.Generator) -> tuple[Ints, Floats]:
         """Return replicas that have a part in what is wrong, and about how much more room would mend it."""
         board, draft = self.board, self.draft(saved=False)
         faults = board.faulty[: self.faults]
-        rules = board.rules[faults[faults >= len(board.bins)] - len(board.bins)]
+        rules = board.rules[faults[faults >= len(board.machines)] - len(board.machines)]
         members = board.lists[rules[:, at.FIRST_MEMBER] + random.integers(rules[:, at.MEMBERS])]
-        unplaced = draft.bin == NONE
+        unplaced = draft.machine == NONE
         needy = unplaced.copy()
         if not self.stranded:
-            needy = np.isin(draft.bin, faults[faults < len(board.bins)]) | np.isin(draft.workload, members)
+            needy = np.isin(draft.machine, faults[faults < len(board.machines)]) | np.isin(draft.workload, members)
             past = board.goals[:, at.TOTAL] > board.goals[:, at.MOST]
             needy[draft.dissatisfied(self._problem)] |= past[at.PREFERENCES]
-            needy |= (draft.bin == LEFT_OUT) & past[at.FORGONE]
-        clashes = board.bins[:, at.CLASHES].sum() + len(rules)
+            needy |= (draft.machine == LEFT_OUT) & past[at.FORGONE]
+        clashes = board.machines[:, at.CLASHES].sum() + len(rules)
         lack = (
             (-board.free).clip(0).sum(axis=0)
             + board.demand[draft.workload[unplaced]].sum(axis=0)
@@ -140,13 +140,13 @@ class Walker:
         return np.flatnonzero(needy), lack
 
     def draft(self, *, saved: bool = True) -> Draft:
-        bins = self.board.items[: len(self._draft.bin), at.SAVED if saved else at.BIN]
-        return replace(self._draft, bin=np.where(bins == len(self._draft.hosts), LEFT_OUT, bins))
+        machines = self.board.items[: len(self._draft.machine), at.SAVED if saved else at.BIN]
+        return replace(self._draft, machine=np.where(machines == len(self._draft.candidates), LEFT_OUT, machines))
 
 
 def layout_of_draft(problem: Problem, draft: Draft) -> Layout:
     """Return the placed replicas as a layout. One at home keeps its devices."""
-    placed = draft.bin >= 0
-    at_home = draft.bin == draft.home_bins(problem)
+    placed = draft.machine >= 0
+    at_home = draft.machine == draft.home_machines(problem)
     devices = np.where(at_home, np.append(problem.running_devices, 0)[draft.home], UNASSIGNED)
-    return settle(problem, draft.hosts, draft.workload[placed], draft.bin[placed], devices[placed])
+    return settle(problem, draft.candidates, draft.workload[placed], draft.machine[placed], devices[placed])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Condition, Thread
 
-from fleetplan.solve.level import Engine, Stage
+from fleetplan.solve.level import Engine, Level
 
 _EXHAUSTED = object()
 
@@ -19,9 +19,9 @@ class Job:
     busy: bool = False
 
 
-def run_crew(stage: Stage, jobs: Sequence[Job], threads: int) -> None:
+def run_portfolio(level: Level, jobs: Sequence[Job], threads: int) -> None:
     """Step the engines until the stage is over, its time is up, or none has more to offer."""
-    left, turn, clock = list(jobs), Condition(), stage.clock
+    left, turn, clock = list(jobs), Condition(), level.clock
     failures: list[BaseException] = []
 
     def claim() -> Job | None:
@@ -43,7 +43,7 @@ def run_crew(stage: Stage, jobs: Sequence[Job], threads: int) -> None:
                 failures.append(error)
                 ended = True
             clock.charge(1e-3)
-            if failures or stage.over:
+            if failures or level.over:
                 clock.stop()
             with turn:
                 job.spent, job.busy = job.spent + clock.now - began, False

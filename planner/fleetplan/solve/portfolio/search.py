@@ -7,7 +7,7 @@ from threading import Event, Thread
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.incumbent import Best
+from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.portfolio.strategy import Strategy
 from fleetplan_models.plan import Progress
 
@@ -31,7 +31,7 @@ def search(
     reserve: Callable[[Layout], float] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     exact: bool = True,
-) -> Best:
+) -> Incumbent:
     """Find the best layout under `problem.goals`; with no goals, any valid one.
 
     `start` offers layouts to begin from, and `exclude` bars some, so that bounds and `infeasible` speak of the rest.
@@ -40,8 +40,10 @@ def search(
     """
     own = clock.part(clock.left)
     deadline = clock.now + clock.left
-    best = Best(problem, own, exclude, lambda layout: own.end_at(deadline - reserve(layout)) if reserve else None)
-    strategy = Strategy(best, own, seed, 1 if clock.repeatable else workers or available_cores(), exact)
+    incumbent = Incumbent(
+        problem, own, exclude, lambda layout: own.end_at(deadline - reserve(layout)) if reserve else None
+    )
+    strategy = Strategy(incumbent, own, seed, 1 if clock.repeatable else workers or available_cores(), exact)
     failures: list[BaseException] = []
     ended = Event()
 
@@ -62,18 +64,18 @@ def search(
                 started = True
                 thread.start()
             ended.wait(_POLL_SECONDS)
-            if best.finished and not clock.repeatable:
+            if incumbent.finished and not clock.repeatable:
                 own.stop()
             if not clock.repeatable or own.interrupted:
                 own.halt_overdue()
                 overdue += 0 if own.left else _POLL_SECONDS
-            if on_progress and len(best.progress) > shown:
-                shown = len(best.progress)
-                on_progress(best.progress[shown - 1])
+            if on_progress and len(incumbent.progress) > shown:
+                shown = len(incumbent.progress)
+                on_progress(incumbent.progress[shown - 1])
         except KeyboardInterrupt:
             own.stop(interrupted=True)
     own.stop()
-    best.close()
+    incumbent.close()
     if failures:
         raise failures[0]
-    return best
+    return incumbent

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.goals.values import balanced_sizes, direction, missed_wishes, rank_within, worth
+from fleetplan.problem.goals.values import balanced_sizes, direction, missed_preferences, rank_within, worth
 from fleetplan.problem.primitives import UNLIMITED, Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.incumbent import Best, Losses
+from fleetplan.solve.incumbent import Incumbent, ObjectiveVector
 
 
 @per_object
@@ -29,7 +29,7 @@ def machine_caps(problem: Problem) -> Ints:
 
 @per_object
 def net_room(problem: Problem) -> Ints:
-    """Return what each host has left for replicas once its daemons run. A negative entry leaves room for none."""
+    """Return what each candidate has left for replicas once its daemons run. A negative entry leaves room for none."""
     room = problem.room.copy()
     for daemon, reach in problem.daemons.items():
         room[reach & (room < UNLIMITED // 2).any(axis=1)] -= problem.demand[daemon]
@@ -46,10 +46,10 @@ class Anchors(NamedTuple):
 
 @per_object
 def anchors(problem: Problem) -> Anchors:
-    workload, bins = problem.running_workload, problem.running_bin
-    viable = problem.access[problem.profile[workload], bins] != BARRED
-    viable &= (problem.demand[workload] <= net_room(problem)[bins]).all(axis=1)
-    surplus = viable & (rank_within(workload * problem.declared + bins) >= machine_caps(problem)[workload])
+    workload, machines = problem.running_workload, problem.running_machine
+    viable = problem.access[problem.profile[workload], machines] != BARRED
+    viable &= (problem.demand[workload] <= net_room(problem)[machines]).all(axis=1)
+    surplus = viable & (rank_within(workload * problem.declared + machines) >= machine_caps(problem)[workload])
     viable &= ~surplus
     may_stay = problem.totals(workload[viable])
     has_choice = may_stay > problem.keepable
@@ -58,13 +58,13 @@ def anchors(problem: Problem) -> Anchors:
     return Anchors(int(np.maximum(0, problem.keepable - may_stay).sum()), viable, viable & ~has_choice[workload])
 
 
-def move_allowance(problem: Problem, premise: Losses) -> Fraction | None:
+def move_allowance(problem: Problem, premise: ObjectiveVector) -> Fraction | None:
     """Return the most moves that a layout may have, given the losses of the goals ranked first."""
     given = [loss for goal, loss in zip(problem.goals, premise, strict=False) if goal == "moves"]
     return min([*given, *([problem.ceilings["moves"]] if "moves" in problem.ceilings else [])], default=None)
 
 
-def must_stay(problem: Problem, premise: Losses) -> Bools:
+def must_stay(problem: Problem, premise: ObjectiveVector) -> Bools:
     """Return the running replicas that stay in every layout within the premise."""
     found, allowance = anchors(problem), move_allowance(problem, premise)
     if allowance is not None and allowance <= found.forced_moves:
@@ -72,27 +72,31 @@ def must_stay(problem: Problem, premise: Losses) -> Bools:
     return found.held & problem.pinned[problem.running_workload]
 
 
-def _least_wishes(problem: Problem, workload: Ints, bins: Ints) -> Fraction:
-    total = missed_wishes(problem, workload, bins)
+def _least_wishes(problem: Problem, workload: Ints, machines: Ints) -> Fraction:
+    total = missed_preferences(problem, workload, machines)
     unplaced = problem.low - problem.totals(workload)
-    for each, wishes in problem.wishes.items():
+    for each, preferences in problem.preferences.items():
         reachable = problem.access[problem.profile[each]] != BARRED
         if unplaced[each] > 0:
-            total += int(unplaced[each]) * sum(weight for granted, weight in wishes if not (granted & reachable).any())
+            total += int(unplaced[each]) * sum(
+                weight for granted, weight in preferences if not (granted & reachable).any()
+            )
     return total
 
 
-def _wishes_beyond_reach(problem: Problem, premise: Losses) -> Fraction:
+def _wishes_beyond_reach(problem: Problem, premise: ObjectiveVector) -> Fraction:
     """Return what the running replicas still miss once the moves allowed are spent on the unhappiest."""
     found, allowance = anchors(problem), move_allowance(problem, premise)
     if allowance is None or allowance <= found.forced_moves:
         return Fraction(0)
-    wishing = found.held & np.isin(problem.running_workload, list(problem.wishes))
-    replicas = zip(problem.running_workload[wishing].tolist(), problem.running_bin[wishing].tolist(), strict=True)
-    missed = Counter((each, *(not granted[host] for granted, _ in problem.wishes[each])) for each, host in replicas)
+    wishing = found.held & np.isin(problem.running_workload, list(problem.preferences))
+    replicas = zip(problem.running_workload[wishing].tolist(), problem.running_machine[wishing].tolist(), strict=True)
+    missed = Counter(
+        (each, *(not granted[candidate] for granted, _ in problem.preferences[each])) for each, candidate in replicas
+    )
     costs = Counter[Fraction]()
     for (each, *misses), count in missed.items():
-        costs[sum((weight for _, weight in compress(problem.wishes[each], misses)), Fraction(0))] += count
+        costs[sum((weight for _, weight in compress(problem.preferences[each], misses)), Fraction(0))] += count
     total, moves = Fraction(0), max(0, int(allowance) - found.forced_moves)
     for cost in sorted(costs, reverse=True):
         total, moves = total + cost * max(0, costs[cost] - moves), max(0, moves - costs[cost])
@@ -120,23 +124,23 @@ def _least_share(problem: Problem) -> Fraction:
     return max(shares)
 
 
-def prove_plain_floors(best: Best, losses: Losses) -> None:
+def prove_simple_bounds(incumbent: Incumbent, losses: ObjectiveVector) -> None:
     """Prove what needs no solver, about every goal, given these losses (or none, for the first goal alone)."""
-    problem = best.problem
+    problem = incumbent.problem
     for rank, goal in enumerate(problem.goals[: len(losses) + 1]):
         staying = must_stay(problem, losses[:rank])
-        workload, bins = problem.running_workload[staying], problem.running_bin[staying]
+        workload, machines = problem.running_workload[staying], problem.running_machine[staying]
         match goal:
             case "moves":
                 limit = Fraction(anchors(problem).forced_moves)
             case "preferences":
-                limit = max(_least_wishes(problem, workload, bins), _wishes_beyond_reach(problem, losses[:rank]))
+                limit = max(_least_wishes(problem, workload, machines), _wishes_beyond_reach(problem, losses[:rank]))
             case "cost":
-                limit = _least_cost(problem, bins)
+                limit = _least_cost(problem, machines)
             case "replicas":
                 limit = worth(problem, problem.high)
             case "machines":
-                limit = Fraction(max(len(np.unique(bins)), int(problem.low.any())))
+                limit = Fraction(max(len(np.unique(machines)), int(problem.low.any())))
             case "balance":
                 limit = _least_share(problem)
-        best.prove(rank, direction(goal) * limit, losses)
+        incumbent.prove(rank, direction(goal) * limit, losses)

@@ -10,10 +10,10 @@ from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.values import worth
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.incumbent import Losses
+from fleetplan.solve.incumbent import ObjectiveVector
 from fleetplan.solve.presolve.anchors import machine_caps, must_stay
 from fleetplan.solve.presolve.offers import useful_offers
-from fleetplan.solve.presolve.ranges import open_hosts, spot_limits, zone_of_host, zone_ranges, zone_scope
+from fleetplan.solve.presolve.ranges import open_candidates, spot_limits, zone_of_candidate, zone_ranges, zone_scope
 from fleetplan.solve.presolve.sizes import sizes
 
 NO_CLASS = -1
@@ -23,7 +23,7 @@ NO_CLASS = -1
 class Classes:
     """Machines and offers that the relaxations cannot tell apart."""
 
-    of_host: Ints
+    of_candidate: Ints
     # One host of each class.
     example: Ints
     room: Ints
@@ -63,7 +63,7 @@ class Shapes:
 @dataclass(frozen=True, eq=False)
 class Residual:
     problem: Problem
-    premise: Losses
+    premise: ObjectiveVector
     # Over the running replicas.
     staying: Bools
     classes: Classes
@@ -87,33 +87,35 @@ def group_rows(rows: NDArray[np.generic]) -> tuple[Ints, Ints]:
 
 
 def _classes(problem: Problem, staying: Bools, open_to: Bools, zone: Ints, spot: Bools, wanted: int) -> Classes:
-    size, hosts = sizes(problem), len(problem.hosts)
-    bins = problem.running_bin[staying]
-    room = size.room - sum_by(bins, size.demand[problem.running_workload[staying]], hosts)
-    forced = np.bincount(bins, minlength=hosts) > 0
+    size, candidates = sizes(problem), len(problem.candidates)
+    machines = problem.running_machine[staying]
+    room = size.room - sum_by(machines, size.demand[problem.running_workload[staying]], candidates)
+    forced = np.bincount(machines, minlength=candidates) > 0
     members = np.concatenate([np.flatnonzero((size.usable | forced)[: problem.declared]), useful_offers(problem)])
     # Each offer is a class of its own, so that quotas can name it.
-    offer = np.where(np.arange(hosts) >= problem.declared, np.arange(hosts), 0)
-    access = group_rows(np.packbits(np.vstack([open_to, np.ones(hosts, dtype=np.bool_)]).T, axis=1))[1]
-    traits = (forced, offer, access, zone, spot, problem.pricing.tariff_of_host, problem.releasable)
+    offer = np.where(np.arange(candidates) >= problem.declared, np.arange(candidates), 0)
+    access = group_rows(np.packbits(np.vstack([open_to, np.ones(candidates, dtype=np.bool_)]).T, axis=1))[1]
+    traits = (forced, offer, access, zone, spot, problem.pricing.tariff_of_candidate, problem.releasable)
     first, group = group_rows(np.column_stack([room, *traits, problem.gpu_count, problem.gpu_held])[members])
     example, count = members[first], np.bincount(group, minlength=len(first))
-    of_host = np.full(hosts, NO_CLASS)
-    of_host[members] = group
+    of_candidate = np.full(candidates, NO_CLASS)
+    of_candidate[members] = group
     most = np.where(example >= problem.declared, wanted, count)
-    return Classes(of_host, example, room[example].clip(0), zone[example], spot[example], most, count * forced[example])
+    return Classes(
+        of_candidate, example, room[example].clip(0), zone[example], spot[example], most, count * forced[example]
+    )
 
 
-def residual(problem: Problem, premise: Losses) -> Residual:
+def residual(problem: Problem, premise: ObjectiveVector) -> Residual:
     staying, scope = must_stay(problem, premise), zone_scope(problem)
     zones = len(scope.names) + 1
-    zone = zone_of_host(scope)
+    zone = zone_of_candidate(scope)
     settled = np.zeros((len(problem.workloads), zones), dtype=np.int64)
-    np.add.at(settled, (problem.running_workload[staying], zone[problem.running_bin[staying]]), 1)
+    np.add.at(settled, (problem.running_workload[staying], zone[problem.running_machine[staying]]), 1)
     low, high = ((each - settled.sum(axis=1)).clip(0) for each in (problem.low, problem.high))
     zone_low, zone_high = ((each - settled).clip(0, high[:, None]) for each in zone_ranges(problem, scope))
     low = np.maximum(low, zone_low.sum(axis=1))
-    reach, open_to = open_hosts(problem, premise)
+    reach, open_to = open_candidates(problem, premise)
     wanting = np.flatnonzero(high)
     rows, reach = np.unique(reach[wanting], return_inverse=True)
     spot, spot_most, spot_share = spot_limits(problem, staying, low + settled.sum(axis=1))

@@ -16,7 +16,7 @@ class Sizes(NamedTuple):
 
     demand: Ints
     room: Ints
-    # The hosts that can take any replica at all.
+    # The candidates that can take any replica at all.
     usable: Bools
     # For each resource, the mean demand of the replicas that ask for it.
     typical: Floats

@@ -35,8 +35,8 @@ class Duty:
 def heaviest_first(ledger: Ledger, key: str) -> dict[str, list[int]]:
     bulk = shapes(ledger.problem).bulk.tolist()
 
-    def load(bins: list[int]) -> float:
-        return float(sum(bulk[each] * count for place in bins for each, count in ledger.guests[place].items()))
+    def load(machines: list[int]) -> float:
+        return float(sum(bulk[each] * count for machine in machines for each, count in ledger.guests[machine].items()))
 
     return dict(sorted(domains_on(ledger, key).items(), key=lambda domain: -load(domain[1])))
 
@@ -53,9 +53,9 @@ def with_fallbacks(problem: Problem, layout: Layout, keep_going: Callable[[], bo
     if ledger.on.any() and not all(ledger.totals[workload] for workload in rule.quorums):
         return None
     duty, fallbacks = Duty(ledger, rule), {}
-    for domain, bins in heaviest_first(ledger, rule.over).items():
-        known = [replica for replica in (layout.fallbacks or {}).get(domain, ()) if replica[1] < len(layout.hosts)]
-        with without(ledger, bins) as lost:
+    for domain, machines in heaviest_first(ledger, rule.over).items():
+        known = [replica for replica in (layout.fallbacks or {}).get(domain, ()) if replica[1] < len(layout.candidates)]
+        with without(ledger, machines) as lost:
             if not duty.keeps_quorums(lost):
                 return None
             found, unmet = refill(ledger, duty.wants(lost), duty.may_start, keep_going, known)

@@ -9,8 +9,8 @@ from ortools.linear_solver import pywraplp
 from fleetplan.problem.cost_model import next_bill
 from fleetplan.problem.primitives import Floats
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.incumbent import Best
-from fleetplan.solve.survive.surviving_capacity import Supply
+from fleetplan.solve.incumbent import Incumbent
+from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 
 # With more domains than this, one loss takes so little that the floor without `survive` is about as good.
 _MOST_DOMAINS = 20
@@ -31,12 +31,12 @@ def _prices_of_rows(shares: Floats, price: Floats, least: Floats, most: Floats) 
     return np.array([row.dual_value() for row in rows]).clip(0) if solver.Solve() == solver.OPTIMAL else None
 
 
-def survival_floor(problem: Problem) -> Fraction | None:
+def survival_lower_bound(problem: Problem) -> Fraction | None:
     """Return a cost that no layout goes below, or None where this argument does not apply."""
     rule = problem.survival
     if rule is None or rule.over == "machine" or problem.fleet.spec.commitments:
         return None
-    supply = Supply(problem, rule)
+    supply = SurvivingCapacity(problem, rule)
     if len(supply.names) > _MOST_DOMAINS:
         return None
     outside = [supply.domain_of != domain for domain in range(len(supply.names))]
@@ -60,7 +60,11 @@ def survival_floor(problem: Problem) -> Fraction | None:
     return Fraction(max(0, math.floor((terms.sum() - _MARGIN * np.abs(terms).sum()) * _PLACES)), _PLACES)
 
 
-def prove_survival_floor(best: Best) -> None:
-    rank = best.problem.goals.index("cost") if "cost" in best.problem.goals else None
-    if rank is not None and (best.found or not rank) and (floor := survival_floor(best.problem)):
-        best.prove(rank, next_bill(best.problem.pricing, floor), best.found.losses if best.found else ())
+def prove_survival_bound(incumbent: Incumbent) -> None:
+    rank = incumbent.problem.goals.index("cost") if "cost" in incumbent.problem.goals else None
+    if rank is not None and (incumbent.solution or not rank) and (floor := survival_lower_bound(incumbent.problem)):
+        incumbent.prove(
+            rank,
+            next_bill(incumbent.problem.pricing, floor),
+            incumbent.solution.objectives if incumbent.solution else (),
+        )

@@ -26,25 +26,25 @@ class Market:
         # A spare's daemons must leave its headroom free. Replacements may then use it.
         self._usable: Bools = np.all(daemons <= problem.room, axis=1)
         self._room = problem.capacity - daemons
-        machines = np.arange(len(problem.hosts))
-        self._domain_of = machines if rule.over == "machine" else problem.tallies.scope(rule.over).of_host
-        self._spent = np.zeros(len(problem.hosts))
+        machines = np.arange(len(problem.candidates))
+        self._domain_of = machines if rule.over == "machine" else problem.tallies.scope(rule.over).of_candidate
+        self._spent = np.zeros(len(problem.candidates))
 
-    def take(self, host: int) -> None:
-        self._spent[self._domain_of[host]] += self._problem.pricing.list_price[host]
+    def take(self, candidate: int) -> None:
+        self._spent[self._domain_of[candidate]] += self._problem.pricing.list_price[candidate]
 
-    def _added_cost(self, hosts: Ints, on: Ints) -> Floats:
+    def _added_cost(self, candidates: Ints, on: Ints) -> Floats:
         pricing = self._problem.pricing
         if not self._problem.fleet.spec.commitments:
-            return pricing.list_price[hosts]
-        _, first, tariff = np.unique(pricing.tariff_of_host[hosts], return_index=True, return_inverse=True)
+            return pricing.list_price[candidates]
+        _, first, tariff = np.unique(pricing.tariff_of_candidate[candidates], return_index=True, return_inverse=True)
         counts = pricing.counts(on)
         commit = pricing.choose_commit(counts)
-        costs = [pricing.cost(np.append(on, host), commit) for host in hosts[first]]
+        costs = [pricing.cost(np.append(on, candidate), commit) for candidate in candidates[first]]
         return (np.array(costs, dtype=np.float64) - float(pricing.bill(counts, commit).total))[tariff]
 
-    def _gain(self, ledger: Ledger, hosts: Ints, unmet: Sequence[Want]) -> Floats:
-        """Return the bulk of the waiting replicas that each host would hold; 0 if it cannot hold the first."""
+    def _gain(self, ledger: Ledger, candidates: Ints, unmet: Sequence[Want]) -> Floats:
+        """Return the bulk of the waiting replicas that each candidate would hold; 0 if it cannot hold the first."""
         problem, bulk = self._problem, shapes(self._problem).bulk
         waiting = (
             want.workload
@@ -56,9 +56,11 @@ class Market:
                 )
             )
         )
-        room, gpus, gain = self._room[hosts], problem.gpu_count[hosts] * WHOLE_GPU, np.zeros(len(hosts))
+        room, gpus, gain = self._room[candidates], problem.gpu_count[candidates] * WHOLE_GPU, np.zeros(len(candidates))
         for position, workload in enumerate(islice(waiting, _LOOK_AHEAD)):
-            fits = (problem.access[problem.profile[workload], hosts] == OPEN) & (gpus >= problem.gpu_need[workload])
+            fits = (problem.access[problem.profile[workload], candidates] == OPEN) & (
+                gpus >= problem.gpu_need[workload]
+            )
             fits &= (room >= problem.demand[workload]).all(axis=1) & ((gain > 0) | (position == 0))
             if not position and not fits.any():
                 break
@@ -73,16 +75,16 @@ class Market:
         free = self._usable.copy()
         free[: problem.declared] &= ~ledger.on[: problem.declared]
         if self._rule.over != "machine" or lost[0] < problem.declared:
-            free &= self._domain_of != self._domain_of[ledger.hosts[lost[0]]]
-        hosts = np.flatnonzero(free)
-        gain = self._gain(ledger, hosts, unmet)
-        hosts, gain = hosts[gain > 0], gain[gain > 0]
-        on = np.concatenate([ledger.hosts[ledger.on], ledger.hosts[list(lost)]])
-        cost, budget = self._added_cost(hosts, on), problem.ceilings.get("cost")
+            free &= self._domain_of != self._domain_of[ledger.candidates[lost[0]]]
+        candidates = np.flatnonzero(free)
+        gain = self._gain(ledger, candidates, unmet)
+        candidates, gain = candidates[gain > 0], gain[gain > 0]
+        on = np.concatenate([ledger.candidates[ledger.on], ledger.candidates[list(lost)]])
+        cost, budget = self._added_cost(candidates, on), problem.ceilings.get("cost")
         value = gain / np.maximum(cost, 1e-9)
         near = value >= _NEAR_BEST * value.max(initial=0)
-        spent = self._spent[self._domain_of[hosts]] * (self._rule.over != "machine")
-        for host in hosts[np.lexsort((-value, np.where(near, spent, np.inf)))].tolist():
-            affordable = budget is None or problem.pricing.cost(np.append(on, host)) <= budget
-            if affordable and (host < problem.declared or ledger.may_buy(host)):
-                yield host
+        spent = self._spent[self._domain_of[candidates]] * (self._rule.over != "machine")
+        for candidate in candidates[np.lexsort((-value, np.where(near, spent, np.inf)))].tolist():
+            affordable = budget is None or problem.pricing.cost(np.append(on, candidate)) <= budget
+            if affordable and (candidate < problem.declared or ledger.may_buy(candidate)):
+                yield candidate

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetplan.problem.primitives import Bools, Floats, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.survive.surviving_capacity import Supply
+from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 from fleetplan_models.quantities import show_amount
 from fleetplan_models.words import counted, listed
 
@@ -17,7 +17,7 @@ _MOST_SETS = 200
 _MARGIN = 1e-9
 
 
-class Doom(NamedTuple):
+class UnsurvivableLoss(NamedTuple):
     # None where the loss of any domain that holds the workload is fatal.
     domain: str | None
     # The workloads that cannot all survive it.
@@ -30,7 +30,7 @@ class Doom(NamedTuple):
 class _Census:
     def __init__(self, problem: Problem, rule: Survival) -> None:
         self._problem, self._rule = problem, rule
-        self._supply = Supply(problem, rule)
+        self._supply = SurvivingCapacity(problem, rule)
 
     def _reach(self, workload: int) -> Bools:
         reach: Bools = self._problem.access[self._problem.profile[workload]] != BARRED
@@ -49,18 +49,18 @@ class _Census:
         return (self._supply.names[worst], round(left)) if left < needed * (1 - _MARGIN) else None
 
     def _slots(self, workload: int) -> Floats:
-        """Return the most replicas that each host could hold, were it otherwise empty."""
+        """Return the most replicas that each candidate could hold, were it otherwise empty."""
         asked = self._supply.demand[workload] > 0
         most = int(self._problem.high[workload])
         slots = (self._supply.room[:, asked] // self._supply.demand[workload, asked]).min(axis=1, initial=most)
         return np.where(self._reach(workload), slots, 0.0)
 
-    def quorums(self) -> Iterator[Doom]:
+    def quorums(self) -> Iterator[UnsurvivableLoss]:
         over = self._rule.over
         for workload in self._rule.quorums:
             resolved = self._problem.workloads[workload]
-            hosts = (self._slots(workload) > 0) * self._supply.copies
-            domains = hosts.sum() if over == "machine" else len(np.unique(self._supply.domain_of[hosts > 0]))
+            candidates = (self._slots(workload) > 0) * self._supply.copies
+            domains = candidates.sum() if over == "machine" else len(np.unique(self._supply.domain_of[candidates > 0]))
             if domains and resolved.high < 3:
                 reason = f"it has at most {counted(resolved.high, 'replica')}, and needs 3"
             elif 0 < domains < 3:
@@ -68,9 +68,9 @@ class _Census:
             else:
                 continue
             message = f"the quorum {resolved.name} cannot keep a majority when a {over} is lost: {reason}"
-            yield Doom(None, (workload,), Source.of("replicas", resolved, "quorum"), message)
+            yield UnsurvivableLoss(None, (workload,), Source.of("replicas", resolved, "quorum"), message)
 
-    def single_workloads(self) -> Iterator[Doom]:
+    def single_workloads(self) -> Iterator[UnsurvivableLoss]:
         problem, over, seen = self._problem, self._rule.over, set()
         caps: dict[tuple[int, str | None], tuple[int, Source]] = {}
         for limit in (row.rule for row in problem.tallies.limits if row.rule.over in ("machine", over)):
@@ -103,10 +103,10 @@ class _Census:
                         f"after losing {over} {worst[0]}, the machines that could run {resolved.name} "
                         f"hold at most {worst[1]} of its {counted(low, 'replica')}{under}"
                     )
-                    yield Doom(worst[0], (workload,), source, message)
+                    yield UnsurvivableLoss(worst[0], (workload,), source, message)
                     break
 
-    def shared_room(self) -> Iterator[Doom]:
+    def shared_room(self) -> Iterator[UnsurvivableLoss]:
         for demand in self._supply.demands(_MOST_SETS):
             if worst := self._worst(self._by_domain(demand.room, demand.amount), demand.amount):
                 users = demand.workloads.tolist()
@@ -115,10 +115,10 @@ class _Census:
                     f"is needed by {listed(self._problem.workloads[each].name for each in users)}, and all the "
                     f"machines that could run them have {show_amount(demand.resource, worst[1])}"
                 )
-                yield Doom(worst[0], tuple(users), demand.source, message)
+                yield UnsurvivableLoss(worst[0], tuple(users), demand.source, message)
 
 
-def doomed_loss(problem: Problem) -> Doom | None:
+def unsurvivable_loss(problem: Problem) -> UnsurvivableLoss | None:
     """Return a proof that no layout meets the problem's survival rule. None proves nothing."""
     rule = problem.survival
     if rule is None:

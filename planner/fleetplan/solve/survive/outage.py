@@ -34,13 +34,13 @@ def _members(problem: Problem) -> dict[str | None, list[int]]:
 
 
 class Outage:
-    """The caller takes replicas off the ledger and passes them to `absorb`. `names` has each bin's name."""
+    """The caller takes replicas off the ledger and passes them to `absorb`. `names` has each machine's name."""
 
     def __init__(self, ledger: Ledger, names: Sequence[str], keep_going: KeepGoing) -> None:
         self._ledger, self._problem, self._names, self._keep_going = ledger, ledger.problem, names, keep_going
         # Each workload's count before any failure, from when it is first hit.
         self._sizes: dict[int, int] = {}
-        # Of the replacements that run, by workload and bin; and of the replicas that wait for room.
+        # Of the replacements that run, by workload and machine; and of the replicas that wait for room.
         self._histories: dict[tuple[int, int], list[History]] = defaultdict(list)
         self._waiting: dict[int, list[History]] = defaultdict(list)
         # The rule and the cause, for each workload with a replica that will not come back.
@@ -56,11 +56,11 @@ class Outage:
         for replica in self._stopped:
             self._ledger.add(*replica)
 
-    def restarted_on(self, workload: int, place: int) -> bool:
-        return bool(self._histories.get((workload, place)))
+    def restarted_on(self, workload: int, machine: int) -> bool:
+        return bool(self._histories.get((workload, machine)))
 
-    def _judge(self, workload: int, place: int, now: int) -> None:
-        histories, ceiling = self._histories[workload, place], restart_ceiling(self._problem, workload)
+    def _judge(self, workload: int, machine: int, now: int) -> None:
+        histories, ceiling = self._histories[workload, machine], restart_ceiling(self._problem, workload)
         recent = tuple(time for time in (histories.pop() if histories else ()) if now - time < _HOUR)
         if self._problem.workloads[workload].spec.on_failure == "drop":
             self._abandoned[workload] = "on_failure", 'on_failure = "drop", so it is not replaced'
@@ -85,8 +85,8 @@ class Outage:
                 before.setdefault(member, ledger.totals[member])
                 cause = f"its service {service} ends with {workloads[culprit].name}, which is essential"
                 self._abandoned[member] = "essential", cause
-                for place in list(ledger.places[member]):
-                    for replica in (each for each in ledger.replicas_on(place) if each[0] == member):
+                for machine in list(ledger.machines_of[member]):
+                    for replica in (each for each in ledger.replicas_on(machine) if each[0] == member):
                         ledger.remove(*replica)
                         self._stopped.append(replica)
         return sorted(map(str, fatal))
@@ -100,9 +100,9 @@ class Outage:
         totals, workloads = self._ledger.totals, self._problem.workloads
         goals = {each: min(totals[each] + len(waits), workloads[each].high) for each, waits in self._waiting.items()}
         wants = [
-            Want((stage, *self._tier(each)), each, count)
+            Want((level, *self._tier(each)), each, count)
             for each, goal in goals.items()
-            for stage, count in enumerate(dict.fromkeys((min(workloads[each].low, goal), goal)))
+            for level, count in enumerate(dict.fromkeys((min(workloads[each].low, goal), goal)))
             if count > totals[each]
         ]
 
@@ -113,14 +113,14 @@ class Outage:
             return totals[workload] < most
 
         self._started = refill(self._ledger, wants, may_start, self._keep_going, known)[0].placed
-        for workload, place, _ in self._started:
+        for workload, machine, _ in self._started:
             waits = self._waiting[workload]
-            self._histories[workload, place].append((*(waits.pop(0) if waits else ()), now))
+            self._histories[workload, machine].append((*(waits.pop(0) if waits else ()), now))
         for workload, waits in list(self._waiting.items()):
             if not waits or totals[workload] >= workloads[workload].high:
                 del self._waiting[workload]
 
-    def _effect(self, workload: int, before: int, failed: int, bins: Sequence[int]) -> Effect:
+    def _effect(self, workload: int, before: int, failed: int, machines: Sequence[int]) -> Effect:
         resolved, after = self._problem.workloads[workload], self._ledger.totals[workload]
         whole = after >= min(self._sizes.get(workload, before), resolved.high)
         fate: Fate = "lost" if not after else "replaced" if whole else "degraded"
@@ -137,7 +137,7 @@ class Outage:
             before=before,
             failed=failed,
             after=after,
-            machines=tuple(self._names[place] for place in sorted(bins)),
+            machines=tuple(self._names[machine] for machine in sorted(machines)),
             rule=rule,
             cause=cause,
         )
@@ -156,14 +156,14 @@ class Outage:
         for workload, count in before.items():
             self._sizes.setdefault(workload, count)
         fallen = [each for each in failed if workloads[each].spec.quorum and 2 * totals[each] <= self._sizes[each]]
-        for workload, place, _ in lost:
-            self._judge(workload, place, now)
+        for workload, machine, _ in lost:
+            self._judge(workload, machine, now)
         ended = self._end_services(list(failed), before)
         self._replace(now, known)
         homes = defaultdict(list)
-        for workload, place, _ in self._started:
-            homes[workload].append(place)
-        before = {each: totals[each] - len(bins) for each, bins in homes.items()} | before
+        for workload, machine, _ in self._started:
+            homes[workload].append(machine)
+        before = {each: totals[each] - len(machines) for each, machines in homes.items()} | before
         harmed = (*fallen, *filter(self._falls_short, before))
         return Aftermath(
             survived=not ended and not any(workloads[each].spec.essential for each in harmed),

@@ -14,35 +14,37 @@ class _Spreader:
     def __init__(self, ledger: Ledger, over: str, workload: int) -> None:
         self._ledger, self._over, self._workload = ledger, over, workload
 
-    def _domain(self, place: int) -> str | int | None:
-        host = self._ledger.problem.hosts[self._ledger.hosts[place]]
-        return place if self._over == "machine" else host.domain(self._over)
+    def _domain(self, machine: int) -> str | int | None:
+        candidate = self._ledger.problem.candidates[self._ledger.candidates[machine]]
+        return machine if self._over == "machine" else candidate.domain(self._over)
 
     def _counts(self) -> Counter[str | int | None]:
         counts: Counter[str | int | None] = Counter()
-        for place, count in self._ledger.places[self._workload].items():
-            counts[self._domain(place)] += count
+        for machine, count in self._ledger.machines_of[self._workload].items():
+            counts[self._domain(machine)] += count
         return counts
 
     def _place(self, size: int) -> bool:
         """Start one replica where it leaves its domain with under half of `size`, on a further machine if need be."""
         ledger, counts = self._ledger, self._counts()
 
-        def crowds(workload: int, place: int) -> bool:
-            return workload == self._workload and 2 * (counts[self._domain(place)] + 1) >= size
+        def crowds(workload: int, machine: int) -> bool:
+            return workload == self._workload and 2 * (counts[self._domain(machine)] + 1) >= size
 
         if FirstFit(ledger, vetoes=crowds).place_one(self._workload):
             return True
         prices = ledger.problem.pricing.list_price
-        for place in sorted((~ledger.on).nonzero()[0].tolist(), key=lambda place: prices[ledger.hosts[place]]):
-            if ledger.switch_on(place) and FirstFit(ledger, vetoes=crowds).place_one(self._workload):
+        for machine in sorted(
+            (~ledger.on).nonzero()[0].tolist(), key=lambda machine: prices[ledger.candidates[machine]]
+        ):
+            if ledger.switch_on(machine) and FirstFit(ledger, vetoes=crowds).place_one(self._workload):
                 return True
-            ledger.switch_off(place)
+            ledger.switch_off(machine)
         return FirstFit(ledger, buy=True, vetoes=crowds).place_one(self._workload)
 
     def _replicas_in(self, domain: str | int | None) -> list[Replica]:
-        bins = [place for place in self._ledger.places[self._workload] if self._domain(place) == domain]
-        return [each for place in bins for each in self._ledger.replicas_on(place) if each[0] == self._workload]
+        machines = [machine for machine in self._ledger.machines_of[self._workload] if self._domain(machine) == domain]
+        return [each for machine in machines for each in self._ledger.replicas_on(machine) if each[0] == self._workload]
 
     def mend(self) -> bool:
         """Grow the quorum within its range where that is enough, and otherwise move its replicas."""

@@ -11,7 +11,7 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import UNLIMITED, Bools, Floats, Ints
 from fleetplan.problem.problem import OPEN, Problem
-from fleetplan.problem.tallies import NeedRow
+from fleetplan.problem.tallies import AffinityRow
 from fleetplan_models.quantities import WHOLE_GPU
 
 KeepGoing = Callable[[], bool]
@@ -30,7 +30,7 @@ class Want(NamedTuple):
 
 
 class Shapes(NamedTuple):
-    # One over a typical host's amount of each resource, and each workload's size in such hosts.
+    # One over a typical candidate's amount of each resource, and each workload's size in such hosts.
     scale: Floats
     bulk: Floats
     # Each workload's rank, the hardest to place first.
@@ -46,7 +46,7 @@ def shapes(problem: Problem) -> Shapes:
     scale = 1 / np.maximum(1.0, typical)
     bulk = problem.demand @ scale + problem.gpu_need / (WHOLE_GPU * max(1, int(problem.gpu_count.max(initial=0))))
     partner, needy = np.zeros((2, len(problem.workloads)), dtype=np.bool_)
-    for need in problem.tallies.needs:
+    for need in problem.tallies.affinities:
         partner[list(need.rule.partners)] = needy[need.rule.workload] = True
     choice = np.log2(1 + (problem.access == OPEN).sum(axis=1))[problem.profile].round()
     # A workload brings its partners along, so it goes before them.
@@ -70,32 +70,32 @@ class Refill:
         while self.placed:
             self.ledger.remove(*self.placed.pop())
 
-    def _arrange(self, workload: int, bins: Ints) -> Iterator[int]:
-        """Yield the bins whose free room best matches the replica's shape, or on odd attempts the tightest."""
-        if not len(bins):
+    def _arrange(self, workload: int, machines: Ints) -> Iterator[int]:
+        """Yield the machines whose free room best matches the replica's shape, or on odd attempts the tightest."""
+        if not len(machines):
             return
         scale = self._shapes.scale
-        free = self.ledger.free[bins] * scale
+        free = self.ledger.free[machines] * scale
         score = free.sum(axis=1) if self._attempt % 2 else free @ -(self.ledger.problem.demand[workload] * scale)
         if self._dice:
-            score *= self._dice.uniform(0.2, 1, len(bins))
-        first = int(bins[score.argmin()])
+            score *= self._dice.uniform(0.2, 1, len(machines))
+        first = int(machines[score.argmin()])
         yield first
-        yield from (place for place in bins[np.argsort(score, kind="stable")].tolist() if place != first)
+        yield from (machine for machine in machines[np.argsort(score, kind="stable")].tolist() if machine != first)
 
     def replay(self, replicas: Sequence[Replica]) -> None:
         """Start those of some known replacements that still hold."""
         ledger, mark = self.ledger, len(self.placed)
-        for workload, place, _ in replicas:
-            startable = ledger.on[place] and self._may_start(workload)
-            if startable and all(isinstance(each, NeedRow) for each in ledger.blockers(workload, place)):
-                self.placed.append(ledger.add(workload, place))
+        for workload, machine, _ in replicas:
+            startable = ledger.on[machine] and self._may_start(workload)
+            if startable and all(isinstance(each, AffinityRow) for each in ledger.blockers(workload, machine)):
+                self.placed.append(ledger.add(workload, machine))
         while alone := [each for each in self.placed[mark:] if self._lacks_partner(*each[:2])]:
             self.placed.remove(alone[0])
             ledger.remove(*alone[0])
 
-    def _lacks_partner(self, workload: int, place: int) -> bool:
-        return any(not self.ledger.count(need.partners, place) for need in self.ledger.rows[workload].needs)
+    def _lacks_partner(self, workload: int, machine: int) -> bool:
+        return any(not self.ledger.count(need.partners, machine) for need in self.ledger.rows[workload].affinities)
 
     def reach(self, want: Want, *, repair: bool = True) -> bool:
         while self.ledger.totals[want.workload] < want.replicas:
@@ -103,12 +103,12 @@ class Refill:
                 return False
         return True
 
-    def fill(self, place: int, wants: Sequence[Want]) -> list[Want]:
+    def fill(self, machine: int, wants: Sequence[Want]) -> list[Want]:
         """Serve, in order, the wants that a machine just switched on has room for. Return those still unmet."""
         ledger, problem = self.ledger, self.ledger.problem
         workloads = np.array([want.workload for want in wants], dtype=np.int64)
-        left = np.flatnonzero(problem.access[problem.profile[workloads], ledger.hosts[place]] == OPEN)
-        while len(left := left[(problem.demand[workloads[left]] <= ledger.free[place]).all(axis=1)]):
+        left = np.flatnonzero(problem.access[problem.profile[workloads], ledger.candidates[machine]] == OPEN)
+        while len(left := left[(problem.demand[workloads[left]] <= ledger.free[machine]).all(axis=1)]):
             self.reach(wants[left[0]], repair=False)
             left = left[1:]
         return [want for want in wants if ledger.totals[want.workload] < want.replicas]
@@ -118,16 +118,16 @@ class Refill:
         if not self.placed or self._failed_repairs >= _FAILED_REPAIRS:
             return False
         ledger, problem = self.ledger, self.ledger.problem
-        others, bins, _ = as_columns(self.placed)
-        helps = (ledger.free[bins] + problem.demand[others] >= problem.demand[workload]).all(axis=1)
-        helps &= problem.access[problem.profile[workload], ledger.hosts[bins]] == OPEN
+        others, machines, _ = as_columns(self.placed)
+        helps = (ledger.free[machines] + problem.demand[others] >= problem.demand[workload]).all(axis=1)
+        helps &= problem.access[problem.profile[workload], ledger.candidates[machines]] == OPEN
         helps &= (others != workload) & ~self._shapes.partner[others]
         found = np.flatnonzero(helps)
         for position in found[np.argsort(-self._shapes.rank[others[found]], kind="stable")][:_PUSHES].tolist():
-            other, place, _ = pushed = self.placed[position]
+            other, machine, _ = pushed = self.placed[position]
             ledger.remove(*pushed)
-            if ledger.fits(workload, place):
-                added = ledger.add(workload, place)
+            if ledger.fits(workload, machine):
+                added = ledger.add(workload, machine)
                 if self._fit.place_one(other):
                     self.placed[position] = added
                     return True
@@ -139,8 +139,8 @@ class Refill:
 
 def has_a_place(ledger: Ledger, workload: int) -> bool:
     """Tell whether some machine would take one more replica, if its partners came too."""
-    blockers = (ledger.blockers(workload, place) for place in ledger.candidates(workload).tolist())
-    return any(all(isinstance(each, NeedRow) for each in found) for found in blockers)
+    blockers = (ledger.blockers(workload, machine) for machine in ledger.open_machines(workload).tolist())
+    return any(all(isinstance(each, AffinityRow) for each in found) for found in blockers)
 
 
 def refill(
@@ -156,7 +156,7 @@ def refill(
     """
     rank, tiers = shapes(ledger.problem).rank, sorted({want.tier for want in wants})
     failures = dict.fromkeys(wants, 0)
-    attempts = np.clip(_ATTEMPT_PAIRS // max(1, len(wants) * len(ledger.hosts)), _FEWEST_ATTEMPTS, _MOST_ATTEMPTS)
+    attempts = np.clip(_ATTEMPT_PAIRS // max(1, len(wants) * len(ledger.candidates)), _FEWEST_ATTEMPTS, _MOST_ATTEMPTS)
     best: tuple[list[int], list[Replica], list[Want]] | None = None
     for attempt in range(-bool(known), attempts):
         trial = Refill(ledger, may_start, max(0, attempt))

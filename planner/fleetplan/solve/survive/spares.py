@@ -29,30 +29,30 @@ class _Spares:
         self._market = Market(problem, rule)
 
     def _add_one(self, found: Refill, lost: Sequence[int], unmet: Sequence[Want]) -> int | None:
-        """Switch on one more machine, which takes a replica of the first want. Return its bin."""
+        """Switch on one more machine, which takes a replica of the first want. Return its machine."""
         ledger, want = self._ledger, unmet[0]
         one_more = want._replace(replicas=ledger.totals[want.workload] + 1)
-        for host in self._market.choices(ledger, lost, unmet):
+        for candidate in self._market.choices(ledger, lost, unmet):
             if not self._keep_going():
                 break
-            place = host if host < self._problem.declared else ledger.append_bin(host)
-            if ledger.switch_on(place) and found.reach(one_more, repair=False):
-                self._market.take(host)
-                return place
-            if host < self._problem.declared:
-                ledger.switch_off(place)
+            machine = candidate if candidate < self._problem.declared else ledger.append_machine(candidate)
+            if ledger.switch_on(machine) and found.reach(one_more, repair=False):
+                self._market.take(candidate)
+                return machine
+            if candidate < self._problem.declared:
+                ledger.switch_off(machine)
             else:
-                ledger.pop_bin()
+                ledger.pop_machine()
         return None
 
-    def _cover(self, domain: str, bins: Sequence[int], *, grow: bool) -> dict[int, int]:
+    def _cover(self, domain: str, machines: Sequence[int], *, grow: bool) -> dict[int, int]:
         """Find this loss a fallback, starting from the one it had. Return the replicas that it lacks, by workload."""
         ledger, duty, known = self._ledger, self._duty, self._fallbacks.get(domain, ())
-        with without(ledger, bins) as lost:
+        with without(ledger, machines) as lost:
             found, unmet = refill(ledger, duty.wants(lost), duty.may_start, self._keep_going, known)
             stuck = []
             while grow and unmet and self._keep_going():
-                if (spare := self._add_one(found, bins, unmet)) is None:
+                if (spare := self._add_one(found, machines, unmet)) is None:
                     stuck.append(unmet.pop(0))
                 else:
                     unmet = found.fill(spare, unmet)
@@ -68,9 +68,9 @@ class _Spares:
         over, cleared = self._rule.over, set[int]()
         for _ in range(_MOST_ROUNDS):
             moved = False
-            for domain, bins in heaviest_first(self._ledger, over).items():
+            for domain, machines in heaviest_first(self._ledger, over).items():
                 # A loss takes with it the spares that its domain has gained since.
-                lost = bins if over == "machine" else domains_on(self._ledger, over)[domain]
+                lost = machines if over == "machine" else domains_on(self._ledger, over)[domain]
                 if missing := self._cover(domain, lost, grow=True):
                     standing = self._ledger.to_layout(release_empty=False)
                     layout = clear_room(self._problem, standing, lost, missing, cleared, self._keep_going)
@@ -87,18 +87,18 @@ class _Spares:
         ledger, problem = self._ledger, self._problem
         domains = domains_on(ledger, self._rule.over)
         empty = [
-            place
-            for place in np.flatnonzero(ledger.on & problem.releasable[ledger.hosts]).tolist()
-            if problem.is_daemon[list(ledger.guests[place])].all()
+            machine
+            for machine in np.flatnonzero(ledger.on & problem.releasable[ledger.candidates]).tolist()
+            if problem.is_daemon[list(ledger.guests[machine])].all()
         ]
-        for place in sorted(empty, key=lambda place: -problem.pricing.list_price[ledger.hosts[place]]):
+        for machine in sorted(empty, key=lambda machine: -problem.pricing.list_price[ledger.candidates[machine]]):
             if not self._keep_going():
                 break
-            daemons = ledger.switch_off(place)
-            users = [name for name, replicas in self._fallbacks.items() if any(each[1] == place for each in replicas)]
+            daemons = ledger.switch_off(machine)
+            users = [name for name, replicas in self._fallbacks.items() if any(each[1] == machine for each in replicas)]
             left = ((name, [each for each in domains[name] if ledger.on[each]]) for name in users)
-            if any(self._cover(name, bins, grow=False) for name, bins in left):
-                ledger.on[place] = True
+            if any(self._cover(name, machines, grow=False) for name, machines in left):
+                ledger.on[machine] = True
                 for daemon in daemons:
                     ledger.add(*daemon)
 
@@ -108,11 +108,11 @@ class _Spares:
         layout = ledger.to_layout(release_empty=False)
         if audit(problem, layout).broken:
             return None
-        # Bought bins that were switched off again are gone, and those after them have new numbers and names.
+        # Bought machines that were switched off again are gone, and those after them have new numbers and names.
         number = (np.cumsum(ledger.on | (np.arange(len(ledger.on)) < problem.declared)) - 1).tolist()
         renamed = dict(zip(domains_on(ledger, over), domains_on(Ledger(problem, layout), over), strict=True))
         known = {
-            renamed[domain]: [(workload, number[place], devices) for workload, place, devices in replicas]
+            renamed[domain]: [(workload, number[machine], devices) for workload, machine, devices in replicas]
             for domain, replicas in self._fallbacks.items()
             if domain in renamed
         }

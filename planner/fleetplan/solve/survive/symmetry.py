@@ -7,27 +7,27 @@ import numpy as np
 from fleetplan.problem.ledger import Ledger
 
 
-class Likeness:
+class Symmetry:
     def __init__(self, ledger: Ledger, key: str) -> None:
         problem, tallies = ledger.problem, ledger.problem.tallies
-        counted = {row.tally for row in tallies.limits} | {row.own for row in tallies.needs}
+        counted = {row.tally for row in tallies.limits} | {row.own for row in tallies.affinities}
         scopes = {tallies.all[tally].scope for tally in counted}
         # The domains of the lost key swap with their machines. Any other domain must be the same on both sides.
-        traits = [scope.of_host for scope in scopes if scope.key != key]
+        traits = [scope.of_candidate for scope in scopes if scope.key != key]
         traits += [problem.gpu_count, problem.gpu_held]
         self._traits = np.column_stack([*traits, problem.capacity])
         self._access = np.ascontiguousarray(problem.access.T)
         self._ledger = ledger
 
-    def _portrait(self, place: int) -> tuple[bytes, bytes, tuple[tuple[int, int], ...]]:
-        host = self._ledger.hosts[place]
-        guests = sorted((workload, devices) for workload, _, devices in self._ledger.replicas_on(place))
-        return self._traits[host].tobytes(), self._access[host].tobytes(), tuple(guests)
+    def _portrait(self, machine: int) -> tuple[bytes, bytes, tuple[tuple[int, int], ...]]:
+        candidate = self._ledger.candidates[machine]
+        guests = sorted((workload, devices) for workload, _, devices in self._ledger.replicas_on(machine))
+        return self._traits[candidate].tobytes(), self._access[candidate].tobytes(), tuple(guests)
 
-    def of(self, bins: Sequence[int]) -> tuple[Hashable, list[int]]:
-        """Return a value that equivalent domains share, and the bins in the order in which they would swap."""
+    def of(self, machines: Sequence[int]) -> tuple[Hashable, list[int]]:
+        """Return a value that equivalent domains share, and the machines in the order in which they would swap."""
         is_daemon = self._ledger.problem.is_daemon
-        if all(is_daemon[workload] for place in bins for workload in self._ledger.guests[place]):
+        if all(is_daemon[workload] for machine in machines for workload in self._ledger.guests[machine]):
             return None, []
-        portraits = sorted((self._portrait(place), place) for place in bins)
-        return tuple(portrait for portrait, _ in portraits), [place for _, place in portraits]
+        portraits = sorted((self._portrait(machine), machine) for machine in machines)
+        return tuple(portrait for portrait, _ in portraits), [machine for _, machine in portraits]

@@ -16,8 +16,8 @@ class Shortage(NamedTuple):
     source: Source
     workloads: tuple[int, ...]
     message: str
-    # Where it is a resource that runs out: on which hosts, which one, and by how much.
-    hosts: Bools | None = None
+    # Where it is a resource that runs out: on which candidates, which one, and by how much.
+    candidates: Bools | None = None
     resource: str | None = None
     missing: int = 0
 
@@ -33,8 +33,8 @@ def fewest(demands: Floats, supply: float) -> tuple[int, ...]:
     return tuple(sorted(order[: np.count_nonzero(~exceeds(demands[order].cumsum(), supply)) + 1].tolist()))
 
 
-class Supply:
-    """Sizes net of daemons, with GPUs as one more resource, and how many machines each host stands for."""
+class FleetCapacity:
+    """Sizes net of daemons, with GPUs as one more resource, and how many machines each candidate stands for."""
 
     def __init__(self, problem: Problem) -> None:
         self.declared = problem.declared
@@ -52,19 +52,19 @@ class Supply:
             self.room[reach] -= self.demand[daemon]
         # A machine that is overfull in anything can host nothing.
         self.usable: Bools = np.asarray((self.room >= 0).all(axis=1))
-        self._tightest = np.zeros(len(problem.hosts) - problem.declared, dtype=np.int64)
-        quotas = sorted(problem.quotas, key=lambda quota: -quota.ceiling)
-        for number, quota in enumerate(quotas, start=1):
-            self._tightest[np.array(quota.hosts, dtype=np.int64) - problem.declared] = number
-        self._ceilings = np.array([np.inf, *(quota.ceiling for quota in quotas)])
+        self._tightest = np.zeros(len(problem.candidates) - problem.declared, dtype=np.int64)
+        purchase_limits = sorted(problem.purchase_limits, key=lambda purchase_limit: -purchase_limit.ceiling)
+        for number, purchase_limit in enumerate(purchase_limits, start=1):
+            self._tightest[np.array(purchase_limit.candidates, dtype=np.int64) - problem.declared] = number
+        self._ceilings = np.array([np.inf, *(purchase_limit.ceiling for purchase_limit in purchase_limits)])
         self.copies: Floats = np.concatenate([np.ones(problem.declared), self._ceilings[self._tightest]])
 
     def each(self, amounts: Floats | Ints) -> Floats:
-        """Return what all the machines of each host could give, given what one does."""
+        """Return what all the machines of each candidate could give, given what one does."""
         return np.multiply(np.where(amounts > 0, self.copies, 0), amounts, dtype=np.float64)
 
     def total(self, amounts: Floats | Ints) -> float:
-        """Return the most that all machines together could give, given what one of each host does."""
+        """Return the most that all machines together could give, given what one of each candidate does."""
         declared = float(amounts[: self.declared].sum(dtype=np.float64))
         if not len(self._tightest):
             return declared

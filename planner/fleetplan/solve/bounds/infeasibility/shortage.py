@@ -7,10 +7,10 @@ import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.primitives import Balance, Ceiling, Pin
+from fleetplan.problem.primitives import Ceiling, Pin, TopologySpread
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.tallies import OUTSIDE
-from fleetplan.solve.bounds.infeasibility.capacity import Shortage, Supply, exceeds, fewest
+from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity, Shortage, exceeds, fewest
 from fleetplan.solve.bounds.infeasibility.slots import slot_shortages
 from fleetplan.solve.bounds.infeasibility.volumes import pool_shortages
 from fleetplan_models.quantities import show_amount
@@ -18,30 +18,32 @@ from fleetplan_models.quantities import show_amount
 __all__ = ["Shortage", "find_shortage"]
 
 
-def _overfull(problem: Problem, supply: Supply) -> Iterator[Shortage]:
+def _overfull(problem: Problem, supply: FleetCapacity) -> Iterator[Shortage]:
     """Find a machine that cannot hold what may never leave it: its daemons, and replicas that are not movable."""
     held = problem.pinned & (problem.keepable == [len(replicas) for replicas in problem.running])
     staying = held[problem.running_workload]
-    workloads, bins = problem.running_workload[staying], problem.running_bin[staying]
-    hosting = np.zeros(len(problem.hosts), dtype=np.bool_)
+    workloads, machines = problem.running_workload[staying], problem.running_machine[staying]
+    hosting = np.zeros(len(problem.candidates), dtype=np.bool_)
     for reach in problem.daemons.values():
         hosting |= reach & ~problem.releasable
-    hosting[bins] = True
-    free = supply.room - sum_by(bins, supply.demand[workloads], len(problem.hosts))
-    for host, column in np.argwhere((free < 0) & hosting[:, None]).tolist():
-        short = show_amount(supply.names[column], -int(free[host, column]))
-        message = f"machine {problem.hosts[host].name} is {short} short for what may not leave it"
-        yield Shortage(supply.sources[column], tuple(np.unique(workloads[bins == host]).tolist()), message)
+    hosting[machines] = True
+    free = supply.room - sum_by(machines, supply.demand[workloads], len(problem.candidates))
+    for candidate, column in np.argwhere((free < 0) & hosting[:, None]).tolist():
+        short = show_amount(supply.names[column], -int(free[candidate, column]))
+        message = f"machine {problem.candidates[candidate].name} is {short} short for what may not leave it"
+        yield Shortage(supply.sources[column], tuple(np.unique(workloads[machines == candidate]).tolist()), message)
 
 
-def _forced_moves(problem: Problem, supply: Supply) -> Iterator[Shortage]:
-    workload, bins = problem.running_workload, problem.running_bin
-    may_stay = problem.access[problem.profile[workload], bins] != BARRED
-    may_stay &= (supply.demand[workload] <= supply.room[bins]).all(axis=1)
+def _forced_moves(problem: Problem, supply: FleetCapacity) -> Iterator[Shortage]:
+    workload, machines = problem.running_workload, problem.running_machine
+    may_stay = problem.access[problem.profile[workload], machines] != BARRED
+    may_stay &= (supply.demand[workload] <= supply.room[machines]).all(axis=1)
     forced = (problem.keepable - problem.totals(workload[may_stay])).clip(0)
     for pin in problem.all(Pin):
         if forced[pin.workload]:
-            homes = (problem.hosts[host].name for host in bins[(workload == pin.workload) & ~may_stay])
+            homes = (
+                problem.candidates[candidate].name for candidate in machines[(workload == pin.workload) & ~may_stay]
+            )
             message = f"{problem.workloads[pin.workload].name} may not move, and cannot stay on {next(homes)}"
             yield Shortage(pin.source, (pin.workload,), message)
     for rule in problem.all(Ceiling):
@@ -50,14 +52,14 @@ def _forced_moves(problem: Problem, supply: Supply) -> Iterator[Shortage]:
             yield Shortage(rule.source, fewest(forced.astype(np.float64), float(rule.most)), message)
 
 
-def _too_few_domains(problem: Problem, _: Supply) -> Iterator[Shortage]:
-    for rule in problem.all(Balance):
+def _too_few_domains(problem: Problem, _: FleetCapacity) -> Iterator[Shortage]:
+    for rule in problem.all(TopologySpread):
         if rule.weight is None and rule.min_domains and rule.min_domains > problem.high[list(rule.members)].sum():
             name = problem.workloads[rule.workload].name
             yield Shortage(rule.source, (rule.workload,), f"{name} has too few replicas for {rule.min_domains} domains")
 
 
-def _crowded_limits(problem: Problem, supply: Supply) -> Iterator[Shortage]:
+def _crowded_limits(problem: Problem, supply: FleetCapacity) -> Iterator[Shortage]:
     """Find a limit that several workloads share, and that leaves too few places for them all."""
     for rule, tally, _ in problem.tallies.limits:
         if rule.guard is not None or len(rule.members) < 2:
@@ -71,25 +73,25 @@ def _crowded_limits(problem: Problem, supply: Supply) -> Iterator[Shortage]:
             free = rule.ceiling - sum(weight * problem.daemons[each] for each, weight in daemons)
             has = supply.total((free * reach).clip(0))
         else:
-            domains = np.unique(scope.of_host[reach & (supply.copies > 0)])
+            domains = np.unique(scope.of_candidate[reach & (supply.copies > 0)])
             has = np.inf if OUTSIDE in domains else float(rule.ceiling * len(domains))
         if exceeds(wanted, has):
             message = f"{int(wanted):,} are asked for in all, and there is a place for {int(has):,}"
             yield Shortage(rule.source, tuple(counted), message, missing=int(wanted - has))
 
 
-def _least_bill(problem: Problem, supply: Supply, column: int) -> float:
+def _least_bill(problem: Problem, supply: FleetCapacity, column: int) -> float:
     """Return the cost of the cheapest fractions of machines that add up to the demand for one resource."""
     room = np.where(supply.usable, supply.room[:, column], 0).astype(np.float64)
     lacking = float(problem.low @ supply.demand[:, column].astype(np.float64)) - room[~problem.releasable].sum()
-    hosts = np.flatnonzero(problem.releasable & (room > 0) & (supply.copies > 0))
-    rates = problem.pricing.list_price[hosts] / room[hosts]
+    candidates = np.flatnonzero(problem.releasable & (room > 0) & (supply.copies > 0))
+    rates = problem.pricing.list_price[candidates] / room[candidates]
     order = np.argsort(rates)
-    bought = np.minimum(supply.each(room)[hosts[order]].cumsum(), max(0.0, lacking))
+    bought = np.minimum(supply.each(room)[candidates[order]].cumsum(), max(0.0, lacking))
     return float(rates[order] @ np.diff(bought, prepend=0.0))
 
 
-def _over_budget(problem: Problem, supply: Supply) -> Iterator[Shortage]:
+def _over_budget(problem: Problem, supply: FleetCapacity) -> Iterator[Shortage]:
     for rule in problem.all(Ceiling):
         if rule.goal != "cost":
             continue
@@ -119,5 +121,5 @@ _ARGUMENTS = (
 @per_object
 def find_shortage(problem: Problem) -> Shortage | None:
     """Return a proof that no layout is valid, or None, which proves nothing."""
-    supply = Supply(problem)
+    supply = FleetCapacity(problem)
     return next((found for argument in _ARGUMENTS for found in argument(problem, supply)), None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Limit, Need, Primitive
+from fleetplan.problem.primitives import Affinity, Limit, Primitive
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.subsets import named_by, rules_about, subproblem
 from fleetplan.solve.clock import Clock
@@ -32,7 +32,7 @@ def _suspects(problem: Problem, layout: Layout) -> list[int]:
 def _circles(problem: Problem, suspects: Sequence[int]) -> Iterator[list[int]]:
     """Yield each suspect with those that rules tie it to, and then with those that have only its machines."""
     ties: dict[int, list[Sequence[int]]] = defaultdict(list)
-    for group in (named_by(rule) for rule in problem.primitives if isinstance(rule, Need | Limit)):
+    for group in (named_by(rule) for rule in problem.primitives if isinstance(rule, Affinity | Limit)):
         for each in group if 1 < len(group) <= _MOST_WORKLOADS else ():
             ties[each].append(group)
     reach = problem.access != BARRED

@@ -1,0 +1,3 @@
+from explainer.conftest import run
+
+__all__ = ["run"]

@@ -188,6 +188,13 @@ class Pin(NamedTuple):
     workload: int
 
 
+class Keep(NamedTuple):
+    """This declared machine is not released, even when it is empty."""
+
+    source: Source
+    machine: int
+
+
 class PurchaseLimit(NamedTuple):
     """At most `ceiling` machines are bought from these candidates, which are offers."""
 
@@ -224,6 +231,7 @@ Primitive = (
     | Minimum
     | Daemon
     | Pin
+    | Keep
     | PurchaseLimit
     | Ceiling
     | Survival

@@ -1,7 +1,7 @@
 """A fleet's primitives, sorted by kind and compiled to arrays."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from fleetplan.problem.primitives import (
     Devices,
     Filter,
     Ints,
+    Keep,
     Limit,
     MachinePreference,
     Minimum,
@@ -34,6 +35,7 @@ from fleetplan.problem.primitives import (
     Survival,
     TopologySpread,
 )
+from fleetplan.problem.renumbering import carried
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.tallies import Tallies
 from fleetplan_models.fleet import Fleet
@@ -58,6 +60,9 @@ class Problem:
         self.candidates, self.workloads, self.declared = fleet.candidates, fleet.workloads, len(fleet.machines)
         self.goals = tuple(fleet.spec.policy.ranked_goals if goals is None else goals)
         self.primitives = compile_rules(fleet) if primitives is None else primitives
+        # How this problem differs from its fleet's own rules.
+        self.added: tuple[Primitive, ...] = ()
+        self.dropped: tuple[Primitive, ...] = ()
         self.masks = Masks(self.candidates)
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         for primitive in self.primitives:
@@ -66,6 +71,41 @@ class Problem:
         self._compile_running()
         self._compile_access()
         self._compile_sizes()
+
+    def derive(
+        self,
+        *,
+        add: Iterable[Primitive] = (),
+        drop: Callable[[Primitive], bool] | None = None,
+        goals: Sequence[Goal] | None = None,
+    ) -> "Problem":
+        """Return a variant of this problem, over the same fleet.
+
+        Args:
+            add: Primitives that bind it as well.
+            drop: Says which of this problem's primitives do not bind it.
+            goals: Its goals, if they differ. With none, any valid layout is optimal.
+        """
+        add = tuple(add)
+        gone = {id(rule): rule for rule in filter(drop, self.primitives)} if drop else {}
+        kept = [rule for rule in self.primitives if id(rule) not in gone]
+        variant = Problem(self.fleet, [*kept, *add], self.goals if goals is None else goals)
+        once_added = set(map(id, self.added))
+        variant.added = (*(rule for rule in self.added if id(rule) not in gone), *add)
+        variant.dropped = (*self.dropped, *(rule for rule in gone.values() if id(rule) not in once_added))
+        return variant
+
+    def on_fleet(self, edited: ResolvedFleet, *, goals: Sequence[Goal] | None = None) -> "Problem":
+        """Return the same variant of an edited fleet: its own rules, with what this problem added and dropped.
+
+        Args:
+            edited: The other fleet. Workloads, machines and offers are matched by name.
+            goals: Its goals, if they differ from this problem's.
+        """
+        dropped = {(type(rule), rule.source) for rule in self.dropped}
+        return Problem(edited, goals=self.goals if goals is None else goals).derive(
+            add=carried(self.added, self.fleet, edited), drop=lambda rule: (type(rule), rule.source) in dropped
+        )
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return self._by_kind.get(kind, [])
@@ -84,6 +124,7 @@ class Problem:
         self.releasable: Bools = np.array(
             [candidate.entry is None or candidate.releasable for candidate in self.candidates], dtype=np.bool_
         )
+        self.releasable[[rule.machine for rule in self.all(Keep)]] = False
 
     def _compile_running(self) -> None:
         index = self.fleet.machine_index

@@ -1,7 +1,7 @@
 """A problem bound by only some of its rules, and cut down to the workloads that those rules force to run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from fleetplan.problem.primitives import (
@@ -9,6 +9,7 @@ from fleetplan.problem.primitives import (
     Ceiling,
     Daemon,
     Devices,
+    Keep,
     Limit,
     MachinePreference,
     Minimum,
@@ -21,6 +22,7 @@ from fleetplan.problem.primitives import (
     TopologySpread,
 )
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.renumbering import with_workloads
 from fleetplan_models.resolved import ResolvedWorkload
 
 
@@ -42,7 +44,7 @@ def forced_by(rule: Primitive) -> int | None:
 def named_by(rule: Primitive) -> tuple[int, ...]:
     """Return the workloads that a rule singles out."""
     match rule:
-        case Resource() | Reserve() | Devices() | PurchaseLimit() | Ceiling() | Survival():
+        case Resource() | Reserve() | Devices() | Keep() | PurchaseLimit() | Ceiling() | Survival():
             return ()
         case Limit():
             return rule.members if rule.guard is None else (rule.guard, *rule.members)
@@ -89,9 +91,9 @@ def _present(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
 def _bears_on(rule: Primitive, present: Collection[int]) -> bool:
     if isinstance(rule, Limit):
         return (rule.guard is None or rule.guard in present) and any(each in present for each in rule.members)
-    return (
-        isinstance(rule, Resource | Reserve | Devices | PurchaseLimit | Ceiling | Survival) or rule.workload in present
-    )
+    if isinstance(rule, Resource | Reserve | Devices | Keep | PurchaseLimit | Ceiling | Survival):
+        return True
+    return rule.workload in present
 
 
 def in_force(problem: Problem, rules: Iterable[Primitive]) -> tuple[list[Primitive], list[int]]:
@@ -111,33 +113,6 @@ def rules_about(problem: Problem, workloads: Collection[int]) -> list[Primitive]
     return in_force(problem, rules)[0]
 
 
-def _renumbered(rule: Primitive, number: Mapping[int, int], quorums: Collection[int]) -> Primitive:
-    def kept(workloads: Iterable[int]) -> tuple[int, ...]:
-        return tuple(number[each] for each in workloads if each in number)
-
-    match rule:
-        case Reserve() | PurchaseLimit() | Ceiling():
-            return rule
-        case Resource():
-            return rule._replace(demand=rule.demand[list(number)])
-        case Devices():
-            return rule._replace(need=rule.need[list(number)])
-        case Survival():
-            return rule._replace(replaced=kept(rule.replaced), quorums=kept(quorums))
-        case Limit():
-            weights = rule.weights and tuple(
-                weight for each, weight in zip(rule.members, rule.weights, strict=True) if each in number
-            )
-            guard = None if rule.guard is None else number[rule.guard]
-            return rule._replace(members=kept(rule.members), guard=guard, weights=weights)
-        case Affinity():
-            return rule._replace(workload=number[rule.workload], partners=kept(rule.partners))
-        case TopologySpread():
-            return rule._replace(workload=number[rule.workload], members=kept(rule.members))
-        case _:
-            return rule._replace(workload=number[rule.workload])
-
-
 def _on_any_devices(workload: ResolvedWorkload) -> ResolvedWorkload:
     return replace(workload, spec=workload.spec.model_copy(update={"running_devices": None}))
 
@@ -151,4 +126,5 @@ def subproblem(problem: Problem, rules: Iterable[Primitive]) -> Problem:
     if not any(isinstance(rule, Devices) for rule in binding):
         workloads = [_on_any_devices(each) if each.spec.running_devices else each for each in workloads]
     fleet = replace(problem.fleet, workloads=tuple(workloads))
-    return Problem(fleet, [_renumbered(rule, number, quorums) for rule in binding], ())
+    binding = [rule._replace(quorums=tuple(quorums)) if isinstance(rule, Survival) else rule for rule in binding]
+    return Problem(fleet, [with_workloads(rule, number) for rule in binding], ())

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from fleetplan.problem.devices import to_devices
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.order import Route
-from fleetplan.rollout.snapshot import CURRENT, Piece
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan_models.rollout import Action, Detour, Downtime
 
 Waves = tuple[tuple[Action, ...], ...]
@@ -16,7 +16,7 @@ Waves = tuple[tuple[Action, ...], ...]
 
 def detours_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[Detour, ...]:
     """Return each stay that both begins and ends within the rollout."""
-    started: Counter[Piece] = Counter()
+    started: Counter[RolloutReplica] = Counter()
     found = []
     for wave in route.waves if any(wave.stops for wave in route.waves) else ():
         for piece in wave.stops:
@@ -50,9 +50,9 @@ def downtime_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[D
 def actions_of(problem: Problem, names: Sequence[str], route: Route) -> Waves:
     """Name every action. A stop names its devices only where they are known, and not merely assumed."""
     workloads = problem.workloads
-    started: Counter[Piece] = Counter()
+    started: Counter[RolloutReplica] = Counter()
 
-    def act(action: str, piece: Piece) -> dict[str, object]:
+    def act(action: str, piece: RolloutReplica) -> dict[str, object]:
         workload = workloads[piece.workload]
         fields: dict[str, object] = {"action": action, "machine": names[piece.machine], "workload": workload.name}
         if piece.old != CURRENT:

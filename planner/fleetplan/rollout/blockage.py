@@ -8,7 +8,7 @@ from fleetplan.problem.primitives import Filter, Resource, Source
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.problem.verdicts import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
-from fleetplan.rollout.snapshot import CURRENT, Piece
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState
 
 _MOST_LINKS = 12
@@ -25,10 +25,10 @@ class _Reading:
         self.stage, self.workloads = stage, stage.problem.workloads
         self.names, _ = name_machines(stage.problem, stage.target.candidates.tolist())
 
-    def title(self, piece: Piece) -> str:
+    def title(self, piece: RolloutReplica) -> str:
         return f"{'' if piece.old == CURRENT else 'the old '}{self.workloads[piece.workload].name}"
 
-    def start(self, piece: Piece) -> tuple[Hold, list[Piece]]:
+    def start(self, piece: RolloutReplica) -> tuple[Hold, list[RolloutReplica]]:
         """Return why a replica cannot start, and the leavers that it waits for."""
         stage, workload = self.stage, self.workloads[piece.workload]
         cannot = f"{workload.name} cannot start on {self.names[piece.machine]}"
@@ -57,7 +57,7 @@ class _Reading:
         message = f"{cannot} until one of its replicas stops: max_surge is {workload.max_surge}"
         return Hold(Source.of("max_surge", workload, "rollout.max_surge"), piece.workload, message), own
 
-    def stop(self, piece: Piece) -> Hold:
+    def stop(self, piece: RolloutReplica) -> Hold:
         stage, at, workload = self.stage, piece.workload, self.workloads[piece.workload]
         cannot = f"{self.title(piece)} cannot stop on {self.names[piece.machine]}"
         match stage.pace.stop_barred_by(at):
@@ -85,7 +85,7 @@ class _Reading:
         stage = self.stage
         starts = sorted(waiting(stage), key=lambda piece: stage.occupancy.obstacle(piece) is None)
         leavers = [piece for mine in stage.excess.values() for piece, count in mine.items() if count > 0]
-        queue, seen, stops = starts[:1], set[Piece](), [] if starts else leavers[:_MOST_LINKS]
+        queue, seen, stops = starts[:1], set[RolloutReplica](), [] if starts else leavers[:_MOST_LINKS]
         while queue and len(seen) < _MOST_LINKS:
             if (piece := queue.pop(0)) in seen:
                 continue

@@ -11,7 +11,7 @@ from fleetplan.problem.problem import OPEN
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import column_of, in_the_way, waiting
 from fleetplan.rollout.occupancy import Obstacle
-from fleetplan.rollout.snapshot import Piece
+from fleetplan.rollout.snapshot import RolloutReplica
 from fleetplan.rollout.sweep import Sweep
 
 # One detour unties a whole chain of waits, but at two waves a link. Past this many links another detour is made.
@@ -34,7 +34,7 @@ class DeadlockBreaker:
         traits = np.column_stack([problem.demand, problem.profile, problem.gpu_need > 0])
         return list(np.unique(traits, axis=0, return_inverse=True)[1].ravel().tolist())
 
-    def _may_leave(self, piece: Piece) -> bool:
+    def _may_leave(self, piece: RolloutReplica) -> bool:
         workload, pace = piece.workload, self.stage.pace
         hopeless = workload in self._homeless or self._shape[workload] in self._too_large or pace.started[workload]
         return not hopeless or not pace.stop_barred_by(workload)
@@ -61,7 +61,7 @@ class DeadlockBreaker:
                 return True
         return False
 
-    def _release_early(self, blocked: list[tuple[Piece, Obstacle]]) -> bool:
+    def _release_early(self, blocked: list[tuple[RolloutReplica, Obstacle]]) -> bool:
         stage, problem = self.stage, self.stage.problem
         wanted = {
             (obstacle.tally, stage.occupancy.buckets[obstacle.tally][piece.machine])
@@ -75,7 +75,7 @@ class DeadlockBreaker:
                     stage.try_release(machine, list(stage.origin.pieces(rows)))
         return bool(stage.wave)
 
-    def _relieve(self, blocked: list[Piece], unclaimed: bool, whole: bool) -> None:
+    def _relieve(self, blocked: list[RolloutReplica], unclaimed: bool, whole: bool) -> None:
         stage = self.stage
         # The workloads, and the shapes of replica, for which no place was found.
         self._homeless: set[int] = set()
@@ -97,7 +97,7 @@ class DeadlockBreaker:
             self._visited.update(piece[:2] for piece in stage.wave.starts[mark[0] :])
             for piece in evicted:
                 self.sweep.hurry(piece)
-            link: Piece | None = start
+            link: RolloutReplica | None = start
             for _ in range(_CHAIN):
                 if link is None or link.workload in going:
                     break
@@ -105,7 +105,7 @@ class DeadlockBreaker:
                 tries[link.machine] = _TRIES_PER_MACHINE
                 link = self._next_link(link.workload)
 
-    def _next_link(self, workload: int) -> Piece | None:
+    def _next_link(self, workload: int) -> RolloutReplica | None:
         """Return a start that could follow once this workload has started a replica and stopped another."""
         leaver, _ = self.sweep.next_stop(workload)
         if leaver is None:
@@ -114,10 +114,10 @@ class DeadlockBreaker:
         room = list(map(add, floor.free[leaver.machine], floor.demand(leaver)))
         return next((p for p in self.sweep.parked.get(leaver.machine, ()) if all(map(le, floor.demand(p), room))), None)
 
-    def _clear(self, start: Piece, unclaimed: bool, whole: bool) -> tuple[list[Piece], bool]:
+    def _clear(self, start: RolloutReplica, unclaimed: bool, whole: bool) -> tuple[list[RolloutReplica], bool]:
         """Evict leavers until a start would fit. Return them, and whether they are enough."""
         stage, floor = self.stage, self.stage.occupancy
-        evicted: list[Piece] = []
+        evicted: list[RolloutReplica] = []
         while True:
             for piece in evicted:
                 floor.shift(piece, -1)
@@ -140,7 +140,7 @@ class DeadlockBreaker:
                 return evicted, False
             evicted.append(chosen)
 
-    def _evict(self, piece: Piece, needed: int, unclaimed: bool) -> bool:
+    def _evict(self, piece: RolloutReplica, needed: int, unclaimed: bool) -> bool:
         stage = self.stage
         if stage.try_stop(piece):
             return True
@@ -159,7 +159,7 @@ class DeadlockBreaker:
                 return False
         return stage.mark() != mark
 
-    def _company(self, piece: Piece) -> list[Piece] | None:
+    def _company(self, piece: RolloutReplica) -> list[RolloutReplica] | None:
         """Return a leaver and those that must stop with it, or None if one that stays needs it."""
         stage, mark = self.stage, self.stage.mark()
         stage.end(piece)
@@ -174,7 +174,7 @@ class DeadlockBreaker:
         stage.undo(mark)
         return company if possible else None
 
-    def _book(self, visitor: Piece, sign: int) -> None:
+    def _book(self, visitor: RolloutReplica, sign: int) -> None:
         self._free[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
         self._slack[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
 

@@ -11,7 +11,7 @@ import numpy as np
 from fleetplan.problem.devices import to_mask
 from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
-from fleetplan.rollout.snapshot import Piece, Snapshot
+from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 from fleetplan.rollout.state import RolloutState
 from fleetplan_models.quantities import WHOLE_GPU
 
@@ -26,12 +26,12 @@ class _Step(NamedTuple):
     """Replicas that start together (1) or stop together (-1)."""
 
     sign: int
-    pieces: tuple[Piece, ...]
+    pieces: tuple[RolloutReplica, ...]
 
 
 class _State(NamedTuple):
     # The difference from where the search began, and the sizes that quorums have reached.
-    changes: tuple[tuple[Piece, int], ...]
+    changes: tuple[tuple[RolloutReplica, int], ...]
     reached: tuple[tuple[int, int], ...]
 
 
@@ -49,7 +49,7 @@ class _Search:
             *target.workload[near & ~problem.is_daemon[target.workload]].tolist(),
         ]
         self.workloads = list(dict.fromkeys(workloads))[:_MOST_WORKLOADS]
-        self.final: dict[int, Counter[Piece]] = defaultdict(Counter)
+        self.final: dict[int, Counter[RolloutReplica]] = defaultdict(Counter)
         for piece in Snapshot.of(target).pieces(np.flatnonzero(np.isin(target.workload, self.workloads))):
             self.final[piece.workload][piece] += 1
         self.involved = {
@@ -82,12 +82,14 @@ class _Search:
         self.stage.pace.reached.update(state.reached)
         self.state = state
 
-    def _visitors(self, workload: int) -> Iterator[Piece]:
+    def _visitors(self, workload: int) -> Iterator[RolloutReplica]:
         problem = self.stage.problem
         wanted = -(-int(problem.gpu_need[workload]) // WHOLE_GPU)
         for machine in self.machines_of[workload]:
             choices = combinations(range(problem.gpu_count[self.stage.target.candidates[machine]]), wanted)
-            yield from (Piece(workload, machine, to_mask(each)) for each in islice(choices, _MOST_DEVICE_CHOICES))
+            yield from (
+                RolloutReplica(workload, machine, to_mask(each)) for each in islice(choices, _MOST_DEVICE_CHOICES)
+            )
 
     def steps(self) -> Iterator[tuple[_Step, int]]:
         """Yield each safe step from here, with the number of actions that would be left after it."""

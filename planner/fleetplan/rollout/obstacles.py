@@ -3,7 +3,7 @@
 from fleetplan.problem.primitives import Filter, Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.occupancy import Obstacle
-from fleetplan.rollout.snapshot import Piece
+from fleetplan.rollout.snapshot import RolloutReplica
 from fleetplan.rollout.state import RolloutState
 from fleetplan_models.resolved import ResolvedWorkload
 
@@ -12,7 +12,7 @@ def column_of(stage: RolloutState, resource: Resource) -> int:
     return next(column for column, each in enumerate(stage.problem.resources) if each is resource)
 
 
-def in_the_way(stage: RolloutState, start: Piece, obstacle: Obstacle) -> list[Piece]:
+def in_the_way(stage: RolloutState, start: RolloutReplica, obstacle: Obstacle) -> list[RolloutReplica]:
     here = stage.leavers[start.machine]
     if isinstance(obstacle, Filter):
         return []
@@ -35,7 +35,7 @@ def in_the_way(stage: RolloutState, start: Piece, obstacle: Obstacle) -> list[Pi
     ]
 
 
-def is_pressed(stage: RolloutState, piece: Piece) -> bool:
+def is_pressed(stage: RolloutState, piece: RolloutReplica) -> bool:
     """Tell whether what is still to come to a replica's machine needs some of its room."""
     sizes = zip(
         stage.occupancy.demand(piece), stage.occupancy.free[piece.machine], stage.booked[piece.machine], strict=True
@@ -43,7 +43,7 @@ def is_pressed(stage: RolloutState, piece: Piece) -> bool:
     return any(amount and free < booked for amount, free, booked in sizes)
 
 
-def waiting(stage: RolloutState) -> list[Piece]:
+def waiting(stage: RolloutState) -> list[RolloutReplica]:
     return [piece for mine in stage.excess.values() for piece, count in mine.items() if count < 0]
 
 

@@ -14,7 +14,7 @@ from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
 from fleetplan.problem.problem import STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.tallies import OUTSIDE, LimitRow
-from fleetplan.rollout.snapshot import CURRENT, Piece, Snapshot, requests_of
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, requests_of
 from fleetplan_models.quantities import WHOLE_GPU
 
 Obstacle = Filter | Resource | Devices | LimitRow
@@ -52,7 +52,7 @@ class RolloutOccupancy:
         self._has_cordons = bool((problem.access == STAY_ONLY).any())
         self._demand: list[list[int]] = problem.demand.tolist()
         self._gpu_need: list[int] = problem.gpu_need.tolist()
-        self._old_sizes: dict[Piece, tuple[list[int], int]] = {}
+        self._old_sizes: dict[RolloutReplica, tuple[list[int], int]] = {}
         demand = problem.demand[origin.workload]
         outdated = np.flatnonzero(origin.old != CURRENT)
         for row, piece in zip(outdated.tolist(), origin.pieces(outdated), strict=True):
@@ -71,17 +71,17 @@ class RolloutOccupancy:
         # Whether being wary can make any difference.
         self.found_broken = overloaded or any(min(free, default=0) < 0 for free in self.free)
 
-    def demand(self, piece: Piece) -> list[int]:
+    def demand(self, piece: RolloutReplica) -> list[int]:
         return self._demand[piece.workload] if piece.old == CURRENT else self._old_sizes[piece][0]
 
-    def gpu_need(self, piece: Piece) -> int:
+    def gpu_need(self, piece: RolloutReplica) -> int:
         return self._gpu_need[piece.workload] if piece.old == CURRENT else self._old_sizes[piece][1]
 
     def count(self, tally: int, machine: int) -> int:
         bucket = self.buckets[tally][machine]
         return 0 if bucket == OUTSIDE else self.counts[tally].get(bucket, 0)
 
-    def shift(self, piece: Piece, sign: int) -> None:
+    def shift(self, piece: RolloutReplica, sign: int) -> None:
         """Add a replica, or with -1 take it away."""
         machine = piece.machine
         self.free[machine] = list(map(sub if sign > 0 else add, self.free[machine], self.demand(piece)))
@@ -96,7 +96,7 @@ class RolloutOccupancy:
         over = self.count(limit.tally, machine) > limit.rule.ceiling
         return over and (limit.guard is None or self.count(limit.guard, machine) > 0)
 
-    def note_crowding(self, piece: Piece) -> None:
+    def note_crowding(self, piece: RolloutReplica) -> None:
         for limit, _ in self.rows[piece.workload].limits:
             if limit.rule.over == "machine" and self._is_broken(limit, piece.machine):
                 self._crowded.setdefault(piece.machine, []).append(limit)
@@ -109,7 +109,7 @@ class RolloutOccupancy:
             return False
         return self.counts[limit.guard].get(OUTSIDE, 0) > 0
 
-    def obstacle(self, piece: Piece) -> Obstacle | None:
+    def obstacle(self, piece: RolloutReplica) -> Obstacle | None:
         """Return something that forbids a start on a machine where the workload may run, partners aside."""
         workload, machine, problem = piece.workload, piece.machine, self.problem
         if self._has_cordons and problem.access[problem.profile[workload], self.candidates[machine]] == STAY_ONLY:

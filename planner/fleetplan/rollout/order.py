@@ -10,7 +10,7 @@ from fleetplan.problem.problem import Problem
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
 from fleetplan.rollout.obstacles import is_hopeless
-from fleetplan.rollout.snapshot import Piece, Snapshot, difference, standing
+from fleetplan.rollout.snapshot import RolloutReplica, Snapshot, difference, standing
 from fleetplan.rollout.state import RolloutState, Wave
 from fleetplan.rollout.sweep import Sweep
 
@@ -52,7 +52,9 @@ def _add_releases(problem: Problem, target: Layout, waves: list[Wave], cap: int 
     return waves
 
 
-def _all_at_once(problem: Problem, origin: Snapshot, target: Layout, excess: Mapping[Piece, int]) -> list[Wave] | None:
+def _all_at_once(
+    problem: Problem, origin: Snapshot, target: Layout, excess: Mapping[RolloutReplica, int]
+) -> list[Wave] | None:
     """Where nothing stops, the fleet only fills towards a valid end state, so all starts are safe together."""
     if any(count > 0 for count in excess.values()) or (not target.on.all() and _daemons_reach_far(problem)):
         return None

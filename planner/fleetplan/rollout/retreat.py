@@ -12,7 +12,7 @@ from fleetplan.problem.primitives import Ints
 from fleetplan.problem.tallies import AffinityRow
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
-from fleetplan.rollout.snapshot import CURRENT, Piece, Snapshot
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
 from fleetplan.rollout.state import RolloutState, Wave
 
 
@@ -27,7 +27,7 @@ def _with_all_on(stage: RolloutState) -> Ledger:
 
 
 def _renumbered(wave: Wave, numbers: list[int], kept: list[bool]) -> Wave:
-    def moved(pieces: list[Piece]) -> list[Piece]:
+    def moved(pieces: list[RolloutReplica]) -> list[RolloutReplica]:
         return [piece._replace(machine=numbers[piece.machine]) for piece in pieces]
 
     return Wave([numbers[machine] for machine in wave.buys if kept[machine]], moved(wave.starts), moved(wave.stops))
@@ -57,7 +57,7 @@ def retreat(stage: RolloutState) -> Route | None:
         return map(int, machines[np.argsort(~target.on[machines], kind="stable")])
 
     def is_taken(workload: int, machine: int) -> bool:
-        piece = Piece(workload, machine, ledger.pick_devices(workload, machine) or 0)
+        piece = RolloutReplica(workload, machine, ledger.pick_devices(workload, machine) or 0)
         return stage.occupancy.obstacle(piece) is not None
 
     # Best is a place that is free already, as the way there is then sure.

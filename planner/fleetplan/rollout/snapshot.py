@@ -16,7 +16,7 @@ from fleetplan_models.quantities import WHOLE_GPU, amounts
 CURRENT = -1
 
 
-class Piece(NamedTuple):
+class RolloutReplica(NamedTuple):
     """A replica. `old` is its position in the workload's `outdated`, or CURRENT."""
 
     workload: int
@@ -26,7 +26,7 @@ class Piece(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """The columns of every replica's Piece, daemons too."""
+    """The columns of every replica's RolloutReplica, daemons too."""
 
     workload: Ints
     machine: Ints
@@ -37,11 +37,11 @@ class Snapshot(NamedTuple):
     def of(cls, layout: Layout) -> "Snapshot":
         return cls(layout.workload, layout.machine, layout.devices, np.full_like(layout.machine, CURRENT))
 
-    def pieces(self, rows: Ints) -> Iterator[Piece]:
-        return map(Piece, *(column[rows].tolist() for column in self))
+    def pieces(self, rows: Ints) -> Iterator[RolloutReplica]:
+        return map(RolloutReplica, *(column[rows].tolist() for column in self))
 
 
-def requests_of(problem: Problem, piece: Piece) -> Mapping[str, int]:
+def requests_of(problem: Problem, piece: RolloutReplica) -> Mapping[str, int]:
     workload = problem.workloads[piece.workload]
     if piece.old != CURRENT and "requests" in (old := workload.spec.outdated[piece.old]).model_fields_set:
         return amounts(old.requests)
@@ -62,7 +62,7 @@ def _mark_outdated(problem: Problem, devices: Ints) -> Ints:
             machine, mask = problem.fleet.machine_index[entry.machine], to_mask(entry.devices)
             row = next((row for row in rows[machine] if devices[row] == mask), rows[machine][-1])
             rows[machine].remove(row)
-            uses_gpu = requests_of(problem, Piece(index, machine, mask, position)).get("gpu")
+            uses_gpu = requests_of(problem, RolloutReplica(index, machine, mask, position)).get("gpu")
             old[row], devices[row] = position, mask or (UNASSIGNED if uses_gpu else 0)
     return old
 
@@ -115,7 +115,7 @@ def standing(problem: Problem, target: Layout) -> Snapshot:
     return found
 
 
-def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Piece, int]:
+def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[RolloutReplica, int]:
     """Return how many of each piece run beyond the end state (above 0) or are missing from it (below 0)."""
     both = Snapshot(*(np.concatenate(pair) for pair in zip(origin, Snapshot.of(target), strict=True)))
     if not len(both.machine):
@@ -126,3 +126,6 @@ def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Piece
     excess = np.add.reduceat(np.where(order < len(origin.machine), 1, -1), firsts)
     differs = (excess != 0) & ~problem.is_daemon[both.workload[order[firsts]]]
     return dict(zip(both.pieces(order[firsts[differs]]), excess[differs].tolist(), strict=True))
+
+
+Piece = RolloutReplica

@@ -13,7 +13,7 @@ from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow
 from fleetplan.rollout.occupancy import RolloutOccupancy
 from fleetplan.rollout.pace import Pace
-from fleetplan.rollout.snapshot import Piece, Snapshot
+from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 
 _PARTNER_TRIES = 8
 
@@ -21,8 +21,8 @@ _PARTNER_TRIES = 8
 @dataclass
 class Wave:
     buys: list[int] = field(default_factory=list)
-    starts: list[Piece] = field(default_factory=list)
-    stops: list[Piece] = field(default_factory=list)
+    starts: list[RolloutReplica] = field(default_factory=list)
+    stops: list[RolloutReplica] = field(default_factory=list)
     releases: list[int] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -35,7 +35,7 @@ class RolloutState:
         problem: Problem,
         origin: Snapshot,
         target: Layout,
-        excess: Mapping[Piece, int],
+        excess: Mapping[RolloutReplica, int],
         cap: int | None,
         wary: bool,
     ) -> None:
@@ -50,10 +50,10 @@ class RolloutState:
         # Whether the time limit ended the sweep, rather than a knot.
         self.out_of_time = False
         # What is left to do, by workload: above 0 for pieces to stop, and below 0 for pieces to start.
-        self.excess: dict[int, dict[Piece, int]] = defaultdict(dict)
+        self.excess: dict[int, dict[RolloutReplica, int]] = defaultdict(dict)
         self.to_start = self.to_stop = self.unfinished = 0
         # For each machine: the pieces that are to leave it, and the room that those to come will take.
-        self.leavers: dict[int, dict[Piece, None]] = defaultdict(dict)
+        self.leavers: dict[int, dict[RolloutReplica, None]] = defaultdict(dict)
         self.booked = [[0] * len(problem.resources)] * len(target.candidates)
         self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
         for need in problem.tallies.affinities:
@@ -61,17 +61,17 @@ class RolloutState:
                 self.needed_by[partner].append(need)
         # In this wave, by tally and bucket: the replicas that start (under 1) and that stop (under -1).
         self._passing: Counter[tuple[int, int, int]] = Counter()
-        self._fresh: set[Piece] = set()
+        self._fresh: set[RolloutReplica] = set()
         for piece, count in excess.items():
             for _ in range(abs(count)):
                 self._owe(piece, 1 if count > 0 else -1)
             if count > 0 and wary:
                 self.occupancy.note_crowding(piece)
 
-    def owed(self, piece: Piece) -> int:
+    def owed(self, piece: RolloutReplica) -> int:
         return self.excess[piece.workload].get(piece, 0)
 
-    def _owe(self, piece: Piece, sign: int) -> None:
+    def _owe(self, piece: RolloutReplica, sign: int) -> None:
         mine = self.excess[piece.workload]
         self.unfinished += not mine
         if now := mine.get(piece, 0) + sign:
@@ -91,7 +91,7 @@ class RolloutState:
             else:
                 del self.leavers[piece.machine][piece]
 
-    def shift(self, piece: Piece, sign: int) -> None:
+    def shift(self, piece: RolloutReplica, sign: int) -> None:
         """Put a replica in place or take it away, outside any wave and with no check."""
         self.occupancy.shift(piece, sign)
         self.pace.shift(piece.workload, sign)
@@ -101,7 +101,7 @@ class RolloutState:
     def full(self) -> bool:
         return self.cap is not None and len(self.wave) >= self.cap
 
-    def _pass(self, piece: Piece, way: int, sign: int) -> None:
+    def _pass(self, piece: RolloutReplica, way: int, sign: int) -> None:
         if self.needed_by:
             for tally, _ in self.problem.tallies.counting[piece.workload]:
                 self._passing[way, tally, self.occupancy.buckets[tally][piece.machine]] += sign
@@ -109,7 +109,7 @@ class RolloutState:
     def _lasting(self, tally: int, machine: int) -> int:
         return self.occupancy.count(tally, machine) - self._passing[-1, tally, self.occupancy.buckets[tally][machine]]
 
-    def begin(self, piece: Piece, sign: int = 1) -> None:
+    def begin(self, piece: RolloutReplica, sign: int = 1) -> None:
         """Add a start to the wave with no check, or with -1 take the last one back."""
         self.occupancy.shift(piece, sign)
         self.pace.started[piece.workload] += sign
@@ -121,7 +121,7 @@ class RolloutState:
         else:
             self.wave.starts.pop()
 
-    def end(self, piece: Piece, sign: int = 1) -> None:
+    def end(self, piece: RolloutReplica, sign: int = 1) -> None:
         """As `begin`, for a stop. Its room is free only once the wave is closed."""
         self.pace.count_stop(piece.workload, sign)
         self._owe(piece, -sign)
@@ -142,7 +142,7 @@ class RolloutState:
         if mark == (0, 0):
             self._fresh.clear()
 
-    def visitor(self, workload: int, machine: int) -> Piece | None:
+    def visitor(self, workload: int, machine: int) -> RolloutReplica | None:
         """Return a replica that could pass through a machine, as far as filters and devices go."""
         problem = self.problem
         if problem.access[problem.profile[workload], self.target.candidates[machine]] != OPEN:
@@ -150,10 +150,12 @@ class RolloutState:
         need = int(problem.gpu_need[workload])
         devices = best_fit(self.occupancy.loads[machine], need) if need else 0
         return (
-            Piece(workload, machine, devices) if devices is not None and problem.workloads[workload].movable else None
+            RolloutReplica(workload, machine, devices)
+            if devices is not None and problem.workloads[workload].movable
+            else None
         )
 
-    def try_start(self, piece: Piece, *, detours: bool = False) -> bool:
+    def try_start(self, piece: RolloutReplica, *, detours: bool = False) -> bool:
         """Start a replica with the partners that it lacks, or nothing. With `detours`, a partner may be a visitor."""
         if (
             self.full
@@ -173,7 +175,7 @@ class RolloutState:
                 return False
         return True
 
-    def _partners(self, need: AffinityRow, machine: int, detours: bool) -> Iterator[Piece]:
+    def _partners(self, need: AffinityRow, machine: int, detours: bool) -> Iterator[RolloutReplica]:
         buckets = self.occupancy.buckets[need.partners]
         for partner in need.rule.partners:
             yield from [
@@ -186,7 +188,7 @@ class RolloutState:
             if not self.problem.is_daemon[partner]:
                 yield from filter(None, (self.visitor(partner, other) for other in near))
 
-    def orphaned(self, piece: Piece) -> AffinityRow | None:
+    def orphaned(self, piece: RolloutReplica) -> AffinityRow | None:
         """Return a need that the stops in this wave leave unmet where this piece was."""
         for need in self.needed_by.get(piece.workload, ()):
             bucket = self.occupancy.buckets[need.partners][piece.machine]
@@ -195,12 +197,12 @@ class RolloutState:
                 return need
         return None
 
-    def dependant(self, need: AffinityRow, machine: int) -> Piece | None:
+    def dependant(self, need: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this need, beside this machine, that is to leave."""
         buckets, mine = self.occupancy.buckets[need.own], self.excess[need.rule.workload]
         return next((p for p, count in mine.items() if count > 0 and buckets[p.machine] == buckets[machine]), None)
 
-    def try_stop(self, piece: Piece) -> bool:
+    def try_stop(self, piece: RolloutReplica) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""
         if self.full or piece in self._fresh or self.pace.stop_barred_by(piece.workload):
             return False
@@ -213,7 +215,7 @@ class RolloutState:
                 return False
         return True
 
-    def try_release(self, machine: int, daemons: list[Piece]) -> bool:
+    def try_release(self, machine: int, daemons: list[RolloutReplica]) -> bool:
         """Release an empty machine ahead of time, as a wave's only kind of action, to be rid of its daemons."""
         if self.full or self.target.on[machine] or not self.on[machine] or self.leavers[machine]:
             return False

@@ -7,13 +7,13 @@ from heapq import heappop, heappush
 from fleetplan.problem.primitives import Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import in_the_way, is_pressed
-from fleetplan.rollout.snapshot import Piece
+from fleetplan.rollout.snapshot import RolloutReplica
 from fleetplan.rollout.state import RolloutState, Wave
 
 # A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
 _TRICKLE, _REST = 16, 4
 # Pieces in order, each once. The last is taken first.
-Pile = dict[Piece, None]
+Pile = dict[RolloutReplica, None]
 
 
 class Sweep:
@@ -28,8 +28,8 @@ class Sweep:
         # Pieces that wait for a change on a machine (its number), or in a tally or a budget (its kind and number).
         self.parked: dict[Hashable, Pile] = defaultdict(dict)
         # Leavers that block a start by more than their size, and those that block one of their own workload.
-        self._blocking: set[Piece] = set()
-        self._self_blocking: set[Piece] = set()
+        self._blocking: set[RolloutReplica] = set()
+        self._self_blocking: set[RolloutReplica] = set()
         self._surveyed: set[Hashable] = set()
         self._due: list[tuple[int, int]] = []
         self._queued: set[int] = set()
@@ -52,14 +52,14 @@ class Sweep:
             # The workloads with the most to do go first, as they decide the number of waves.
             heappush(self._due, (-left, workload))
 
-    def hurry(self, piece: Piece) -> None:
+    def hurry(self, piece: RolloutReplica) -> None:
         """Make a leaver the next of its workload to stop."""
         self._blocking.add(piece)
         self._urgent[piece.workload].pop(piece, None)
         self._urgent[piece.workload][piece] = None
         self._wake(piece.workload)
 
-    def _park_if_blocked(self, piece: Piece) -> bool:
+    def _park_if_blocked(self, piece: RolloutReplica) -> bool:
         obstacle = self.stage.occupancy.obstacle(piece)
         if obstacle is None and self.stage.on[piece.machine]:
             return False
@@ -103,7 +103,7 @@ class Sweep:
         leaving = sum(count for count in self.stage.excess[workload].values() if count > 0)
         return self.stage.pace.spare(workload) + self.stage.pace.started[workload] >= leaving
 
-    def next_stop(self, workload: int) -> tuple[Piece | None, bool]:
+    def next_stop(self, workload: int) -> tuple[RolloutReplica | None, bool]:
         """Return the leaver to stop next, and whether another replica waits for that."""
         urgent, calm = self._urgent[workload], self._calm[workload]
         while urgent:

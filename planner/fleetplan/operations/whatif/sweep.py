@@ -29,7 +29,7 @@ _TOO_LATE = ScenarioResult(name="", status="unknown", cause="the sweep's time li
 
 
 @dataclass(frozen=True)
-class Effort:
+class SweepOptions:
     """How long a sweep may take, and where it runs. `time_limit` bounds all of it, from `started`."""
 
     started: float
@@ -53,7 +53,7 @@ class Effort:
         return math.inf if self.time_limit is None else self.started + self.time_limit - _RESERVE
 
 
-def _lanes(effort: Effort, jobs: int, own_rules: bool) -> tuple[AbstractContextManager[Sequence[Lane]], int]:
+def _lanes(effort: SweepOptions, jobs: int, own_rules: bool) -> tuple[AbstractContextManager[Sequence[Lane]], int]:
     """Return where the jobs run, and the solver threads of each."""
     if effort.scheduler is not None:
         if own_rules:
@@ -64,7 +64,9 @@ def _lanes(effort: Effort, jobs: int, own_rules: bool) -> tuple[AbstractContextM
     return nullcontext([solve_job]) if own_rules else child_lanes(count), workers
 
 
-def run_study(study: Study, effort: Effort, journal: Journal | None, on_result: OnResult | None = None) -> Comparison:
+def run_study(
+    study: Study, effort: SweepOptions, journal: Journal | None, on_result: OnResult | None = None
+) -> Comparison:
     """Solve each distinct variant once. Ctrl-C ends the sweep, not the caller: the rest is then `pending`."""
     seconds = effort.seconds_each or study.seconds_each or effort.time_limit or DEFAULT_SECONDS
     own_rules = any(variant.fleet.rules for variant in study.variants)
@@ -125,7 +127,7 @@ def sweep(
     on_result: OnResult | None = None,
 ) -> Comparison:
     """Run a scenario file. With `resume`, answers are kept beside it until the sweep has ended, and are reused."""
-    effort = Effort(time.monotonic(), time_limit, seconds_each, processes, workers, scheduler, seed, repeatable)
+    effort = SweepOptions(time.monotonic(), time_limit, seconds_each, processes, workers, scheduler, seed, repeatable)
     study = read_study(Path(path), only=[only] if isinstance(only, str) else only, deadline=effort.deadline)
     return run_study(study, effort, Journal(Path(path)) if resume else None, on_result)
 
@@ -144,7 +146,7 @@ def compare(
     on_result: OnResult | None = None,
 ) -> Comparison:
     """Plan a fleet and some edited copies of it, by name, and compare each with it."""
-    effort = Effort(time.monotonic(), time_limit, seconds_each, processes, workers, scheduler, seed, repeatable)
+    effort = SweepOptions(time.monotonic(), time_limit, seconds_each, processes, workers, scheduler, seed, repeatable)
     if BASE in scenarios:
         raise InputError(f"cannot use the name {BASE!r}: that is the name of the unedited fleet")
     variants = []
@@ -154,3 +156,6 @@ def compare(
         except InputError as error:
             raise InputError(*(each.replace(message=f"{each.message} (in {name})") for each in error.errors)) from None
     return run_study(Study(variants), effort, None, on_result)
+
+
+Effort = SweepOptions

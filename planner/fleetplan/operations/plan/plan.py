@@ -20,8 +20,8 @@ from fleetplan.rollout.blockage import holds_of
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.clock import Clock, command_clock
 from fleetplan.solve.incumbent import Incumbent, Solution
+from fleetplan.solve.options import DEFAULT_OPTIONS, SearchOptions
 from fleetplan.solve.survive.fallbacks import with_fallbacks
-from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan, Progress
 from fleetplan_models.policy import Policy
@@ -108,25 +108,22 @@ def plan_problem(
     fleet: Fleet,
     problem: Problem,
     clock: Clock,
+    options: SearchOptions = DEFAULT_OPTIONS,
     *,
-    max_moves: int | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    max_parallel: int | None = None,
     partial: bool = False,
     start_from: Plan | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
     made_for: Fleet | None = None,
+    **keywords: Any,
 ) -> Plan:
     """Plan a problem that was compiled from `fleet`, perhaps with more rules. `max_moves` is only recorded.
 
     Where `fleet` is a variant of the user's own, `made_for` is that one: the fleet that the plan may be applied to.
     """
-    if max_parallel is not None and max_parallel < 1:
-        raise InputError(f"max_parallel should be at least 1, not {max_parallel}")
+    options = replace(options, **keywords)
+    max_moves, max_parallel = options.max_moves, options.max_parallel
     made_for = fleet if made_for is None else made_for
     caps = {"max_moves": max_moves, "max_parallel": max_parallel, "basis": basis_of(made_for)}
-    effort = Effort(clock, seed, workers, max_parallel, on_progress)
+    effort = Effort(clock, options.seed, options.workers, max_parallel, options.on_progress)
     spare = clock.left * (2 / 3 if partial else _DIAGNOSIS_SHARE)
     starts = _starts(problem, start_from, clock.part(clock.left * _FALLBACK_SHARE))
     incumbent = effort.search(problem, clock, starts, spare=spare)

@@ -15,7 +15,6 @@ from fleetplan.solve.level import SET_GOALS, Engine, Level
 from fleetplan.solve.local_search.annealing import Annealing
 from fleetplan.solve.local_search.descent import Descent
 from fleetplan.solve.portfolio.scheduler import Job, run_portfolio
-from fleetplan.solve.readiness import kernels_ready
 
 # Shares of the time, where the first local search has 1. The first sketch is often the best plan by far.
 _FURTHER_LOCAL, _FIRST_SKETCH, _LATER_SKETCHES, _EXACT, _REPAIR = 0.5, 2.0, 0.7, 0.3, 0.08
@@ -60,26 +59,19 @@ def work_on(
     if level.over:
         return
 
-    def compiled() -> bool:
-        return kernels_ready(wait=clock.repeatable)
-
-    jobs = [Job(_local_engine(level, first), lambda: 1.0, compiled)]
-    jobs += [Job(_local_engine(level, first), lambda: _FURTHER_LOCAL, compiled) for _ in range(workers - 1)]
+    jobs = [Job(_local_engine(level, first), lambda: 1.0)]
+    jobs += [Job(_local_engine(level, first), lambda: _FURTHER_LOCAL) for _ in range(workers - 1)]
     if level.goal in (*SET_GOALS, "replicas") and suits_patterns(level.residual):
         jobs.append(
             Job(
                 patterns_engine(level),
                 lambda: _LATER_SKETCHES if level.pattern_solutions_made else _FIRST_SKETCH,
-                compiled,
                 spent=0.2,
             )
         )
     if not level.seeking:
-        # Each repair reads the whole layout, so on a large fleet it only stands in while the kernels compile.
-        small = incumbent.problem.low.sum() <= _MOST_REPAIRED
-        jobs.append(
-            Job(large_neighbourhood_engine(level), lambda: _REPAIR, lambda: small or not compiled(), spent=0.05)
-        )
+        if incumbent.problem.low.sum() <= _MOST_REPAIRED:
+            jobs.append(Job(large_neighbourhood_engine(level), lambda: _REPAIR, spent=0.05))
         jobs.append(Job(later_bounds_engine(level), lambda: 1.0, spent=0.3))
     if most_pairs:
         jobs.append(Job(_exact_engine(level, most_pairs), lambda: _EXACT, spent=0.1))

@@ -77,11 +77,9 @@ class Strategy:
     def _better_by_leaping(self) -> bool:
         """For many replicas on an empty fleet, the compiled search has a first layout sooner than first fit."""
         problem = self.problem
-        if len(problem.running_machine) or problem.low.sum() < _MANY_REPLICAS or problem.survival or not problem.goals:
-            return False
-        from fleetplan.solve.readiness import kernels_ready
-
-        return kernels_ready(wait=self.clock.repeatable)
+        return not (
+            len(problem.running_machine) or problem.low.sum() < _MANY_REPLICAS or problem.survival or not problem.goals
+        )
 
     def _prove_plainly(self) -> None:
         prove_simple_bounds(self.incumbent, self.incumbent.solution.objectives if self.incumbent.solution else ())

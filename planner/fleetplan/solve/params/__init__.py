@@ -1,0 +1,30 @@
+"""Tuning and the time schedule. `SearchParams` holds all of it, in one group for each part of the search."""
+
+from dataclasses import dataclass
+
+from fleetplan.solve.params.finishing import FinishingParams
+from fleetplan.solve.params.portfolio import PortfolioParams
+from fleetplan.solve.params.reachability import ReachabilityParams
+from fleetplan.solve.params.schedule import FrontierParams, ScheduleParams
+
+
+@dataclass(frozen=True)
+class SearchParams:
+    """Every tuned number of a search. None of them bears on whether a plan is valid or a bound is true.
+
+    Attributes:
+        schedule: How the time limit is split between the phases of a plan.
+        portfolio: Which engines run on a lexicographic level, and how they share its time.
+        finishing: How much time is kept for what follows the search.
+        reachability: The search for another end state when the best one has no safe rollout.
+        frontier: How the plans of a cost-against-moves frontier share the time limit.
+    """
+
+    schedule: ScheduleParams = ScheduleParams()
+    portfolio: PortfolioParams = PortfolioParams()
+    finishing: FinishingParams = FinishingParams()
+    reachability: ReachabilityParams = ReachabilityParams()
+    frontier: FrontierParams = FrontierParams()
+
+
+DEFAULT_PARAMS = SearchParams()

@@ -1,0 +1,42 @@
+"""The time that is kept for what follows the search: to order, name, price, verify, save and show a plan."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FinishingParams:
+    """A linear estimate of that time, and the margins around it.
+
+    Attributes:
+        fixed_seconds: For any plan.
+        seconds_per_machine: For each machine of the layout.
+        seconds_per_workload: For each workload.
+        seconds_per_replica: For each replica.
+        seconds_per_start: For each replica that starts.
+        seconds_per_move: For each start that replaces a stop.
+        ordered_move_share: The part of a move's time that remains once the waves are ordered.
+        detours_per_replacement: Further starts for each outdated replica, since replacing in place takes detours.
+        overrun_seconds: Kept because an engine ends its step before it stops.
+        overrun_share: The most of the time that is kept for that.
+        grace_seconds: With an end state in hand, ordering it may run this long past the limit.
+        grace_share: Or this share of the limit, if that is more.
+        trial_replicas: Up to this many replicas, some incumbents get a trial rollout during the search.
+        trial_steps: The length of a trial rollout.
+        blocked_share: Kept for further searches once a trial rollout is blocked.
+    """
+
+    fixed_seconds: float = 0.35
+    seconds_per_machine: float = 5e-5
+    seconds_per_workload: float = 4e-5
+    seconds_per_replica: float = 1.5e-5
+    seconds_per_start: float = 1e-5
+    seconds_per_move: float = 1.1e-4
+    ordered_move_share: float = 0.4
+    detours_per_replacement: float = 0.3
+    overrun_seconds: float = 0.4
+    overrun_share: float = 1 / 50
+    grace_seconds: float = 0.5
+    grace_share: float = 0.05
+    trial_replicas: int = 5_000
+    trial_steps: int = 500
+    blocked_share: float = 1 / 3

@@ -28,6 +28,9 @@ def parameters(name, function):
             yield f"{name}(): {position}={each.name}"
         elif each.kind is each.KEYWORD_ONLY:
             yield f"{name}(): {each.name}="
+        elif typing.get_origin(each.annotation) is typing.Unpack:
+            (keywords,) = typing.get_args(each.annotation)
+            yield from (f"{name}(): {keyword}=" for keyword in keywords.__annotations__)
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     yield f"{name}(): needs={sum(each.default is each.empty and each.kind not in variadic for each in found)}"
 
@@ -86,8 +89,8 @@ def test_nothing_released_is_gone():
 
 
 def test_every_name_that_type_checkers_see_is_public():
-    block = next(node for node in ast.parse(inspect.getsource(fleetplan)).body if isinstance(node, ast.If))
-    assert sorted(alias.asname or alias.name for node in block.body for alias in node.names) == sorted(dir(fleetplan))
+    stub = ast.parse(Path(fleetplan.__file__).with_suffix(".pyi").read_text())
+    assert sorted(alias.asname for node in stub.body for alias in node.names) == sorted(dir(fleetplan))
 
 
 def test_no_public_name_is_also_a_submodule_that_would_replace_it():

@@ -8,7 +8,7 @@ import tomli
 from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
-from fleetplan.views.terminal.schema import json_schema
+from fleetplan.views.schema import json_schema
 from fleetplan_models.fleet import Fleet
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 import typer
 from pydantic_core import to_json
 
-from fleetplan.views.text import plain
 from fleetplan_models.errors import Diagnostic
+from fleetplan_models.text import plain
 from fleetplan_models.words import counted
 
 if TYPE_CHECKING:

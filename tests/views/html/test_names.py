@@ -10,11 +10,11 @@ from markdown_it import MarkdownIt
 import fleetplan as fp
 from fleetplan.views.html.page import html_report, markdown_report
 from fleetplan.views.tables.catalog import TABLES
-from fleetplan.views.tables.columns import Column
-from fleetplan.views.tables.escaping import markdown_text
-from fleetplan.views.tables.table import Table
 from fleetplan.views.terminal.plan import plan_view
-from fleetplan.views.text import plain
+from fleetplan_models.tabular.columns import Column
+from fleetplan_models.tabular.escaping import markdown_text
+from fleetplan_models.tabular.table import Table
+from fleetplan_models.text import plain
 from support.pages import CHEAPER, HOPELESS, SIZE, TOO_DEAR, Page, sweep_of
 from support.views import as_text
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from fleetplan.views.terminal.changes import workload_changes
+from fleetplan.views.tables.changes import workload_changes
 from fleetplan.views.terminal.plan import plan_view
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan

@@ -5,8 +5,8 @@ import pytest
 
 from fleetplan.views.terminal.progress import progress_line
 from fleetplan.views.terminal.widgets import Printer, line, listing, section, table
-from fleetplan.views.text import amount_of_money, number, percent
 from fleetplan_models.plan import Progress
+from fleetplan_models.text import amount_of_money, number, percent
 from fleetplan_models.words import listed
 from support.views import as_text
 

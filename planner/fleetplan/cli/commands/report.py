@@ -53,8 +53,8 @@ def _refuse(given: Mapping[str, object], reason: str) -> None:
 
 
 def _saved_plan(fleet: "Fleet", path: Path, as_json: bool) -> "Plan":
+    from fleetplan.cli.sources import read_saved_plan
     from fleetplan.operations.plan.assemble import violations_of
-    from fleetplan.views.html.sources import read_saved_plan
     from fleetplan.views.tables.plans import has_end_state
     from fleetplan.views.terminal.violations import violations_view
 
@@ -101,7 +101,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a plan or a sweep as one self-contained HTML page."""
-    from fleetplan.views.html.sources import read_sweep, source_kind
+    from fleetplan.cli.sources import read_sweep, source_kind
 
     if out.suffix.lower() in (".json", ".toml", ".csv"):
         raise InputError(Diagnostic(file=str(out), message="a report is HTML or Markdown; end --out in .html or .md"))

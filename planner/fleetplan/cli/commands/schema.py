@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Print a JSON Schema, for editors."""
     from fleetplan.fleet.formats.write import write_atomically
-    from fleetplan.views.terminal.schema import json_schema
+    from fleetplan.views.schema import json_schema
     from fleetplan_models.base import Model
     from fleetplan_models.fleet import Fleet
     from fleetplan_models.plan import Plan

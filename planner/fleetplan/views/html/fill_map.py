@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleetplan.views.tables.fill import Fill, Load
-from fleetplan.views.text import percent
+from fleetplan_models.text import percent
 
 # The fills at which a square takes the next shade.
 STEPS = (0.25, 0.5, 0.75, 0.9)

@@ -3,8 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fleetplan.views.tables.columns import TONES, money, signed_money
-from fleetplan.views.text import number, percent, plain
+from fleetplan_models.tabular.columns import TONES, money, signed_money
+from fleetplan_models.text import number, percent, plain
 from fleetplan_models.words import counted
 
 

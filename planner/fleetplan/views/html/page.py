@@ -11,11 +11,11 @@ from fleetplan.views.html.plan_summary import summarise_plan
 from fleetplan.views.html.summary import Summary
 from fleetplan.views.html.sweep_summary import summarise_sweep
 from fleetplan.views.tables.costs import monthly
-from fleetplan.views.tables.escaping import markdown_text
 from fleetplan.views.tables.plans import fleet_of, has_end_state
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.errors import InputError
 from fleetplan_models.plan import Plan
+from fleetplan_models.tabular.escaping import markdown_text
 
 # A comment on a pull request holds 65,536 characters.
 _MARKDOWN_ROWS = 50

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
-from fleetplan.views.tables.columns import TONES, money, signed_money
+from fleetplan.views.tables.changes import workload_changes
 from fleetplan.views.tables.costs import monthly
 from fleetplan.views.tables.plans import fleet_of, has_end_state
-from fleetplan.views.terminal.changes import workload_changes
 from fleetplan.views.terminal.diff import totals
-from fleetplan.views.text import percent
 from fleetplan_models.plan import Plan
+from fleetplan_models.tabular.columns import TONES, money, signed_money
+from fleetplan_models.text import percent
 from fleetplan_models.words import counted, listed
 
 CAUSES = ("left_out", "conflict", "remedies")

@@ -5,14 +5,14 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from fleetplan.views.tables.catalog import table
-from fleetplan.views.tables.columns import TONES, Tone
-from fleetplan.views.tables.table import Table
 from fleetplan.views.terminal.fleet import fleet_summary
 from fleetplan_models.admission import Admission
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.frontier import Frontier
+from fleetplan_models.tabular.columns import TONES, Tone
+from fleetplan_models.tabular.table import Table
 from fleetplan_models.words import counted
 
 

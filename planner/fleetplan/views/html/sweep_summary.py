@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
-from fleetplan.views.tables.columns import Tone, money
 from fleetplan.views.tables.costs import monthly
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.drill import Drill
+from fleetplan_models.tabular.columns import Tone, money
 from fleetplan_models.words import counted
 
 

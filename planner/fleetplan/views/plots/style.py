@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from fleetplan.views.text import number, plain
+from fleetplan_models.text import number, plain
 
 BEFORE, AFTER, AMBER, GREEN, PURPLE, RED = "#aab3c0", "#2b6cd4", "#e59a1f", "#22a06b", "#8d5fd3", "#d1453d"
 _LONGEST_LABEL = 36

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, RED, figures, finish, label, name_rows, nothing
-from fleetplan.views.tables.columns import money
 from fleetplan.views.tables.costs import monthly
 from fleetplan.views.tables.sweeps import FATES
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.drill import Drill
+from fleetplan_models.tabular.columns import money
 from fleetplan_models.words import counted
 
 _MOST_BARS = 30

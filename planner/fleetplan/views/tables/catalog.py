@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fleetplan.views.tables import costs, explanations, fleets, plans, sweeps
-from fleetplan.views.tables.table import Table
 from fleetplan_models.admission import Admission
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.drill import Drill
@@ -14,6 +13,7 @@ from fleetplan_models.explanation import Explanation, PlanExplanation, Room
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.plan import Plan
+from fleetplan_models.tabular.table import Table
 
 Maker = TypeVar("Maker")
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Literal
 
-from fleetplan.views.tables.columns import Column, columns
 from fleetplan.views.tables.fill import resources_of
 from fleetplan.views.tables.plans import STATES
-from fleetplan.views.tables.table import Table
 from fleetplan_models.cost import CommitmentUse, CostChange
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.machine import HOURS_PER_MONTH
 from fleetplan_models.plan import Plan
+from fleetplan_models.tabular.columns import Column, columns
+from fleetplan_models.tabular.table import Table
 
 Split = Literal["service", "type", "provider"]
 SPLITS: tuple[Split, ...] = ("service", "type", "provider")

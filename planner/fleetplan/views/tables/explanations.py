@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from fleetplan.views.tables.columns import Column, columns, details
-from fleetplan.views.tables.table import Table
 from fleetplan_models.admission import Admission
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
+from fleetplan_models.tabular.columns import Column, columns, details
+from fleetplan_models.tabular.table import Table
 from fleetplan_models.verdicts import Verdict
 
 Verdicts = Mapping[str, Sequence[Verdict]]

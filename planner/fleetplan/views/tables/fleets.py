@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
-from fleetplan.views.tables.columns import Column, columns
 from fleetplan.views.tables.fill import Load, loads_now, resources_of, sizes
-from fleetplan.views.tables.table import Table
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.resolved import ResolvedMachine
+from fleetplan_models.tabular.columns import Column, columns
+from fleetplan_models.tabular.table import Table
 from fleetplan_models.words import listed
 
 # The column for a resource, and how many of its whole amounts make one.

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
-from fleetplan.views.tables.columns import Column, columns
+from fleetplan.views.tables.changes import Change, workload_changes
 from fleetplan.views.tables.fill import Load, plan_fill, resources_of, sizes
 from fleetplan.views.tables.fleets import WHERE, guests, where
-from fleetplan.views.tables.table import Table
-from fleetplan.views.terminal.changes import Change, workload_changes
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
+from fleetplan_models.tabular.columns import Column, columns
+from fleetplan_models.tabular.table import Table
 from fleetplan_models.words import listed
 
 ACTIONS = ("buy", "start", "stop", "release")

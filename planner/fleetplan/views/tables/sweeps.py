@@ -1,10 +1,10 @@
 """A sweep's scenarios, and what a drill's losses do."""
 
-from fleetplan.views.tables.columns import Column, columns, details
 from fleetplan.views.tables.costs import monthly
-from fleetplan.views.tables.table import Table
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.drill import Aftermath, Drill, Fate
+from fleetplan_models.tabular.columns import Column, columns, details
+from fleetplan_models.tabular.table import Table
 from fleetplan_models.words import listed
 
 FATES: tuple[Fate, ...] = ("replaced", "degraded", "lost")

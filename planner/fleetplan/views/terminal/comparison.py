@@ -8,8 +8,8 @@ from rich.text import Text
 
 from fleetplan.views.terminal.drill import timeline_view
 from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
-from fleetplan.views.text import amount_of_money, percent
 from fleetplan_models.comparison import Comparison, ScenarioResult
+from fleetplan_models.text import amount_of_money, percent
 from fleetplan_models.words import counted
 
 _COLOURS = {"optimal": "green", "feasible": "green", "infeasible": "red", "blocked": "red", "error": "red"}

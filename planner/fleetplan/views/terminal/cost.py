@@ -7,10 +7,10 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from fleetplan.views.terminal.widgets import Part, line, more, paragraphs, section, table
-from fleetplan.views.text import amount_of_money, percent
 from fleetplan_models.cost import UNNAMED, CommitmentUse, CostChange, CostReport, Stranded, UseChange
 from fleetplan_models.machine import HOURS_PER_MONTH
 from fleetplan_models.quantities import show_amount
+from fleetplan_models.text import amount_of_money, percent
 
 _MOST_PARTS = 6
 _MOST_ROWS = 12

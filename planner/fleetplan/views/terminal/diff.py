@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.views.terminal.changes import Change, Place
+from fleetplan.views.tables.changes import Change, Place
 from fleetplan.views.terminal.widgets import Part, line, listing, more, paragraphs, section, table
-from fleetplan.views.text import number
 from fleetplan_models.plan import Plan
 from fleetplan_models.resolved import ResolvedMachine
+from fleetplan_models.text import number
 from fleetplan_models.words import counted, listed
 
 # The sign and colour of each kind of change.

@@ -4,8 +4,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.views.terminal.widgets import line, paragraphs, section, table
-from fleetplan.views.text import amount_of_money, percent
 from fleetplan_models.frontier import Frontier
+from fleetplan_models.text import amount_of_money, percent
 from fleetplan_models.words import counted
 
 _BAR = 20

@@ -3,9 +3,9 @@
 from rich.console import RenderableType
 
 from fleetplan.views.terminal.widgets import Part, section, table
-from fleetplan.views.text import number, percent
 from fleetplan_models.plan import Plan
 from fleetplan_models.policy import Goal
+from fleetplan_models.text import number, percent
 
 
 def _value(goal: Goal, value: float | None) -> str:

@@ -6,16 +6,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
-from fleetplan.views.terminal.changes import workload_changes
+from fleetplan.views.tables.changes import workload_changes
 from fleetplan.views.terminal.conflict import conflict_view, left_out_view, remedies_view
 from fleetplan.views.terminal.cost import cost_view, use_view
 from fleetplan.views.terminal.diff import diff_view, totals, totals_line
 from fleetplan.views.terminal.goals import goals_view
 from fleetplan.views.terminal.waves import waves_view
 from fleetplan.views.terminal.widgets import line, paragraphs
-from fleetplan.views.text import percent
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
+from fleetplan_models.text import percent
 from fleetplan_models.words import counted
 
 _NO_PLAN = {

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from fleetplan.views.terminal.widgets import line
-from fleetplan.views.text import number, percent
 from fleetplan_models.plan import Progress
+from fleetplan_models.text import number, percent
 
 
 def progress_line(progress: Progress | None, seconds: float) -> Text:

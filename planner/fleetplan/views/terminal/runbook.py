@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fleetplan.views.terminal.changes import workload_changes
+from fleetplan.views.tables.changes import workload_changes
 from fleetplan.views.terminal.diff import totals
-from fleetplan.views.text import amount_of_money, number, percent, plain
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Action
+from fleetplan_models.text import amount_of_money, number, percent, plain
 from fleetplan_models.words import counted
 
 # A wave of more lines than this is folded away.

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from fleetplan.views.text import plain
+from fleetplan_models.text import plain
 from fleetplan_models.words import counted
 
 # A piece of a line: anything printable, a (text, style) pair, or a line already built.

@@ -2,7 +2,7 @@
 
 import re
 
-from fleetplan.views.text import plain
+from fleetplan_models.text import plain
 
 # Hyphens, dots, and the rest of ordinary names and figures mean nothing inside a line.
 _MARKUP = re.compile(r"[\\`*_~\[\]<>&|$^{}!]|:(?=\S)|(?<=www)\.|#(?!\w)", re.IGNORECASE)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from fleetplan.views.text import amount_of_money, number, percent, plain
+from fleetplan_models.text import amount_of_money, number, percent, plain
 
 # A `state` is one of our own words, such as a status, and may be coloured. A `fill` is a share drawn as a bar.
 Kind = Literal["text", "state", "flag", "count", "number", "money", "change", "share", "fill"]

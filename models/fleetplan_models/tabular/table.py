@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from typing import TYPE_CHECKING, Any
 
-from fleetplan.views.tables.columns import Column
-from fleetplan.views.tables.escaping import csv_cell, markdown_text
 from fleetplan_models.display import Shown
 from fleetplan_models.extras import require_extra
+from fleetplan_models.tabular.columns import Column
+from fleetplan_models.tabular.escaping import csv_cell, markdown_text
 from fleetplan_models.words import counted
 
 if TYPE_CHECKING:

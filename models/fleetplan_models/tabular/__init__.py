@@ -1,0 +1,1 @@
+"""The `Table` that fleets and answers give their rows in."""

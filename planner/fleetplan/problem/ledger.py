@@ -2,18 +2,26 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
-from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
+from fleetplan.problem.primitives import Devices, Filter, Ints, PurchaseLimit, Resource, Source
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, LimitRow, ShareLimitRow, SpreadRow, spread_shortfall
 
 Blocker = Filter | Resource | Devices | LimitRow | AffinityRow | SpreadRow | ShareLimitRow
+# For each change, a call that takes it back: the function and its arguments.
+Journal = list[tuple[Callable[..., object], tuple[Any, ...]]]
+
+
+def source_of(blocker: Blocker) -> Source:
+    """Return the rule behind a blocker."""
+    return blocker.source if isinstance(blocker, Filter | Resource | Devices) else blocker.rule.source
 
 
 def _bump(counts: dict[int, int], key: int, change: int) -> None:
@@ -24,26 +32,48 @@ def _bump(counts: dict[int, int], key: int, change: int) -> None:
 
 
 class Ledger:
-    """`add` and `remove` check nothing, so a ledger can hold a fleet that already breaks a rule.
+    """A mutable placement, with every count that a rule reads kept up to date.
 
-    With `end_state` false, only the rules that hold throughout a rollout block a replica.
+    `add` and `remove` check nothing, so a ledger can hold a fleet that already breaks a rule.
+
+    Args:
+        problem: The rules.
+        layout: The placement to start from.
+        end_state: If false, only the rules that hold throughout a rollout block a replica.
+
+    Attributes:
+        candidates: For each machine, the candidate that it is drawn from.
+        on: For each machine, whether it is on.
+        free: By machine and resource, what is left.
+        guests: For each machine, its replicas by workload. It holds no zero, nor do the next two.
+        machines_of: For each workload, its replicas by machine.
+        counts: For each tally, its count by bucket.
+        totals: For each workload, its replicas.
+        minimum: For each workload, the count that it is being filled to. A spread or a share limit blocks only
+            a replica after which it could not hold at that count.
+        gpu_guests: For each machine, its replicas that use GPUs, as workload and devices.
+        device_loads: For each machine, the load on each device.
+        journal: Where the innermost open `Transaction` collects changes.
     """
 
     def __init__(self, problem: Problem, layout: Layout, *, end_state: bool = True) -> None:
-        self.problem, self.end_state = problem, end_state
+        self.problem = problem
+        self.end_state = end_state
         self.rows = rows_by_workload(problem)
+        self.journal: Journal | None = None
+        self.minimum: list[int] = problem.low.tolist()
         self._sizes = problem.room if end_state else problem.capacity
         self._tallies = problem.tallies
-        self._needs: list[int] = problem.gpu_need.tolist()
-        self.candidates, self.on = layout.candidates.copy(), layout.on.copy()
+        self._gpu_need: list[int] = problem.gpu_need.tolist()
+
+        self.candidates = layout.candidates.copy()
+        self.on = layout.on.copy()
         self.free = self._sizes[self.candidates]
         self._buckets: list[list[int]] = [scope.buckets(self.candidates).tolist() for scope in self._tallies.scopes]
-        # None of these holds a zero: replicas by machine and workload, by workload and machine, and each tally by bucket.
         self.guests: list[dict[int, int]] = [{} for _ in self.candidates]
         self.machines_of: list[dict[int, int]] = [{} for _ in problem.workloads]
         self.counts: list[dict[int, int]] = [{} for _ in self._tallies.all]
         self.totals = [0] * len(problem.workloads)
-        # For each machine, its replicas that use GPUs, as workload and devices.
         self.gpu_guests: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self.device_loads = [
             problem.device_loads(candidate) if problem.devices else [] for candidate in self.candidates.tolist()
@@ -52,12 +82,59 @@ class Ledger:
         for workload, machine, devices in layout.replicas():
             self._count(workload, machine, devices, 1)
 
+    # Reading
+
     def bucket(self, tally: int, machine: int) -> int:
+        """Return the bucket of a tally that this machine lies in, or OUTSIDE."""
         return self._buckets[self._tallies.all[tally].scope.index][machine]
 
     def count(self, tally: int, machine: int) -> int:
         """Return a tally's count in the bucket of this machine."""
         return self.counts[tally].get(self.bucket(tally, machine), 0)
+
+    def replicas_on(self, machine: int) -> list[Replica]:
+        """Return a machine's replicas, daemons too."""
+        replicas = []
+        for workload, count in self.guests[machine].items():
+            if not self._gpu_need[workload]:
+                replicas += [(workload, machine, 0)] * count
+        return replicas + [(workload, machine, devices) for workload, devices in self.gpu_guests.get(machine, ())]
+
+    def replicas_of(self, workload: int, machine: int) -> list[Replica]:
+        """Return one workload's replicas on a machine."""
+        if not self._gpu_need[workload]:
+            return [(workload, machine, 0)] * self.guests[machine].get(workload, 0)
+        return [(guest, machine, devices) for guest, devices in self.gpu_guests.get(machine, ()) if guest == workload]
+
+    def is_empty(self, machine: int) -> bool:
+        """Tell whether a machine runs nothing but daemons."""
+        return all(workload in self.problem.daemons for workload in self.guests[machine])
+
+    def pick_devices(self, workload: int, machine: int) -> int | None:
+        """Return devices for one more replica: 0 if it needs none, None if none fit."""
+        return best_fit(self.device_loads[machine], self._gpu_need[workload]) if self._gpu_need[workload] else 0
+
+    def domain_counts(self, spread: SpreadRow) -> tuple[dict[int, int], int]:
+        """Return a spread's counts in its occupied domains, and how many domains it has."""
+        counts = self.counts[spread.tally]
+        if not self._tallies.all[spread.tally].scope.per_machine:
+            occupied = {domain: counts[domain] for domain in spread.domains.tolist() if domain in counts}
+            return occupied, len(spread.domains)
+        occupied = {machine: count for machine, count in counts.items() if spread.eligible[self.candidates[machine]]}
+        bought = int(spread.eligible[self.candidates[self.problem.declared :]].sum())
+        return occupied, len(spread.domains) + bought
+
+    def to_layout(self, *, release_empty: bool = True) -> Layout:
+        """Return the placement as it stands. With `release_empty`, the empty machines that may go are gone."""
+        replicas = [replica for machine in range(len(self.candidates)) for replica in self.replicas_on(machine)]
+        return settle(self.problem, self.candidates, *as_columns(replicas), keep_on=None if release_empty else self.on)
+
+    # Changing
+
+    def on_rollback(self, undo: Callable[..., object], *arguments: object) -> None:
+        """Have a function called with these arguments if the open transaction, if any, is rolled back."""
+        if self.journal is not None:
+            self.journal.append((undo, arguments))
 
     def _count(self, workload: int, machine: int, devices: int, sign: int) -> None:
         _bump(self.guests[machine], workload, sign)
@@ -66,129 +143,145 @@ class Ledger:
         for tally, weight in self._tallies.counting[workload]:
             if (bucket := self.bucket(tally, machine)) != OUTSIDE:
                 _bump(self.counts[tally], bucket, sign * weight)
-        if need := self._needs[workload]:
-            charge(self.device_loads[machine], need, devices, sign)
+        if gpu_need := self._gpu_need[workload]:
+            charge(self.device_loads[machine], gpu_need, devices, sign)
             if sign > 0:
                 self.gpu_guests[machine].append((workload, devices))
             else:
                 self.gpu_guests[machine].remove((workload, devices))
 
-    def pick_devices(self, workload: int, machine: int) -> int | None:
-        """Return devices for one more replica: 0 if it needs none, None if none fit."""
-        return best_fit(self.device_loads[machine], self._needs[workload]) if self._needs[workload] else 0
-
     def add(self, workload: int, machine: int, devices: int | None = None) -> Replica:
         """Add a replica, on the best-fitting devices unless they are given. Return what `remove` takes."""
-        devices = (self.pick_devices(workload, machine) or 0) if devices is None else devices
+        if devices is None:
+            devices = self.pick_devices(workload, machine) or 0
         self.free[machine] -= self.problem.demand[workload]
         self._count(workload, machine, devices, 1)
+        self.on_rollback(self.remove, workload, machine, devices)
         return workload, machine, devices
 
     def remove(self, workload: int, machine: int, devices: int) -> None:
+        """Remove a replica that is there."""
         self.free[machine] += self.problem.demand[workload]
         self._count(workload, machine, devices, -1)
+        self.on_rollback(self.add, workload, machine, devices)
 
-    def replicas_on(self, machine: int) -> list[Replica]:
-        plain = [
-            (each, machine, 0) for each, n in self.guests[machine].items() if not self._needs[each] for _ in range(n)
-        ]
-        return plain + [(each, machine, devices) for each, devices in self.gpu_guests.get(machine, ())]
+    def set_on(self, machine: int, on: bool) -> None:
+        """Mark a machine as on or off, and start or stop nothing."""
+        self.on_rollback(self.set_on, machine, self.on[machine])
+        self.on[machine] = on
 
     def switch_on(self, machine: int) -> bool:
         """Turn a machine on and start its daemons. Return whether they all fit."""
-        self.on[machine], fit = True, True
-        for daemon, reach in self.problem.daemons.items():
-            if reach[self.candidates[machine]]:
-                fit &= self.fits(daemon, machine)
+        self.set_on(machine, True)
+        all_fit = True
+        for daemon, runs_on in self.problem.daemons.items():
+            if runs_on[self.candidates[machine]]:
+                all_fit = all_fit and self.fits(daemon, machine)
                 self.add(daemon, machine)
-        return fit
+        return all_fit
 
     def switch_off(self, machine: int) -> list[Replica]:
         """Turn a machine off, and return the replicas that were on it, daemons too."""
         replicas = self.replicas_on(machine)
-        for replica in replicas:
+        # Backwards, so that a rollback puts them back in their order.
+        for replica in reversed(replicas):
             self.remove(*replica)
-        self.on[machine] = False
+        self.set_on(machine, False)
         return replicas
 
-    def append_machine(self, candidate: int) -> int:
-        """Add a machine for an offer, still off, and return its number."""
+    def append_machine(self, offer: int) -> int:
+        """Add a machine drawn from an offer, still off, and return its number. Only a rollback takes it away."""
         machine = len(self.candidates)
-        self.candidates, self.on = np.append(self.candidates, candidate), np.append(self.on, False)
-        self.free = np.concatenate([self.free, self._sizes[[candidate]]])
+        self.candidates = np.append(self.candidates, offer)
+        self.on = np.append(self.on, False)
+        self.free = np.concatenate([self.free, self._sizes[[offer]]])
         self.guests.append({})
-        self.device_loads.append(self.problem.device_loads(candidate))
+        self.device_loads.append(self.problem.device_loads(offer))
         for scope, buckets in zip(self._tallies.scopes, self._buckets, strict=False):
-            bucket = int(scope.of_candidate[candidate])
+            bucket = int(scope.of_candidate[offer])
             buckets.append(machine if scope.per_machine and bucket != OUTSIDE else bucket)
+        self.on_rollback(self._drop_last_machine)
         return machine
 
     def pop_machine(self) -> None:
-        """Undo the last `append_bin`."""
+        """Undo the last `append_machine`."""
         self.switch_off(len(self.candidates) - 1)
+        self.on_rollback(self.append_machine, self.candidates[-1])
+        self._drop_last_machine()
+
+    def _drop_last_machine(self) -> None:
         self.candidates, self.on, self.free = self.candidates[:-1], self.on[:-1], self.free[:-1]
         self.guests.pop()
         self.device_loads.pop()
         for buckets in self._buckets:
             buckets.pop()
 
+    # What blocks one more replica
+
     def open_machines(self, workload: int) -> Ints:
-        """Return, in order, the machines that are on, open to the workload and roomy enough. `fits` has the last word."""
+        """Return the machines that are on, open to the workload and roomy enough. `fits` has the last word."""
         problem = self.problem
-        mask = self.on & (problem.access[problem.profile[workload]][self.candidates] == OPEN)
+        suitable = self.on & (problem.access[problem.profile[workload]][self.candidates] == OPEN)
         for column, amount in enumerate(problem.demand[workload].tolist()):
-            mask &= self.free[:, column] >= amount
-        if self._needs[workload]:
-            mask &= problem.gpu_count[self.candidates] > 0
-        return np.flatnonzero(mask)
+            suitable &= self.free[:, column] >= amount
+        if self._gpu_need[workload]:
+            suitable &= problem.gpu_count[self.candidates] > 0
+        return np.flatnonzero(suitable)
 
     def fits(self, workload: int, machine: int, *, staying: bool = False) -> bool:
+        """Tell whether nothing blocks one more replica here. The arguments are those of `blockers`."""
         return next(self.blockers(workload, machine, staying=staying), None) is None
 
+    def fits_with_partners(self, workload: int, machine: int, *, staying: bool = False) -> bool:
+        """Tell whether one more replica would fit here if its partners came too."""
+        return all(isinstance(blocker, AffinityRow) for blocker in self.blockers(workload, machine, staying=staying))
+
     def blockers(self, workload: int, machine: int, *, staying: bool = False) -> Iterator[Blocker]:
-        """Yield all that forbids one more replica here. A `staying` replica is no new start."""
+        """Yield all that forbids one more replica.
+
+        Args:
+            workload: Whose replica it is.
+            machine: Where it would run.
+            staying: Whether it runs there already, and so is no new start.
+        """
         problem, rows, candidate = self.problem, self.rows[workload], self.candidates[machine]
         if problem.access[problem.profile[workload], candidate] < (STAY_ONLY if staying else OPEN):
-            for rule in problem.filters[workload]:
-                if not (staying and rule.starts_only) and not problem.masks.passing(rule.test)[candidate]:
-                    yield rule
+            yield from self._failed_filters(workload, candidate, staying)
         sizes = zip(problem.resources, problem.demand[workload].tolist(), self.free[machine].tolist(), strict=True)
         yield from (resource for resource, amount, free in sizes if amount > free)
         for limit, weight in rows.limits:
-            bucket = self.bucket(limit.tally, machine)
-            binds = limit.guard is None or limit.rule.guard == workload or bucket in self.counts[limit.guard]
-            if binds and bucket != OUTSIDE and self.counts[limit.tally].get(bucket, 0) + weight > limit.rule.ceiling:
+            if limit.blocks(self.counts, self.bucket(limit.tally, machine), workload, weight):
                 yield limit
         if problem.devices and self.pick_devices(workload, machine) is None:
             yield problem.devices
         if self.end_state:
-            yield from (balance for balance in rows.spreads if not self._keeps_balance(balance, machine))
-            for share_limit in rows.share_limits:
-                most = math.floor(share_limit.rule.share * max(problem.low[workload], self.totals[workload] + 1))
-                if (
-                    self.bucket(share_limit.tally, machine) != OUTSIDE
-                    and self.count(share_limit.tally, machine) >= most
-                ):
-                    yield share_limit
-        yield from (need for need in rows.affinities if not self.count(need.partners, machine))
+            yield from (spread for spread in rows.spreads if not self._keeps_spread(spread, machine))
+            yield from (share for share in rows.share_limits if not self._keeps_share(share, machine))
+        yield from (affinity for affinity in rows.affinities if not self.count(affinity.partners, machine))
 
-    def domain_counts(self, row: SpreadRow) -> tuple[dict[int, int], int]:
-        """Return a balance's counts in its occupied domains, and how many domains it has."""
-        counts = self.counts[row.tally]
-        if self._tallies.all[row.tally].scope.per_machine:
-            bought = int(row.eligible[self.candidates[self.problem.declared :]].sum())
-            return {machine: n for machine, n in counts.items() if row.eligible[self.candidates[machine]]}, len(
-                row.domains
-            ) + bought
-        return {domain: counts[domain] for domain in row.domains.tolist() if domain in counts}, len(row.domains)
+    def _failed_filters(self, workload: int, candidate: int, staying: bool) -> Iterator[Filter]:
+        for rule in self.problem.filters[workload]:
+            waived = staying and rule.starts_only
+            if not waived and not self.problem.masks.passing(rule.test)[candidate]:
+                yield rule
 
-    def _keeps_balance(self, row: SpreadRow, machine: int) -> bool:
+    def share_allowance(self, share: ShareLimitRow) -> tuple[int, int]:
+        """Return how many replicas a share limit allows once there is one more, and out of how many."""
+        workload = share.rule.workload
+        total = max(self.minimum[workload], self.totals[workload] + 1)
+        return math.floor(share.rule.share * total), total
+
+    def _keeps_share(self, share: ShareLimitRow, machine: int) -> bool:
+        allowed, _ = self.share_allowance(share)
+        return self.bucket(share.tally, machine) == OUTSIDE or self.count(share.tally, machine) < allowed
+
+    def _keeps_spread(self, spread: SpreadRow, machine: int) -> bool:
         """Tell whether the replicas still missing after this one could complete the spread."""
-        if not row.eligible[self.candidates[machine]] or (bucket := self.bucket(row.tally, machine)) == OUTSIDE:
+        rule, bucket = spread.rule, self.bucket(spread.tally, machine)
+        if bucket == OUTSIDE or not spread.eligible[self.candidates[machine]]:
             return True
-        rule = row.rule
-        counts, domains = self.domain_counts(row)
-        missing = sum(max(0, int(self.problem.low[member]) - self.totals[member]) for member in rule.members)
+        counts, domains = self.domain_counts(spread)
+        missing = sum(max(0, self.minimum[member] - self.totals[member]) for member in rule.members)
         # Past the minimum, a replica may also mend a spread that is already uneven.
         allowed = missing - 1 if missing else max(0, spread_shortfall(rule, counts, domains) - 1)
         counts[bucket] = counts.get(bucket, 0) + 1
@@ -196,16 +289,14 @@ class Ledger:
             return False
         return spread_shortfall(rule, counts, domains) <= allowed
 
-    def may_buy(self, candidate: int) -> bool:
-        bought = Counter(self.candidates[self.problem.declared :].tolist())
-        purchase_limits = (
-            purchase_limit for purchase_limit in self.problem.purchase_limits if candidate in purchase_limit.candidates
-        )
-        return all(
-            sum(bought[each] for each in purchase_limit.candidates) < purchase_limit.ceiling
-            for purchase_limit in purchase_limits
-        )
+    def purchase_blockers(self, offer: int) -> Iterator[PurchaseLimit]:
+        """Yield the limits that forbid one more machine from this offer."""
+        for limit in self.problem.purchase_limits:
+            if offer in limit.candidates:
+                bought = Counter(self.candidates[self.problem.declared :].tolist())
+                if sum(bought[candidate] for candidate in limit.candidates) >= limit.ceiling:
+                    yield limit
 
-    def to_layout(self, *, release_empty: bool = True) -> Layout:
-        replicas = [replica for machine in range(len(self.candidates)) for replica in self.replicas_on(machine)]
-        return settle(self.problem, self.candidates, *as_columns(replicas), keep_on=None if release_empty else self.on)
+    def may_buy(self, offer: int) -> bool:
+        """Tell whether the purchase limits allow one more machine from this offer."""
+        return next(self.purchase_blockers(offer), None) is None

@@ -5,7 +5,7 @@ Leaving out any primitive only ever widens the set of valid end states.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
@@ -118,6 +118,12 @@ class Limit(NamedTuple):
     what: str
     guard: int | None = None
     weights: tuple[int, ...] | None = None
+    # The host port, if that is what is counted, as in "tcp/80" or "tcp/10.0.0.1:80".
+    port: str | None = None
+
+    def weighted_members(self) -> Iterator[tuple[int, int]]:
+        """Yield each member with what one of its replicas counts for."""
+        return zip(self.members, self.weights or (1,) * len(self.members), strict=True)
 
 
 class Affinity(NamedTuple):

@@ -8,6 +8,7 @@ from fleetplan.explainer.binding import binding_causes
 from fleetplan.problem.goals.values import rank_within
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import AffinityRow, ShareLimitRow, SpreadRow
 from fleetplan.solve.admission.own_rules import AdmittingFit
@@ -41,27 +42,27 @@ def _may_open(ledger: Ledger, workload: int, machine: int) -> bool:
 
 
 def _several_at_once(fit: AdmittingFit, workload: int, most: int) -> bool:
-    problem, ledger, mark = fit.problem, fit.ledger, len(fit.placed)
+    ledger = fit.ledger
     rows, total = ledger.rows[workload], ledger.totals[workload]
     strides = {len(row.domains) for row in rows.spreads if row.rule.max_skew == 0}
     strides |= set(range(2, _MOST_AT_ONCE) if strides or rows.share_limits else ())
     strides |= {row.rule.min_domains - total for row in rows.spreads}
     for stride in sorted(each for each in strides if 1 < each <= most - total):
-        problem.low[workload] = total + stride
-        done = all(fit.place_one(workload) for _ in range(stride))
-        problem.low[workload] = 0
-        if done:
-            return True
-        fit.undo(mark)
+        with Transaction(ledger) as together:
+            ledger.minimum[workload] = total + stride
+            done = all(fit.place_one(workload) for _ in range(stride))
+            ledger.minimum[workload] = 0
+            if done:
+                together.commit()
+                return True
     return False
 
 
 def fill_up(standing: Problem, workload: int, most: int, clock: Clock) -> Filled:
     """Add replicas until none fits, or until it has `most`. Partners come along, within their own counts."""
-    problem = Problem(standing.fleet, standing.primitives, ())
+    ledger = Ledger(standing, running_layout(standing))
     # With no minimum to reach, each replica must leave the spreads valid, not merely attainable.
-    problem.low[workload] = 0
-    ledger = Ledger(problem, running_layout(problem))
+    ledger.minimum[workload] = 0
     fit, before = AdmittingFit(ledger, (), allowed=None, buy=False), ledger.totals[workload]
     machines, stuck = _interleaved(ledger, workload), False
     while not stuck and ledger.totals[workload] < most and clock.left:

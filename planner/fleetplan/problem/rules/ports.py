@@ -20,4 +20,4 @@ def compile_ports(fleet: ResolvedFleet) -> Iterator[Limit]:
             joined = tuple(sorted(members | everywhere))
             socket = f"{protocol}/{address}:{number}" if address else f"{protocol}/{number}"
             source = Source.of("host_ports", fleet.workloads[joined[0]])
-            yield Limit(source, joined, "machine", 1, f"replica binding {socket}")
+            yield Limit(source, joined, "machine", 1, f"replica binding {socket}", port=socket)

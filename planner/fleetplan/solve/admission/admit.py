@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from fleetplan.problem.devices import to_devices
 from fleetplan.problem.layout import name_machines
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.admission.refusal import candidate_verdicts, refusal_reason, summarise
 from fleetplan.solve.admission.standing import standing_fit
@@ -41,12 +42,13 @@ def admit_with(fit: AdmittingFit, workload: int) -> Admission:
         raise InputError(
             f"{name!r} is a daemon: it comes with every machine that passes its filters, so plan it instead"
         )
-    stuck = fit.fill(workload)
-    if stuck is None:
-        return _admitted(fit, workload, first)
-    candidates = candidate_verdicts(fit, stuck)
-    reason = refusal_reason(fit.ledger, stuck, candidates)
-    fit.undo(first)
+    with Transaction(fit.ledger) as admission:
+        stuck = fit.fill(workload)
+        if stuck is None:
+            admission.commit()
+            return _admitted(fit, workload, first)
+        candidates = candidate_verdicts(fit, stuck)
+        reason = refusal_reason(fit.ledger, stuck, candidates)
     return Admission(
         status="refused",
         workload=name,

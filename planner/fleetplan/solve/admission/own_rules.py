@@ -100,10 +100,6 @@ class AdmittingFit(FirstFit):
         )
         self._placements, self._store = _Placements(self), self.problem.fleet.spec.store
 
-    def place_on(self, workload: int, machine: int) -> bool:
-        """Add one replica on this machine, with the partners that it lacks there, if nothing forbids it."""
-        return self._try(workload, machine, self.problem.high)
-
     def vetoed(self, workload: int, machine_index: int) -> list[Verdict]:
         """Return the verdicts of the filters that read what is placed."""
         subject, machine = (

@@ -10,6 +10,7 @@ from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.layout import running_layout
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.solve.admission.compatibility import layered_fleet
@@ -54,9 +55,5 @@ def standing_fit(
     else:
         problem = Problem(resolved)
         ledger, lock = Ledger(problem, running_layout(problem)), RLock()
-    with lock:
-        fit = AdmittingFit(ledger, vetoes, allowed=group_candidates(ledger.problem, group), buy=buy)
-        try:
-            yield fit
-        finally:
-            fit.undo()
+    with lock, Transaction(ledger):
+        yield AdmittingFit(ledger, vetoes, allowed=group_candidates(ledger.problem, group), buy=buy)

@@ -1,0 +1,43 @@
+"""How many replicas of one workload the limits let a machine or a domain hold, were it otherwise empty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.arrays import read_only
+from fleetplan.problem.primitives import Ints, Source
+from fleetplan.problem.problem import Problem
+
+
+class Cap(NamedTuple):
+    """The most replicas of a workload in one domain, and the rule that says so."""
+
+    replicas: int
+    source: Source
+
+
+def domain_caps(problem: Problem, over: str | None) -> dict[int, Cap]:
+    """Return the tightest cap of each workload that has one.
+
+    Args:
+        problem: The problem.
+        over: The domain key whose limits are read; None for those on the whole fleet.
+    """
+    caps: dict[int, Cap] = {}
+    for limit in (row.rule for row in problem.tallies.limits if row.rule.over == over):
+        for member, weight in limit.weighted_members():
+            if weight and limit.guard in (None, member):
+                cap = Cap(limit.ceiling // weight, limit.source)
+                caps[member] = min(cap, caps.get(member, cap))
+    return caps
+
+
+@per_object
+def machine_caps(problem: Problem) -> Ints:
+    """Return the most replicas of each workload that one machine may hold."""
+    most = np.where(problem.is_daemon, 1, problem.high)
+    for over in ("machine", None):
+        for workload, cap in domain_caps(problem, over).items():
+            most[workload] = min(most[workload], cap.replicas)
+    return read_only(most)

@@ -1,0 +1,75 @@
+"""What a machine has left for replicas once its daemons run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.arrays import read_only
+from fleetplan.problem.primitives import UNLIMITED, Bools, Ints, Source
+from fleetplan.problem.problem import Problem
+from fleetplan_models.quantities import WHOLE_GPU
+
+
+def less_daemons(problem: Problem, supply: Ints, demand: Ints) -> Ints:
+    """Return what each candidate has left of a supply once its daemons run. That may be negative.
+
+    Args:
+        problem: Says which daemons run where.
+        supply: An amount, or a row of amounts, for each candidate.
+        demand: The same for one replica of each workload.
+    """
+    left = supply.copy()
+    for daemon, runs_on in problem.daemons.items():
+        left[runs_on] -= demand[daemon]
+    return left
+
+
+@per_object
+def net_room(problem: Problem) -> Ints:
+    """Return, by candidate and resource, what replicas may use at the end. A negative entry leaves room for none."""
+    return read_only(less_daemons(problem, problem.room, problem.demand))
+
+
+@per_object
+def net_capacity(problem: Problem) -> Ints:
+    """Return, by candidate and resource, what replicas may use during a rollout or after a loss: headroom too."""
+    return read_only(less_daemons(problem, problem.capacity, problem.demand))
+
+
+class NetSizes(NamedTuple):
+    """Demands and net room, with GPUs as one more resource if the problem has any."""
+
+    # For each resource.
+    names: tuple[str, ...]
+    sources: tuple[Source, ...]
+    # By workload and resource.
+    demand: Ints
+    # By candidate and resource. A negative entry leaves room for no replica.
+    room: Ints
+
+    @property
+    def unlimited(self) -> Bools:
+        """By candidate and resource, whether no amount is too much."""
+        return self.room > UNLIMITED // 2
+
+
+def net_sizes(problem: Problem, *, end_state: bool = True) -> NetSizes:
+    """Return every resource that can be counted in plain sums.
+
+    Args:
+        problem: The problem.
+        end_state: Whether headroom must stay free.
+    """
+    names = tuple(rule.name for rule in problem.resources)
+    sources = tuple(rule.source for rule in problem.resources)
+    room = net_room(problem) if end_state else net_capacity(problem)
+    if problem.devices is None:
+        return NetSizes(names, sources, problem.demand, room)
+    gpus = (WHOLE_GPU * problem.gpu_count - problem.gpu_held).clip(0)
+    return NetSizes(
+        names=(*names, "gpu"),
+        sources=(*sources, problem.devices.source),
+        demand=np.column_stack([problem.demand, problem.gpu_need]),
+        room=np.column_stack([room, less_daemons(problem, gpus, problem.gpu_need)]),
+    )

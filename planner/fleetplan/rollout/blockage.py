@@ -1,105 +1,153 @@
 """Say what a rollout is stuck on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from fleetplan.problem.layout import name_machines
-from fleetplan.problem.primitives import Filter, Resource, Source
+from fleetplan.problem.primitives import Filter, Limit, Resource, Source
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.problem.verdicts import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
+from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState
+from fleetplan_models.resolved import ResolvedWorkload
 
 _MOST_LINKS = 12
+_LEAVERS_NAMED = 3
 
 
 class Hold(NamedTuple):
+    """One link in a deadlock: the rule that holds up a start or a stop of a workload, and how."""
+
     source: Source
     workload: int
     message: str
 
 
-class _Reading:
-    def __init__(self, stage: RolloutState) -> None:
-        self.stage, self.workloads = stage, stage.problem.workloads
-        self.names, _ = name_machines(stage.problem, stage.target.candidates.tolist())
+class _WaitForGraph:
+    """Who waits for whom in a rollout that is stuck, in words."""
 
-    def title(self, piece: RolloutReplica) -> str:
-        return f"{'' if piece.old == CURRENT else 'the old '}{self.workloads[piece.workload].name}"
+    def __init__(self, state: RolloutState) -> None:
+        self.state = state
+        self.workloads = state.problem.workloads
+        self.names, _ = name_machines(state.problem, state.target.candidates.tolist())
 
-    def start(self, piece: RolloutReplica) -> tuple[Hold, list[RolloutReplica]]:
+    def _title(self, replica: RolloutReplica) -> str:
+        name = self.workloads[replica.workload].name
+        return name if replica.old == CURRENT else f"the old {name}"
+
+    def _limit_reason(self, rule: Limit) -> str:
+        if rule.guard is not None:
+            return f"a {rule.over} with {self.workloads[rule.guard].name} may hold {limit_terms(rule)}"
+        where = "" if rule.over in (None, "machine") else f" in its {rule.over}"
+        return f"there is no room for another {rule.what}{where}"
+
+    def _reason(self, obstacle: Obstacle) -> tuple[Source, str]:
+        if isinstance(obstacle, LimitRow):
+            return obstacle.rule.source, self._limit_reason(obstacle.rule)
+        if isinstance(obstacle, Filter):
+            return obstacle.source, "the machine takes no new replica of it"
+        if isinstance(obstacle, Resource):
+            return obstacle.source, f"too little {obstacle.name} is free"
+        return obstacle.source, "too little GPU is free"
+
+    def _until(self, leavers: list[RolloutReplica]) -> str:
+        if not leavers:
+            return ""
+        events = (f"{self._title(leaver)} leaves {self.names[leaver.machine]}" for leaver in leavers[:_LEAVERS_NAMED])
+        return f" until {', '.join(dict.fromkeys(events))}"
+
+    def _without_partner(self, start: RolloutReplica, cannot: str) -> Hold:
+        state = self.state
+        affinities = state.occupancy.rows[start.workload].affinities
+        unmet = (each for each in affinities if not state.occupancy.count(each.partners, start.machine))
+        rule = next(unmet, affinities[0]).rule
+        message = f"{cannot} without {rule.what}, which cannot start there with it"
+        if state.max_parallel is not None:
+            message += f", in waves of at most {state.max_parallel} (--max-parallel)"
+        return Hold(rule.source, start.workload, message)
+
+    def _on_start(self, start: RolloutReplica) -> tuple[Hold, list[RolloutReplica]]:
         """Return why a replica cannot start, and the leavers that it waits for."""
-        stage, workload = self.stage, self.workloads[piece.workload]
-        cannot = f"{workload.name} cannot start on {self.names[piece.machine]}"
-        if obstacle := stage.occupancy.obstacle(piece):
-            leavers = in_the_way(stage, piece, obstacle)
-            who = ", ".join(dict.fromkeys(f"{self.title(p)} leaves {self.names[p.machine]}" for p in leavers[:3]))
-            if isinstance(obstacle, LimitRow) and (guard := obstacle.rule.guard) is not None:
-                source, rule = obstacle.rule.source, obstacle.rule
-                why = f"a {rule.over} with {self.workloads[guard].name} may hold {limit_terms(rule)}"
-            elif isinstance(obstacle, LimitRow):
-                source, why = obstacle.rule.source, f"there is no room for another {obstacle.rule.what}"
-                why += "" if obstacle.rule.over in (None, "machine") else f" in its {obstacle.rule.over}"
-            elif isinstance(obstacle, Filter):
-                source, why = obstacle.source, "the machine takes no new replica of it"
-            else:
-                source = obstacle.source
-                why = f"too little {obstacle.name if isinstance(obstacle, Resource) else 'GPU'} is free"
-            return Hold(source, piece.workload, f"{cannot}{f' until {who}' if who else ''}: {why}"), leavers
-        own = [each for each, count in stage.excess[piece.workload].items() if count > 0]
-        needs = stage.occupancy.rows[piece.workload].affinities
-        if stage.pace.may_start(piece.workload) and needs:
-            need = next((need for need in needs if not stage.occupancy.count(need.partners, piece.machine)), needs[0])
-            limit = "" if stage.cap is None else f", in waves of at most {stage.cap} (--max-parallel)"
-            message = f"{cannot} without {need.rule.what}, which cannot start there with it{limit}"
-            return Hold(need.rule.source, piece.workload, message), []
+        state = self.state
+        workload = self.workloads[start.workload]
+        cannot = f"{workload.name} cannot start on {self.names[start.machine]}"
+        if obstacle := state.occupancy.obstacle(start):
+            leavers = in_the_way(state, start, obstacle)
+            source, reason = self._reason(obstacle)
+            return Hold(source, start.workload, f"{cannot}{self._until(leavers)}: {reason}"), leavers
+        if state.availability.may_start(start.workload) and state.occupancy.rows[start.workload].affinities:
+            return self._without_partner(start, cannot), []
+        own_leavers = [replica for replica, count in state.excess[start.workload].items() if count > 0]
+        source = Source.of("max_surge", workload, "rollout.max_surge")
         message = f"{cannot} until one of its replicas stops: max_surge is {workload.max_surge}"
-        return Hold(Source.of("max_surge", workload, "rollout.max_surge"), piece.workload, message), own
+        return Hold(source, start.workload, message), own_leavers
 
-    def stop(self, piece: RolloutReplica) -> Hold:
-        stage, at, workload = self.stage, piece.workload, self.workloads[piece.workload]
-        cannot = f"{self.title(piece)} cannot stop on {self.names[piece.machine]}"
-        match stage.pace.stop_barred_by(at):
+    def _stop_reason(self, index: int) -> tuple[Source, str]:
+        """Return the rule that keeps a workload's replicas from stopping, and the end of a sentence that says so."""
+        availability = self.state.availability
+        workload = self.workloads[index]
+        match availability.stop_barred_by(index):
             case "max_unavailable":
-                detour = "no other machine has room for it meanwhile" if workload.movable else "it is not movable"
-                detour = detour if workload.max_surge else "max_surge is 0"
-                message = f"{cannot} first: max_unavailable is {workload.max_unavailable}, and {detour}"
-                return Hold(Source.of("max_unavailable", workload, "rollout.max_unavailable"), at, message)
+                source = Source.of("max_unavailable", workload, "rollout.max_unavailable")
+                return source, f"first: max_unavailable is {workload.max_unavailable}, and {_why_no_detour(workload)}"
             case "quorum":
-                return Hold(Source.of("quorum", workload), at, f"{cannot} first: the rest would be no majority")
+                return Source.of("quorum", workload), "first: the rest would be no majority"
             case "disruption_budgets":
-                number = stage.pace.spent_budget(at) or 0
-                budget = stage.pace.budgets[number]
+                number = availability.spent_budget(index) or 0
+                budget = availability.budgets[number]
                 title = budget.name or ", ".join(budget.workloads)
-                message = f"{cannot} first: the budget of {title} allows {budget.max_unavailable} unavailable"
-                return Hold(
-                    Source("disruption_budgets", "disruption_budgets", str(number), "max_unavailable"), at, message
-                )
-        need = stage.needed_by[at][0]
-        other = self.workloads[need.rule.workload].name
-        return Hold(need.rule.source, at, f"{cannot} while {other} needs it, and the two cannot leave together")
+                source = Source("disruption_budgets", "disruption_budgets", str(number), "max_unavailable")
+                return source, f"first: the budget of {title} allows {budget.max_unavailable} unavailable"
+        rule = self.state.needed_by[index][0].rule
+        return rule.source, f"while {self.workloads[rule.workload].name} needs it, and the two cannot leave together"
+
+    def _on_stops(self, leavers: list[RolloutReplica]) -> Iterator[Hold]:
+        """Yield why each workload among these leavers cannot stop one, if it cannot."""
+        for workload, leaver in {leaver.workload: leaver for leaver in leavers}.items():
+            if self.state.availability.stop_barred_by(workload) or workload in self.state.needed_by:
+                source, reason = self._stop_reason(workload)
+                cannot = f"{self._title(leaver)} cannot stop on {self.names[leaver.machine]}"
+                yield Hold(source, workload, f"{cannot} {reason}")
+
+    def _awaited_workloads(self, start: RolloutReplica, leavers: list[RolloutReplica]) -> Iterable[int]:
+        affinities = self.state.occupancy.rows[start.workload].affinities
+        partners = {partner for affinity in affinities for partner in affinity.rule.partners}
+        return dict.fromkeys([*(leaver.workload for leaver in leavers), *sorted(partners)])
 
     def holds(self) -> Iterator[Hold]:
-        """Follow who waits for whom until the chain closes or ends."""
-        stage = self.stage
-        starts = sorted(waiting(stage), key=lambda piece: stage.occupancy.obstacle(piece) is None)
-        leavers = [piece for mine in stage.excess.values() for piece, count in mine.items() if count > 0]
-        queue, seen, stops = starts[:1], set[RolloutReplica](), [] if starts else leavers[:_MOST_LINKS]
-        while queue and len(seen) < _MOST_LINKS:
-            if (piece := queue.pop(0)) in seen:
-                continue
-            seen.add(piece)
-            hold, awaited = self.start(piece)
+        """Follow who waits for whom, breadth first, until the chain closes or ends."""
+        state = self.state
+        starts = sorted(waiting(state), key=lambda start: state.occupancy.obstacle(start) is None)
+        if not starts:
+            leavers = [replica for excess in state.excess.values() for replica in excess]
+            yield from self._on_stops(leavers[:_MOST_LINKS])
+            return
+        first_start = {start.workload: start for start in reversed(starts)}
+        chain = starts[:1]
+        awaited: list[RolloutReplica] = []
+        for start in islice(chain, _MOST_LINKS):
+            hold, leavers = self._on_start(start)
             yield hold
-            stops += awaited[:3]
-            partners = {p for need in stage.occupancy.rows[piece.workload].affinities for p in need.rule.partners}
-            for workload in dict.fromkeys([*(each.workload for each in awaited[:3]), *sorted(partners)]):
-                queue += [each for each in starts if each.workload == workload][:1]
-        for piece in {piece.workload: piece for piece in stops}.values():
-            if stage.pace.stop_barred_by(piece.workload) or piece.workload in stage.needed_by:
-                yield self.stop(piece)
+            awaited += leavers[:_LEAVERS_NAMED]
+            for workload in self._awaited_workloads(start, leavers[:_LEAVERS_NAMED]):
+                if workload in first_start and first_start[workload] not in chain:
+                    chain.append(first_start[workload])
+        yield from self._on_stops(awaited)
 
 
-def holds_of(stage: RolloutState) -> list[Hold]:
-    return list(_Reading(stage).holds())
+def _why_no_detour(workload: ResolvedWorkload) -> str:
+    if not workload.max_surge:
+        return "max_surge is 0"
+    return "no other machine has room for it meanwhile" if workload.movable else "it is not movable"
+
+
+def holds_of(state: RolloutState) -> list[Hold]:
+    """Return what holds up a rollout: a chain of starts that wait, and then the stops that they wait for.
+
+    Args:
+        state: A rollout that is stuck.
+    """
+    return list(_WaitForGraph(state).holds())

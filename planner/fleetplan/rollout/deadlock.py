@@ -1,207 +1,300 @@
-"""Break a stall: send what stands in the way of a start on a detour, or let it go down where that is allowed."""
+"""Break a deadlock: send what stands in the way of a start on a detour, or let it go down where that is allowed."""
 
 from collections import Counter
 from functools import cached_property
 from operator import add, le
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Resource
-from fleetplan.problem.problem import OPEN
+from fleetplan.problem.primitives import Ints, Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import column_of, in_the_way, waiting
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import RolloutReplica
-from fleetplan.rollout.sweep import Sweep
+from fleetplan.rollout.state import Mark
+from fleetplan.rollout.wave_builder import WaveBuilder
 
-# One detour unties a whole chain of waits, but at two waves a link. Past this many links another detour is made.
-_CHAIN = 6
+# One detour frees a whole chain of waits, but at two waves a link. Past this many links another detour is made.
+_LONGEST_CHAIN = 6
 _TRIES_PER_MACHINE = 4
-_PLACES_TRIED = 24
+_MOST_TRIES = 24
 # Stalls in a row that may pass with no replica reaching its end.
 _PATIENCE = 24
 
 
+class _Tactic(NamedTuple):
+    """How one pass over the blocked starts makes room."""
+
+    # Whether temporary replicas take only room that the end state does not claim, where they are in nobody's way.
+    unclaimed_only: bool
+    # Whether evictions are kept even if they are not yet enough for the start.
+    keep_partial: bool
+
+
+_TACTICS = (
+    _Tactic(unclaimed_only=True, keep_partial=False),
+    _Tactic(unclaimed_only=False, keep_partial=False),
+    _Tactic(unclaimed_only=True, keep_partial=True),
+)
+
+
 class DeadlockBreaker:
-    def __init__(self, sweep: Sweep) -> None:
-        self.sweep, self.stage = sweep, sweep.stage
-        self._fewest, self._idle = self.stage.to_start + 1, 0
-        self._visited: set[tuple[int, int]] = set()
+    """Greedy deadlock breaking: evict the leavers that block a start, covering each with a temporary replica.
 
-    @cached_property
-    def _shape(self) -> list[int]:
-        problem = self.stage.problem
-        traits = np.column_stack([problem.demand, problem.profile, problem.gpu_need > 0])
-        return list(np.unique(traits, axis=0, return_inverse=True)[1].ravel().tolist())
+    Args:
+        builder: The wave builder that calls it at a stall.
+    """
 
-    def _may_leave(self, piece: RolloutReplica) -> bool:
-        workload, pace = piece.workload, self.stage.pace
-        hopeless = workload in self._homeless or self._shape[workload] in self._too_large or pace.started[workload]
-        return not hopeless or not pace.stop_barred_by(workload)
+    def __init__(self, builder: WaveBuilder) -> None:
+        self.builder = builder
+        self.state = builder.state
+        self._fewest_to_start = self.state.to_start + 1
+        self._idle_stalls = 0
+        # The workloads and machines of the detours so far. None is made twice.
+        self._detours: set[tuple[int, int]] = set()
+        self._tactic = _TACTICS[0]
+        # In this pass: the workloads, and the shapes of replica, for which no machine was found.
+        self._unplaceable: set[int] = set()
+        self._too_large: set[int] = set()
 
     def __call__(self) -> bool:
-        """Add actions to the wave. Return whether any were found."""
-        stage, size = self.stage, len(self.stage.wave)
-        self._idle = 0 if stage.to_start < self._fewest else self._idle + (not size)
-        self._fewest = min(self._fewest, stage.to_start)
-        if self._idle > _PATIENCE or (self.sweep.hold_back and not stage.to_stop):
+        """Add actions to the open wave. Return whether any were found."""
+        state = self.state
+        size = len(state.wave)
+        if not self._is_worth_trying():
             return False
-        blocked = [(piece, obstacle) for piece in waiting(stage) if (obstacle := stage.occupancy.obstacle(piece))]
+        blocked = {start: obstacle for start in waiting(state) if (obstacle := state.occupancy.obstacle(start))}
         if not size and self._release_early(blocked):
             return True
-        shape = len(stage.booked), len(stage.problem.resources)
-        self._free = np.array(stage.occupancy.free, dtype=np.int64).reshape(shape)
-        self._slack = self._free - np.array(stage.booked, dtype=np.int64).reshape(shape)
-        self._scale = 1 / np.maximum(1, stage.problem.demand.max(axis=0, initial=0))
-        self._awaited = {(piece.workload, piece.machine) for piece, _ in blocked}
-        # Room that no end state claims is tried first, since a visitor there is in nobody's way.
-        for unclaimed, whole in ((True, True), (False, True), (True, False)):
-            self._relieve([piece for piece, _ in blocked], unclaimed, whole)
-            if len(stage.wave) > size:
+        self._survey_room(blocked)
+        for tactic in _TACTICS:
+            self._unblock_all(blocked, tactic)
+            if len(state.wave) > size:
                 return True
         return False
 
-    def _release_early(self, blocked: list[tuple[RolloutReplica, Obstacle]]) -> bool:
-        stage, problem = self.stage, self.stage.problem
-        wanted = {
-            (obstacle.tally, stage.occupancy.buckets[obstacle.tally][piece.machine])
-            for piece, obstacle in blocked
+    def _is_worth_trying(self) -> bool:
+        """Count this stall, and tell whether detours are still getting anywhere."""
+        state = self.state
+        if state.to_start < self._fewest_to_start:
+            self._fewest_to_start = state.to_start
+            self._idle_stalls = 0
+        elif not state.wave:
+            self._idle_stalls += 1
+        only_held_back = self.builder.hold_back and not state.to_stop
+        return self._idle_stalls <= _PATIENCE and not only_held_back
+
+    def _survey_room(self, blocked: dict[RolloutReplica, Obstacle]) -> None:
+        state = self.state
+        shape = len(state.booked), len(state.problem.resources)
+        self._free = np.array(state.occupancy.free, dtype=np.int64).reshape(shape)
+        self._unclaimed = self._free - np.array(state.booked, dtype=np.int64).reshape(shape)
+        self._scale = 1 / np.maximum(1, state.problem.demand.max(axis=0, initial=0))
+        self._awaited = {(start.workload, start.machine) for start in blocked}
+
+    @cached_property
+    def _shape(self) -> list[int]:
+        """For each workload, a number that it shares with those of the same size and filters."""
+        problem = self.state.problem
+        traits = np.column_stack([problem.demand, problem.profile, problem.gpu_need > 0])
+        _, shapes = np.unique(traits, axis=0, return_inverse=True)
+        return list(shapes.ravel().tolist())
+
+    def _release_early(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
+        """Release the empty machines whose daemons count against a blocked start. Return whether there were any."""
+        state, problem, buckets = self.state, self.state.problem, self.state.occupancy.buckets
+        domains = {
+            (obstacle.tally, buckets[obstacle.tally][start.machine])
+            for start, obstacle in blocked.items()
             if isinstance(obstacle, LimitRow) and not problem.daemons.keys().isdisjoint(obstacle.rule.members)
         }
-        for machine in np.flatnonzero(stage.on & ~stage.target.on).tolist() if wanted else ():
-            if any(stage.occupancy.buckets[tally][machine] == bucket for tally, bucket in wanted):
-                rows = np.flatnonzero((stage.origin.machine == machine) & problem.is_daemon[stage.origin.workload])
-                if len(rows):
-                    stage.try_release(machine, list(stage.origin.pieces(rows)))
-        return bool(stage.wave)
+        if not domains:
+            return False
+        for machine in np.flatnonzero(state.on & ~state.target.on).tolist():
+            if any(buckets[tally][machine] == bucket for tally, bucket in domains):
+                daemons = np.flatnonzero((state.origin.machine == machine) & problem.is_daemon[state.origin.workload])
+                if len(daemons):
+                    state.try_release(machine, list(state.origin.replicas(daemons)))
+        return bool(state.wave)
 
-    def _relieve(self, blocked: list[RolloutReplica], unclaimed: bool, whole: bool) -> None:
-        stage = self.stage
-        # The workloads, and the shapes of replica, for which no place was found.
-        self._homeless: set[int] = set()
-        self._too_large: set[int] = set()
-        # The workloads and machines that what has been done so far will set going.
-        going = {piece.workload for piece in (*stage.wave.starts, *stage.wave.stops)}
-        tries = Counter({piece.machine: _TRIES_PER_MACHINE for piece in stage.wave.stops})
+    def _unblock_all(self, blocked: dict[RolloutReplica, Obstacle], tactic: _Tactic) -> None:
+        """Make room for each blocked start that nothing in the open wave will set going."""
+        state = self.state
+        self._tactic = tactic
+        self._unplaceable.clear()
+        self._too_large.clear()
+        going = {replica.workload for replica in (*state.wave.starts, *state.wave.stops)}
+        tries = Counter({replica.machine: _TRIES_PER_MACHINE for replica in state.wave.stops})
         for start in blocked:
-            if start.workload in going or tries[start.machine] >= _TRIES_PER_MACHINE or stage.full:
+            if start.workload in going or tries[start.machine] >= _TRIES_PER_MACHINE or state.full:
                 continue
             tries[start.machine] += 1
-            mark = stage.mark()
-            evicted, cleared = self._clear(start, unclaimed, whole)
-            if not cleared and (whole or not evicted):
-                for visitor in stage.wave.starts[mark[0] :]:
-                    self._book(visitor, -1)
-                stage.undo(mark)
-                continue
-            self._visited.update(piece[:2] for piece in stage.wave.starts[mark[0] :])
-            for piece in evicted:
-                self.sweep.hurry(piece)
-            link: RolloutReplica | None = start
-            for _ in range(_CHAIN):
-                if link is None or link.workload in going:
-                    break
-                going.add(link.workload)
-                tries[link.machine] = _TRIES_PER_MACHINE
-                link = self._next_link(link.workload)
+            if self._unblock(start):
+                self._follow_chain(start, going, tries)
+
+    def _unblock(self, start: RolloutReplica) -> bool:
+        """Evict what blocks one start, or change nothing. Return whether anything was evicted."""
+        mark = self.state.mark()
+        evicted, enough = self._make_room(start)
+        if not evicted or not (enough or self._tactic.keep_partial):
+            self._undo(mark)
+            return False
+        for temporary in self.state.wave.starts[mark.starts :]:
+            self._detours.add((temporary.workload, temporary.machine))
+        for leaver in evicted:
+            self.builder.hurry(leaver)
+        return True
+
+    def _follow_chain(self, start: RolloutReplica, going: set[int], tries: Counter[int]) -> None:
+        """Mark the workloads and machines that an unblocked start will set going, so that they get no detour."""
+        link: RolloutReplica | None = start
+        for _ in range(_LONGEST_CHAIN):
+            if link is None or link.workload in going:
+                return
+            going.add(link.workload)
+            tries[link.machine] = _TRIES_PER_MACHINE
+            link = self._next_link(link.workload)
 
     def _next_link(self, workload: int) -> RolloutReplica | None:
         """Return a start that could follow once this workload has started a replica and stopped another."""
-        leaver, _ = self.sweep.next_stop(workload)
+        leaver, _ = self.builder.next_stop(workload)
         if leaver is None:
             return None
-        floor = self.stage.occupancy
-        room = list(map(add, floor.free[leaver.machine], floor.demand(leaver)))
-        return next((p for p in self.sweep.parked.get(leaver.machine, ()) if all(map(le, floor.demand(p), room))), None)
+        occupancy = self.state.occupancy
+        room = list(map(add, occupancy.free[leaver.machine], occupancy.demand(leaver)))
+        for start in self.builder.parked.get(leaver.machine, ()):
+            if all(map(le, occupancy.demand(start), room)):
+                return start
+        return None
 
-    def _clear(self, start: RolloutReplica, unclaimed: bool, whole: bool) -> tuple[list[RolloutReplica], bool]:
+    def _make_room(self, start: RolloutReplica) -> tuple[list[RolloutReplica], bool]:
         """Evict leavers until a start would fit. Return them, and whether they are enough."""
-        stage, floor = self.stage, self.stage.occupancy
         evicted: list[RolloutReplica] = []
         while True:
-            for piece in evicted:
-                floor.shift(piece, -1)
-            obstacle, free = floor.obstacle(start), floor.free[start.machine]
-            for piece in evicted:
-                floor.shift(piece, 1)
+            obstacle, free = self._obstacle_without(start, evicted)
             if obstacle is None:
-                return evicted, bool(evicted)
-            leavers = [p for p in in_the_way(stage, start, obstacle) if p not in evicted and self._may_leave(p)]
-            if isinstance(obstacle, Resource):
-                column = column_of(stage, obstacle)
-                lacking = floor.demand(start)[column] - free[column]
-                if whole and sum(floor.demand(piece)[column] for piece in leavers) < lacking:
-                    return evicted, False
-                # The smallest that is enough, and failing that the largest.
-                gaps = {piece: floor.demand(piece)[column] - lacking for piece in leavers}
-                leavers.sort(key=lambda piece: (gaps[piece] < 0, abs(gaps[piece])))
-            chosen = next((p for p in leavers[:_PLACES_TRIED] if self._evict(p, start.machine, unclaimed)), None)
-            if chosen is None:
+                return evicted, True
+            for leaver in self._victims(start, obstacle, free, evicted)[:_MOST_TRIES]:
+                if self._evict(leaver, start.machine):
+                    evicted.append(leaver)
+                    break
+            else:
                 return evicted, False
-            evicted.append(chosen)
 
-    def _evict(self, piece: RolloutReplica, needed: int, unclaimed: bool) -> bool:
-        stage = self.stage
-        if stage.try_stop(piece):
+    def _obstacle_without(
+        self, start: RolloutReplica, evicted: list[RolloutReplica]
+    ) -> tuple[Obstacle | None, list[int]]:
+        """Return what would still block a start once these have stopped, and the room that its machine would have."""
+        occupancy = self.state.occupancy
+        for leaver in evicted:
+            occupancy.shift(leaver, -1)
+        obstacle = occupancy.obstacle(start)
+        free = occupancy.free[start.machine]
+        for leaver in evicted:
+            occupancy.shift(leaver, 1)
+        return obstacle, free
+
+    def _victims(
+        self, start: RolloutReplica, obstacle: Obstacle, free: list[int], evicted: list[RolloutReplica]
+    ) -> list[RolloutReplica]:
+        """Return the leavers to evict next, best first: the smallest that is enough, and failing that the largest."""
+        state = self.state
+        leavers = [each for each in in_the_way(state, start, obstacle) if each not in evicted and self._may_leave(each)]
+        if not isinstance(obstacle, Resource):
+            return leavers
+        column = column_of(state, obstacle)
+        lacking = state.occupancy.demand(start)[column] - free[column]
+        sizes = {leaver: state.occupancy.demand(leaver)[column] for leaver in leavers}
+        if not self._tactic.keep_partial and sum(sizes.values()) < lacking:
+            return []
+        return sorted(leavers, key=lambda leaver: (sizes[leaver] < lacking, abs(sizes[leaver] - lacking)))
+
+    def _may_leave(self, leaver: RolloutReplica) -> bool:
+        """Tell whether a leaver may stop now, or might once a temporary replica is up."""
+        workload = leaver.workload
+        availability = self.state.availability
+        has_no_machine = workload in self._unplaceable or self._shape[workload] in self._too_large
+        if has_no_machine or availability.started[workload]:
+            return not availability.stop_barred_by(workload)
+        return True
+
+    def _evict(self, leaver: RolloutReplica, avoid: int) -> bool:
+        """Stop a leaver, or start the temporary replicas, off the machine `avoid`, that let it stop next."""
+        state, availability = self.state, self.state.availability
+        if state.try_stop(leaver):
             return True
-        if piece.workload in self._homeless or stage.pace.started[piece.workload]:
+        if leaver.workload in self._unplaceable or availability.started[leaver.workload]:
             return False
-        company = self._company(piece) if piece.workload in stage.needed_by else [piece]
-        if company is None:
-            return False
-        mark = stage.mark()
-        for leaver in reversed(company):
-            covered = stage.pace.started[leaver.workload] or not stage.pace.stop_barred_by(leaver.workload)
-            if not covered and not self._send_visitor(leaver.workload, needed, unclaimed):
-                for visitor in stage.wave.starts[mark[0] :]:
-                    self._book(visitor, -1)
-                stage.undo(mark)
+        mark = state.mark()
+        for member in reversed(self._with_dependants(leaver)):
+            covered = availability.started[member.workload] or not availability.stop_barred_by(member.workload)
+            if not covered and not self._start_temporary(member.workload, avoid):
+                self._undo(mark)
                 return False
-        return stage.mark() != mark
+        return state.mark() != mark
 
-    def _company(self, piece: RolloutReplica) -> list[RolloutReplica] | None:
-        """Return a leaver and those that must stop with it, or None if one that stays needs it."""
-        stage, mark = self.stage, self.stage.mark()
-        stage.end(piece)
-        company, possible = [piece], True
-        for leaver in company:
-            while possible and (need := stage.orphaned(leaver)):
-                if other := stage.dependant(need, leaver.machine):
-                    stage.end(other)
-                    company.append(other)
-                else:
-                    possible = False
-        stage.undo(mark)
-        return company if possible else None
+    def _with_dependants(self, leaver: RolloutReplica) -> list[RolloutReplica]:
+        """Return a leaver and those that must stop with it, or nothing if one that stays needs it."""
+        state = self.state
+        group = [leaver]
+        if leaver.workload not in state.needed_by:
+            return group
+        mark = state.mark()
+        state.end(leaver)
+        for member in group:
+            while affinity := state.orphaned(member):
+                dependant = state.dependant(affinity, member.machine)
+                if dependant is None:
+                    state.undo(mark)
+                    return []
+                state.end(dependant)
+                group.append(dependant)
+        state.undo(mark)
+        return group
 
-    def _book(self, visitor: RolloutReplica, sign: int) -> None:
-        self._free[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
-        self._slack[visitor.machine] -= sign * self.stage.problem.demand[visitor.workload]
+    def _book_since(self, mark: Mark, sign: int) -> None:
+        """Take the room of the temporary replicas started since a mark, or with -1 give it back."""
+        for temporary in self.state.wave.starts[mark.starts :]:
+            demand = sign * self.state.problem.demand[temporary.workload]
+            self._free[temporary.machine] -= demand
+            self._unclaimed[temporary.machine] -= demand
 
-    def _send_visitor(self, workload: int, needed: int, unclaimed: bool) -> bool:
-        stage, problem = self.stage, self.stage.problem
-        if not stage.pace.may_start(workload) or not problem.workloads[workload].movable:
-            return False
-        room = self._slack if unclaimed else self._free
-        mask = stage.on & (problem.access[problem.profile[workload]][stage.target.candidates] == OPEN)
+    def _undo(self, mark: Mark) -> None:
+        self._book_since(mark, -1)
+        self.state.undo(mark)
+
+    def _machines_with_room(self, workload: int) -> Ints:
+        """Return the machines for a temporary replica, best fit first, which keeps large gaps for large replicas."""
+        state, problem = self.state, self.state.problem
+        room = self._unclaimed if self._tactic.unclaimed_only else self._free
+        fits = state.open_to(workload)
         for column, amount in enumerate(problem.demand[workload].tolist()):
-            mask &= room[:, column] >= amount
+            fits &= room[:, column] >= amount
         if problem.gpu_need[workload]:
-            mask &= problem.gpu_count[stage.target.candidates] > 0
-        machines = np.flatnonzero(mask)
+            fits &= problem.gpu_count[state.target.candidates] > 0
+        machines = np.flatnonzero(fits)
         if not len(machines):
             self._too_large.add(self._shape[workload])
-        # The snuggest place first, which keeps the large gaps for large replicas.
-        tried, mark = 0, stage.mark()
-        for machine in machines[np.argsort(room[machines] @ self._scale, kind="stable")].tolist():
-            if machine == needed or (workload, machine) in self._visited or (workload, machine) in self._awaited:
+        return machines[np.argsort(room[machines] @ self._scale, kind="stable")]
+
+    def _start_temporary(self, workload: int, avoid: int) -> bool:
+        state = self.state
+        if not state.availability.may_start(workload) or not state.problem.workloads[workload].movable:
+            return False
+        mark = state.mark()
+        tries_left = _MOST_TRIES + state.availability.live[workload]
+        for machine in self._machines_with_room(workload).tolist():
+            if machine == avoid or (workload, machine) in self._detours or (workload, machine) in self._awaited:
                 continue
-            if visitor := stage.visitor(workload, machine):
-                if stage.try_start(visitor, detours=True):
-                    for started in stage.wave.starts[mark[0] :]:
-                        self._book(started, 1)
-                    return True
-                if (tried := tried + 1) >= _PLACES_TRIED + stage.pace.live[workload]:
-                    break
-        self._homeless.add(workload)
+            temporary = state.temporary_replica(workload, machine)
+            if temporary is None:
+                continue
+            if state.try_start(temporary, detours=True):
+                self._book_since(mark, 1)
+                return True
+            tries_left -= 1
+            if not tries_left:
+                break
+        self._unplaceable.add(workload)
         return False

@@ -9,6 +9,8 @@ from fleetplan_models.resolved import ResolvedMachine
 
 @dataclass(frozen=True)
 class Elsewhere(MachineTest):
+    """Passes every machine but those named. `reason` says why those are closed."""
+
     machines: frozenset[str]
     reason: str
     view = "name"

@@ -1,7 +1,8 @@
-"""Search step by step through every order, for knots that the sweep cannot untie. On a tiny fleet it misses none."""
+"""Search through every order, for the deadlocks that greedy breaking leaves. On a tiny fleet it misses none."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import combinations, count, islice
 from typing import NamedTuple
@@ -9,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.devices import to_mask
-from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 from fleetplan.rollout.state import RolloutState
@@ -18,149 +18,213 @@ from fleetplan_models.quantities import WHOLE_GPU
 # How many steps one search may look at.
 _MOST_STEPS = 25_000
 _MOST_WORKLOADS = 24
-_MOST_PLACES = 8
+_MOST_MACHINES = 8
+_MOST_WITH_ROOM = 2
 _MOST_DEVICE_CHOICES = 8
+# An action that is left counts as this many that were taken, which steers the search towards the end.
+_HEURISTIC_WEIGHT = 2
+_START, _STOP = 1, -1
 
 
 class _Step(NamedTuple):
-    """Replicas that start together (1) or stop together (-1)."""
+    """Replicas that start together or stop together."""
 
     sign: int
-    pieces: tuple[RolloutReplica, ...]
+    replicas: tuple[RolloutReplica, ...]
 
 
-class _State(NamedTuple):
-    # The difference from where the search began, and the sizes that quorums have reached.
+class _Node(NamedTuple):
+    """A point in the search: the difference from where it began, and the sizes that quorums have reached."""
+
     changes: tuple[tuple[RolloutReplica, int], ...]
     reached: tuple[tuple[int, int], ...]
 
 
-class _Search:
-    def __init__(self, stage: RolloutState) -> None:
-        self.stage = stage
-        target, problem = stage.target, stage.problem
-        blocked = waiting(stage)[:_MOST_PLACES]
-        machines = [piece.machine for piece in blocked]
-        near = np.isin(target.machine, machines) | (len(target.machine) <= _MOST_WORKLOADS)
-        workloads = [
-            *(piece.workload for piece in blocked),
-            *(piece.workload for machine in machines for piece in stage.leavers[machine]),
-            *(workload for workload, mine in stage.excess.items() if mine),
-            *target.workload[near & ~problem.is_daemon[target.workload]].tolist(),
-        ]
-        self.workloads = list(dict.fromkeys(workloads))[:_MOST_WORKLOADS]
-        self.final: dict[int, Counter[RolloutReplica]] = defaultdict(Counter)
-        for piece in Snapshot.of(target).pieces(np.flatnonzero(np.isin(target.workload, self.workloads))):
-            self.final[piece.workload][piece] += 1
-        self.involved = {
-            *machines,
-            *(piece.machine for each in self.workloads[:_MOST_PLACES] for piece in stage.excess[each]),
-        }
-        self.machines_of = {workload: self._places(workload) for workload in self.workloads}
-        quorums = stage.pace.reached
-        self.state = _State((), tuple((each, quorums[each]) for each in self.workloads if each in quorums))
+class _Queued(NamedTuple):
+    """A node that is yet to be expanded. The least estimate goes first, and then the earliest."""
 
-    def _places(self, workload: int) -> list[int]:
-        """Return the machines for a workload's visitors: those with room now, and those where room may come."""
-        stage, problem = self.stage, self.stage.problem
-        if not problem.workloads[workload].movable:
-            return []
-        allowed = np.flatnonzero(
-            stage.on & (problem.access[problem.profile[workload]][stage.target.candidates] == OPEN)
-        )
-        if len(allowed) <= _MOST_PLACES:
-            return list(allowed.tolist())
-        roomy = (p for p in allowed.tolist() if (v := stage.visitor(workload, p)) and not stage.occupancy.obstacle(v))
-        return [*islice(roomy, 2), *sorted(self.involved.intersection(allowed.tolist()))[:_MOST_PLACES]]
+    estimate: int
+    ticket: int
+    actions_taken: int
+    actions_left: int
+    node: _Node
 
-    def go(self, state: _State) -> None:
-        changes = Counter(dict(state.changes))
-        changes.subtract(dict(self.state.changes))
-        for piece, change in changes.items():
-            for _ in range(abs(change)):
-                self.stage.shift(piece, 1 if change > 0 else -1)
-        self.stage.pace.reached.update(state.reached)
+
+def _workloads_near(state: RolloutState, blocked: list[RolloutReplica]) -> list[int]:
+    """Return the workloads that the search may move, the nearest to the blocked starts first."""
+    target = state.target
+    machines = [start.machine for start in blocked]
+    near = np.isin(target.machine, machines) | (len(target.machine) <= _MOST_WORKLOADS)
+    workloads = [
+        *(start.workload for start in blocked),
+        *(leaver.workload for machine in machines for leaver in state.leavers[machine]),
+        *(workload for workload, excess in state.excess.items() if excess),
+        *target.workload[near & ~state.problem.is_daemon[target.workload]].tolist(),
+    ]
+    return list(dict.fromkeys(workloads))[:_MOST_WORKLOADS]
+
+
+class _SearchSpace:
+    """The safe steps around a deadlock. It moves the rollout's own state from node to node."""
+
+    def __init__(self, state: RolloutState) -> None:
         self.state = state
+        blocked = waiting(state)[:_MOST_MACHINES]
+        self.workloads = _workloads_near(state, blocked)
+        self.final: dict[int, Counter[RolloutReplica]] = defaultdict(Counter)
+        rows = np.flatnonzero(np.isin(state.target.workload, self.workloads))
+        for replica in Snapshot.of(state.target).replicas(rows):
+            self.final[replica.workload][replica] += 1
+        self.involved = {start.machine for start in blocked}
+        for workload in self.workloads[:_MOST_MACHINES]:
+            self.involved.update(replica.machine for replica in state.excess[workload])
+        self.machines_of = {workload: self._detour_machines(workload) for workload in self.workloads}
+        reached = state.availability.reached
+        self.node = _Node((), tuple((each, reached[each]) for each in self.workloads if each in reached))
 
-    def _visitors(self, workload: int) -> Iterator[RolloutReplica]:
-        problem = self.stage.problem
-        wanted = -(-int(problem.gpu_need[workload]) // WHOLE_GPU)
+    def _has_room(self, workload: int, machine: int) -> bool:
+        temporary = self.state.temporary_replica(workload, machine)
+        return temporary is not None and not self.state.occupancy.obstacle(temporary)
+
+    def _detour_machines(self, workload: int) -> list[int]:
+        """Return the machines for temporary replicas: those with room now, and those where room may come."""
+        if not self.state.problem.workloads[workload].movable:
+            return []
+        allowed: list[int] = np.flatnonzero(self.state.open_to(workload)).tolist()
+        if len(allowed) <= _MOST_MACHINES:
+            return allowed
+        with_room = (machine for machine in allowed if self._has_room(workload, machine))
+        return [*islice(with_room, _MOST_WITH_ROOM), *sorted(self.involved.intersection(allowed))[:_MOST_MACHINES]]
+
+    def go_to(self, node: _Node) -> None:
+        """Put the rollout's state at a node."""
+        changes = Counter(dict(node.changes))
+        changes.subtract(dict(self.node.changes))
+        for replica, change in changes.items():
+            for _ in range(abs(change)):
+                self.state.shift(replica, _START if change > 0 else _STOP)
+        self.state.availability.reached.update(node.reached)
+        self.node = node
+
+    def _temporary_replicas(self, workload: int) -> Iterator[RolloutReplica]:
+        problem = self.state.problem
+        wanted = math.ceil(problem.gpu_need[workload] / WHOLE_GPU)
         for machine in self.machines_of[workload]:
-            choices = combinations(range(problem.gpu_count[self.stage.target.candidates[machine]]), wanted)
-            yield from (
-                RolloutReplica(workload, machine, to_mask(each)) for each in islice(choices, _MOST_DEVICE_CHOICES)
-            )
+            devices = range(problem.gpu_count[self.state.target.candidates[machine]])
+            for choice in islice(combinations(devices, wanted), _MOST_DEVICE_CHOICES):
+                yield RolloutReplica(workload, machine, to_mask(choice))
+
+    def _starts(self, workload: int) -> Iterable[RolloutReplica]:
+        """Return the starts to try: those of the end state, and detours."""
+        if not self.state.availability.may_start(workload):
+            return ()
+        starts = [replica for replica, excess in self.state.excess[workload].items() if excess < 0]
+        return dict.fromkeys([*starts[:_MOST_MACHINES], *self._temporary_replicas(workload)])
+
+    def _stops(self, workload: int) -> Iterable[RolloutReplica]:
+        """Return the stops to try: leavers, and replicas of the end state that could step aside for a while."""
+        state = self.state
+        if state.availability.stop_barred_by(workload):
+            return ()
+        stops = [replica for replica, excess in state.excess[workload].items() if excess > 0][:_MOST_MACHINES]
+        if state.problem.workloads[workload].movable:
+            staying = [replica for replica, final in self.final[workload].items() if final + state.owed(replica) > 0]
+            staying.sort(key=lambda replica: replica.machine not in self.involved)
+            stops += staying[:_MOST_MACHINES]
+        return dict.fromkeys(stops)
 
     def steps(self) -> Iterator[tuple[_Step, int]]:
         """Yield each safe step from here, with the number of actions that would be left after it."""
-        stage = self.stage
+        state = self.state
         for workload in self.workloads:
-            mine = stage.excess[workload]
-            starts, stops = ([piece for piece, n in mine.items() if n * sign > 0][:_MOST_PLACES] for sign in (-1, 1))
-            if stage.problem.workloads[workload].movable:
-                starts += self._visitors(workload)
-                stayers = (piece for piece, n in self.final[workload].items() if n + stage.owed(piece) > 0)
-                stops += islice(sorted(stayers, key=lambda piece: piece.machine not in self.involved), _MOST_PLACES)
-            for piece in dict.fromkeys(starts) if stage.pace.may_start(workload) else ():
-                if stage.try_start(piece, detours=True):
-                    yield _Step(1, tuple(stage.wave.starts)), stage.to_start + stage.to_stop
-                    stage.undo()
-            for piece in dict.fromkeys(stops) if not stage.pace.stop_barred_by(workload) else ():
-                if stage.try_stop(piece):
-                    yield _Step(-1, tuple(stage.wave.stops)), stage.to_start + stage.to_stop
-                    stage.undo()
+            starts, stops = self._starts(workload), self._stops(workload)
+            for replica in starts:
+                if state.try_start(replica, detours=True):
+                    yield _Step(_START, tuple(state.wave.starts)), state.actions_left
+                    state.undo()
+            for replica in stops:
+                if state.try_stop(replica):
+                    yield _Step(_STOP, tuple(state.wave.stops)), state.actions_left
+                    state.undo()
 
-    def after(self, step: _Step) -> _State:
-        changes, pace = dict(self.state.changes), self.stage.pace
-        for piece in step.pieces:
-            changes[piece] = changes.get(piece, 0) + step.sign
-        reached = tuple(
-            (each, max(size, min(pace.live[each] + pace.started[each], self.final[each].total())))
-            for each, size in self.state.reached
-        )
-        return _State(tuple(sorted(entry for entry in changes.items() if entry[1])), reached)
+    def after(self, step: _Step) -> _Node:
+        """Return the node that a step leads to, while that step is in the open wave."""
+        availability = self.state.availability
+        changes = dict(self.node.changes)
+        for replica in step.replicas:
+            changes[replica] = changes.get(replica, 0) + step.sign
+        reached = []
+        for quorum, size in self.node.reached:
+            live = availability.live[quorum] + availability.started[quorum]
+            reached.append((quorum, max(size, min(live, self.final[quorum].total()))))
+        differences = sorted((replica, change) for replica, change in changes.items() if change)
+        return _Node(tuple(differences), tuple(reached))
 
 
-def _play(stage: RolloutState, steps: list[_Step]) -> None:
+def _join_open_wave(state: RolloutState, step: _Step) -> bool:
+    """Add a step to the open wave if it is safe there, just as it is. Return whether it was."""
+    # A start and a stop of one replica would not say which came first.
+    if not set(step.replicas).isdisjoint(state.wave.stops):
+        return False
+    mark = state.mark()
+    if step.sign == _START:
+        state.try_start(step.replicas[0], detours=True)
+    else:
+        state.try_stop(step.replicas[0])
+    if (*state.wave.starts[mark.starts :], *state.wave.stops[mark.stops :]) == step.replicas:
+        return True
+    state.undo(mark)
+    return False
+
+
+def _play(state: RolloutState, steps: list[_Step]) -> None:
     """Carry steps out in their order, as many in a wave as are safe together."""
-    for sign, pieces in steps:
-        mark = stage.mark()
-        # A start and a stop of one piece would not say which came first.
-        clash = not set(pieces).isdisjoint(stage.wave.stops)
-        took = not clash and (stage.try_start(pieces[0], detours=True) if sign > 0 else stage.try_stop(pieces[0]))
-        if not took or (*stage.wave.starts[mark[0] :], *stage.wave.stops[mark[1] :]) != pieces:
-            stage.undo(mark)
-            if stage.wave:
-                stage.close()
-            for piece in pieces:
-                (stage.begin if sign > 0 else stage.end)(piece)
-    stage.close()
+    for step in steps:
+        if _join_open_wave(state, step):
+            continue
+        if state.wave:
+            state.close()
+        act = state.begin if step.sign == _START else state.end
+        for replica in step.replicas:
+            act(replica)
+    state.close()
 
 
-def resolve_deadlock(stage: RolloutState, most_left: int, go_on: Callable[[], bool]) -> bool:
-    """Add waves after which at most `most_left` actions remain, or change nothing and return False."""
-    search = _Search(stage)
-    first, ticket = search.state, count()
-    came_by: dict[_State, tuple[_State, _Step] | None] = {first: None}
-    frontier = [(0, next(ticket), 0, stage.to_start + stage.to_stop, first)]
+def _path_to(node: _Node, came_by: dict[_Node, tuple[_Node, _Step] | None]) -> list[_Step]:
+    steps = []
+    while link := came_by[node]:
+        node, step = link
+        steps.append(step)
+    return steps[::-1]
+
+
+def resolve_deadlock(state: RolloutState, most_left: int, go_on: Callable[[], bool]) -> bool:
+    """Add waves by weighted A* search over single steps, or change nothing. Return whether waves were added.
+
+    Args:
+        state: A rollout with no action in its open wave.
+        most_left: The most starts and stops that may remain afterwards.
+        go_on: Asked at each node whether there is still time.
+    """
+    space = _SearchSpace(state)
+    root = space.node
+    tickets = count()
+    came_by: dict[_Node, tuple[_Node, _Step] | None] = {root: None}
+    frontier = [_Queued(0, next(tickets), 0, state.actions_left, root)]
     looked_at = 0
     while frontier and looked_at < _MOST_STEPS and go_on():
-        _, _, taken, left, state = heappop(frontier)
-        if left <= most_left:
-            steps = []
-            while link := came_by[state]:
-                state = link[0]
-                steps.append(link[1])
-            search.go(first)
-            _play(stage, steps[::-1])
+        current = heappop(frontier)
+        if current.actions_left <= most_left:
+            space.go_to(root)
+            _play(state, _path_to(current.node, came_by))
             return True
-        search.go(state)
-        for step, left in search.steps():
+        space.go_to(current.node)
+        for step, left in space.steps():
             looked_at += 1
-            if (after := search.after(step)) not in came_by:
-                came_by[after] = state, step
-                heappush(
-                    frontier, (taken + len(step.pieces) + 2 * left, next(ticket), taken + len(step.pieces), left, after)
-                )
-    search.go(first)
+            successor = space.after(step)
+            if successor not in came_by:
+                came_by[successor] = current.node, step
+                taken = current.actions_taken + len(step.replicas)
+                heappush(frontier, _Queued(taken + _HEURISTIC_WEIGHT * left, next(tickets), taken, left, successor))
+    space.go_to(root)
     return False

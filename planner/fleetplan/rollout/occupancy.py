@@ -13,7 +13,7 @@ from fleetplan.problem.devices import charge, to_devices
 from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
 from fleetplan.problem.problem import STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
-from fleetplan.problem.tallies import OUTSIDE, LimitRow
+from fleetplan.problem.tallies import OUTSIDE, LimitRow, Tallies
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, requests_of
 from fleetplan_models.quantities import WHOLE_GPU
 
@@ -38,70 +38,91 @@ class _Counts(dict[int, dict[int, int]]):
         return counts
 
 
-class RolloutOccupancy:
-    """While `wary`, nothing starts on a machine that is overfull or crowded, even in a way that it would not worsen."""
+def _heeded_tallies(tallies: Tallies) -> set[int | None]:
+    """Return the tallies of the rules that hold throughout a rollout, and not only at its end."""
+    heeded: set[int | None] = set()
+    for limit in tallies.limits:
+        heeded.update((limit.tally, limit.guard))
+    for affinity in tallies.affinities:
+        heeded.update((affinity.own, affinity.partners))
+    return heeded
 
-    def __init__(self, problem: Problem, candidates: Ints, origin: Snapshot, *, wary: bool) -> None:
-        self.problem, self.candidates, self.wary = problem, candidates, wary
+
+class RolloutOccupancy:
+    """The free room, device loads and tallies of every machine, and what they forbid.
+
+    Attributes:
+        strict: While true, nothing starts on a machine that is overfull or past a limit, even where the start would
+            not make that worse.
+        found_broken: Whether any machine was so at the outset, so that `strict` can make a difference.
+        free: By machine, what is left of each resource.
+        loads: By machine, the load on each device. Empty for a fleet without devices.
+    """
+
+    def __init__(self, problem: Problem, candidates: Ints, origin: Snapshot, *, strict: bool) -> None:
+        self.problem, self.candidates, self.strict = problem, candidates, strict
         self.rows, tallies = rows_by_workload(problem), problem.tallies
         by_scope = [scope.buckets(candidates).tolist() for scope in tallies.scopes]
         # For each tally, the bucket of each machine.
         self.buckets: list[list[int]] = [by_scope[tally.scope.index] for tally in tallies.all]
         self.counts = _Counts(problem, origin, self.buckets)
-        self._heeded = {tally for row in (*tallies.limits, *tallies.affinities) for tally in row[1:]}
+        self._heeded = _heeded_tallies(tallies)
         self._has_cordons = bool((problem.access == STAY_ONLY).any())
         self._demand: list[list[int]] = problem.demand.tolist()
         self._gpu_need: list[int] = problem.gpu_need.tolist()
         self._old_sizes: dict[RolloutReplica, tuple[list[int], int]] = {}
         demand = problem.demand[origin.workload]
         outdated = np.flatnonzero(origin.old != CURRENT)
-        for row, piece in zip(outdated.tolist(), origin.pieces(outdated), strict=True):
-            requests = requests_of(problem, piece)
+        for row, replica in zip(outdated.tolist(), origin.replicas(outdated), strict=True):
+            requests = requests_of(problem, replica)
             demand[row] = sizes = [requests.get(resource.name, 0) for resource in problem.resources]
-            self._old_sizes[piece] = sizes, requests.get("gpu", 0)
+            self._old_sizes[replica] = sizes, requests.get("gpu", 0)
         self.free: list[list[int]] = (
             problem.capacity[candidates] - sum_by(origin.machine, demand, len(candidates))
         ).tolist()
         self.loads = [problem.device_loads(candidate) for candidate in candidates.tolist()] if problem.devices else []
-        for piece in origin.pieces(np.flatnonzero(origin.devices)) if self.loads else ():
-            charge(self.loads[piece.machine], self.gpu_need(piece), piece.devices)
+        for replica in origin.replicas(np.flatnonzero(origin.devices)) if self.loads else ():
+            charge(self.loads[replica.machine], self.gpu_need(replica), replica.devices)
         # For each machine, the limits on one machine that it broke at the outset.
         self._crowded: dict[int, list[LimitRow]] = {}
         overloaded = any(load > WHOLE_GPU for loads in self.loads for load in loads)
-        # Whether being wary can make any difference.
         self.found_broken = overloaded or any(min(free, default=0) < 0 for free in self.free)
 
-    def demand(self, piece: RolloutReplica) -> list[int]:
-        return self._demand[piece.workload] if piece.old == CURRENT else self._old_sizes[piece][0]
+    def demand(self, replica: RolloutReplica) -> list[int]:
+        """Return what a replica takes of each resource."""
+        return self._demand[replica.workload] if replica.old == CURRENT else self._old_sizes[replica][0]
 
-    def gpu_need(self, piece: RolloutReplica) -> int:
-        return self._gpu_need[piece.workload] if piece.old == CURRENT else self._old_sizes[piece][1]
+    def gpu_need(self, replica: RolloutReplica) -> int:
+        """Return what a replica takes of the devices, in thousandths."""
+        return self._gpu_need[replica.workload] if replica.old == CURRENT else self._old_sizes[replica][1]
 
     def count(self, tally: int, machine: int) -> int:
+        """Return a tally's count in the domain of a machine."""
         bucket = self.buckets[tally][machine]
         return 0 if bucket == OUTSIDE else self.counts[tally].get(bucket, 0)
 
-    def shift(self, piece: RolloutReplica, sign: int) -> None:
+    def shift(self, replica: RolloutReplica, sign: int) -> None:
         """Add a replica, or with -1 take it away."""
-        machine = piece.machine
-        self.free[machine] = list(map(sub if sign > 0 else add, self.free[machine], self.demand(piece)))
-        for tally, weight in self.problem.tallies.counting[piece.workload]:
+        machine = replica.machine
+        self.free[machine] = list(map(sub if sign > 0 else add, self.free[machine], self.demand(replica)))
+        for tally, weight in self.problem.tallies.counting[replica.workload]:
             if tally in self._heeded:
                 counts, bucket = self.counts[tally], self.buckets[tally][machine]
                 counts[bucket] = counts.get(bucket, 0) + sign * weight
-        if piece.devices and self.loads:
-            charge(self.loads[machine], self.gpu_need(piece), piece.devices, sign)
+        if replica.devices and self.loads:
+            charge(self.loads[machine], self.gpu_need(replica), replica.devices, sign)
 
     def _is_broken(self, limit: LimitRow, machine: int) -> bool:
         over = self.count(limit.tally, machine) > limit.rule.ceiling
         return over and (limit.guard is None or self.count(limit.guard, machine) > 0)
 
-    def note_crowding(self, piece: RolloutReplica) -> None:
-        for limit, _ in self.rows[piece.workload].limits:
-            if limit.rule.over == "machine" and self._is_broken(limit, piece.machine):
-                self._crowded.setdefault(piece.machine, []).append(limit)
+    def note_crowding(self, replica: RolloutReplica) -> None:
+        """Record the limits that a running replica's machine breaks at the outset."""
+        for limit, _ in self.rows[replica.workload].limits:
+            if limit.rule.over == "machine" and self._is_broken(limit, replica.machine):
+                self._crowded.setdefault(replica.machine, []).append(limit)
                 self.found_broken = True
-            self.found_broken |= self._may_be_near(limit, piece.machine)
+            self.found_broken |= self._may_be_near(limit, replica.machine)
 
     def _may_be_near(self, limit: LimitRow, machine: int) -> bool:
         """Two machines that lack a separation's key may be in one domain, for all that is known."""
@@ -109,34 +130,62 @@ class RolloutOccupancy:
             return False
         return self.counts[limit.guard].get(OUTSIDE, 0) > 0
 
-    def obstacle(self, piece: RolloutReplica) -> Obstacle | None:
+    def obstacle(self, replica: RolloutReplica) -> Obstacle | None:
         """Return something that forbids a start on a machine where the workload may run, partners aside."""
-        workload, machine, problem = piece.workload, piece.machine, self.problem
-        if self._has_cordons and problem.access[problem.profile[workload], self.candidates[machine]] == STAY_ONLY:
-            return next(
-                rule
-                for rule in problem.filters[workload]
-                if rule.test.check(problem.candidates[self.candidates[machine]])
-            )
-        demand, free = self._demand[workload], self.free[machine]
-        if any(map(gt, demand, free)):
-            for resource, amount, left in zip(self.problem.resources, demand, free, strict=True):
-                if amount > left and (amount or self.wary):
-                    return resource
+        workload, machine = replica.workload, replica.machine
+        # This is the ordering's inner loop, so each step is behind a test that costs less than a call.
+        if self._has_cordons and (cordon := self._cordon(workload, machine)):
+            return cordon
+        if any(map(gt, self._demand[workload], self.free[machine])) and (short := self._shortage(workload, machine)):
+            return short
+        if self.rows[workload].limits and (limit := self._full_limit(workload, machine)):
+            return limit
+        if self.loads and self._overloads_device(replica):
+            return self.problem.devices
+        if self.strict and machine in self._crowded:
+            return self._broken_limit(machine)
+        return None
+
+    def _cordon(self, workload: int, machine: int) -> Filter | None:
+        """Return the filter that closes a machine to new replicas of a workload."""
+        problem = self.problem
+        candidate = self.candidates[machine]
+        if problem.access[problem.profile[workload], candidate] != STAY_ONLY:
+            return None
+        return next(rule for rule in problem.filters[workload] if rule.test.check(problem.candidates[candidate]))
+
+    def _shortage(self, workload: int, machine: int) -> Resource | None:
+        """Return a resource of which too little is free."""
+        sizes = zip(self.problem.resources, self._demand[workload], self.free[machine], strict=True)
+        for resource, amount, free in sizes:
+            if amount > free and (amount or self.strict):
+                return resource
+        return None
+
+    def _full_limit(self, workload: int, machine: int) -> LimitRow | None:
+        """Return a limit that one more replica would break."""
         for limit, weight in self.rows[workload].limits:
             rule, tally, guard = limit
             bucket = self.buckets[tally][machine]
-            if bucket == OUTSIDE and self.wary and self._may_be_near(limit, machine):
+            if bucket == OUTSIDE:
+                if self.strict and self._may_be_near(limit, machine):
+                    return limit
+            elif self.counts[tally].get(bucket, 0) + weight > rule.ceiling:
+                in_force = guard is None or rule.guard == workload or self.count(guard, machine)
+                if in_force:
+                    return limit
+        return None
+
+    def _overloads_device(self, replica: RolloutReplica) -> bool:
+        loads = self.loads[replica.machine]
+        if self.strict and max(loads, default=0) > WHOLE_GPU:
+            return True
+        share = min(self._gpu_need[replica.workload], WHOLE_GPU)
+        return any(loads[device] + share > WHOLE_GPU for device in to_devices(replica.devices))
+
+    def _broken_limit(self, machine: int) -> LimitRow | None:
+        """Return a limit that a machine broke at the outset, and still does."""
+        for limit in self._crowded[machine]:
+            if self._is_broken(limit, machine):
                 return limit
-            if bucket == OUTSIDE or self.counts[tally].get(bucket, 0) + weight <= rule.ceiling:
-                continue
-            if guard is None or rule.guard == workload or self.count(guard, machine):
-                return limit
-        if self.loads and (piece.devices or self.wary):
-            loads, share = self.loads[machine], min(self._gpu_need[workload], WHOLE_GPU)
-            overloaded = self.wary and max(loads, default=0) > WHOLE_GPU
-            if overloaded or any(loads[device] + share > WHOLE_GPU for device in to_devices(piece.devices)):
-                return self.problem.devices
-        if self.wary and machine in self._crowded:
-            return next((limit for limit in self._crowded[machine] if self._is_broken(limit, machine)), None)
         return None

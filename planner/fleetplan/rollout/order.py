@@ -1,27 +1,32 @@
 """Order the way to an end state: the quick methods first, and the thorough one where they fail."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Affinity, Limit
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
 from fleetplan.rollout.obstacles import is_hopeless
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot, difference, standing
 from fleetplan.rollout.state import RolloutState, Wave
-from fleetplan.rollout.sweep import Sweep
+from fleetplan.rollout.wave_builder import WaveBuilder
 
-# Up to this many actions, every order is searched from the start. Up to the second, knots are searched one by one.
+# Up to this many actions, every order is searched from the start.
 _FEW_ACTIONS = 24
-_SMALL_KNOT = 40
+# With at most this many actions left, deadlocks are searched one by one.
+_SMALL_DEADLOCK = 40
 # Up to this many actions, a second method is tried even when the first has found a way.
 _CHEAP_ACTIONS = 2000
 
 
 class Route(NamedTuple):
+    """A safe way from the replicas of `origin` to the end state `target`."""
+
     origin: Snapshot
     target: Layout
     waves: list[Wave]
@@ -29,22 +34,39 @@ class Route(NamedTuple):
 
 def _daemons_reach_far(problem: Problem) -> bool:
     """Tell whether a daemon counts in a rule beyond its own machine, so that the time of a release matters."""
-    rows = [(row.rule.members, row.rule.over) for row in problem.tallies.limits] if problem.daemons else []
-    rows += [(row.rule.partners, row.rule.over) for row in problem.tallies.affinities]
-    return any(over != "machine" and not problem.daemons.keys().isdisjoint(counted) for counted, over in rows)
+    if not problem.daemons:
+        return False
+    counted: set[int] = set()
+    for limit in problem.all(Limit):
+        if limit.over != "machine":
+            counted.update(limit.members)
+    for affinity in problem.all(Affinity):
+        if affinity.over != "machine":
+            counted.update(affinity.partners)
+    return not counted.isdisjoint(problem.daemons)
 
 
-def _add_releases(problem: Problem, target: Layout, waves: list[Wave], cap: int | None) -> list[Wave]:
-    """Release each machine in the first wave with room after its last stop."""
+def _releases_due(target: Layout, waves: list[Wave]) -> dict[int, int]:
+    """Return the machines that are yet to be released, each with the number of waves until its last stop is over."""
     due = dict.fromkeys(np.flatnonzero(~target.on).tolist(), 0)
-    for number, wave in enumerate(waves if due else (), start=1):
-        due.update({piece.machine: number for piece in wave.stops if piece.machine in due})
+    if not due:
+        return due
+    for number, wave in enumerate(waves, start=1):
+        for replica in wave.stops:
+            if replica.machine in due:
+                due[replica.machine] = number
         for machine in wave.releases:
             del due[machine]
+    return due
+
+
+def _add_releases(problem: Problem, target: Layout, waves: list[Wave], max_parallel: int | None) -> list[Wave]:
+    """Release each machine in the first wave with room after its last stop."""
+    due = _releases_due(target, waves)
     number = len(waves) if due and _daemons_reach_far(problem) else 0
     for machine in sorted(due, key=due.__getitem__):
         number = max(number, due[machine])
-        while number < len(waves) and cap is not None and len(waves[number]) >= cap:
+        while number < len(waves) and max_parallel is not None and len(waves[number]) >= max_parallel:
             number += 1
         if number == len(waves):
             waves.append(Wave())
@@ -61,34 +83,111 @@ def _all_at_once(
     before, after = (problem.totals(each.workload) for each in (origin, target))
     if any(problem.workloads[at].spec.quorum for at in np.flatnonzero((before > 0) & (after > before + 1))):
         return None
-    starts = [piece for piece, count in excess.items() for _ in range(-count)]
+    starts = [replica for replica, count in excess.items() for _ in range(-count)]
     return list(filter(None, [Wave(buys=list(range(problem.declared, len(target.candidates)))), Wave(starts=starts)]))
 
 
-def _sweep(stage: RolloutState, go_on: Callable[[], bool], hold_back: bool = False) -> bool:
-    sweep = Sweep(stage, hold_back=hold_back)
-    return sweep.run(DeadlockBreaker(sweep), go_on)
+def _build_greedily(state: RolloutState, go_on: Callable[[], bool], *, hold_back: bool = False) -> bool:
+    """Add waves by list scheduling and deadlock breaking. Return whether they reach the end state."""
+    builder = WaveBuilder(state, hold_back=hold_back)
+    return builder.run(DeadlockBreaker(builder), go_on)
 
 
-def _replay(stage: RolloutState, waves: Sequence[Wave]) -> RolloutState:
+def _replay(state: RolloutState, waves: Sequence[Wave]) -> RolloutState:
     for wave in waves:
-        stage.wave.buys += wave.buys
-        for piece in wave.starts:
-            stage.begin(piece)
-        for piece in wave.stops:
-            stage.end(piece)
-        stage.close()
-    return stage
+        state.wave.buys += wave.buys
+        for replica in wave.starts:
+            state.begin(replica)
+        for replica in wave.stops:
+            state.end(replica)
+        state.close()
+    return state
 
 
-def _buy_all(stage: RolloutState) -> RolloutState:
-    bought = list(range(stage.problem.declared, len(stage.target.candidates)))
-    step = stage.cap or len(bought) or 1
-    return _replay(stage, [Wave(buys=bought[first : first + step]) for first in range(0, len(bought), step)])
+def _buy_all(state: RolloutState) -> RolloutState:
+    bought = list(range(state.problem.declared, len(state.target.candidates)))
+    step = state.max_parallel or len(bought) or 1
+    return _replay(state, [Wave(buys=bought[first : first + step]) for first in range(0, len(bought), step)])
 
 
-def _effort(stage: RolloutState) -> tuple[int, int]:
-    return sum(map(len, stage.waves)), len(stage.waves)
+def _length(state: RolloutState) -> tuple[int, int]:
+    """Rank rollouts by their actions, and then by their waves."""
+    return sum(map(len, state.waves)), len(state.waves)
+
+
+def _stop_being_strict(state: RolloutState) -> bool:
+    """Allow harmless starts on machines that broke a rule at the outset. Return whether that changes anything."""
+    occupancy = state.occupancy
+    if not (occupancy.strict and occupancy.found_broken):
+        return False
+    occupancy.strict = False
+    return True
+
+
+@dataclass(frozen=True)
+class _Ordering:
+    """The methods of ordering one change, from the quickest to the most thorough. See `order` for the fields."""
+
+    problem: Problem
+    origin: Snapshot
+    target: Layout
+    excess: Mapping[RolloutReplica, int]
+    max_parallel: int | None
+    go_on: Callable[[], bool]
+    lead_in: Sequence[Wave]
+
+    def route(self, waves: list[Wave]) -> Route:
+        """Return the route of these waves, with its releases."""
+        return Route(self.origin, self.target, _add_releases(self.problem, self.target, waves, self.max_parallel))
+
+    def new_state(self, *, strict: bool = True) -> RolloutState:
+        """Return the rollout as it stands after the lead-in."""
+        state = RolloutState(self.problem, self.origin, self.target, self.excess, self.max_parallel, strict)
+        return _replay(state, self.lead_in)
+
+    def all_at_once(self) -> list[Wave] | None:
+        """Return the waves of a change that needs no ordering, if this is one."""
+        if self.lead_in or (self.excess and self.max_parallel is not None):
+            return None
+        waves = _all_at_once(self.problem, self.origin, self.target, self.excess)
+        if waves and self.max_parallel and max(map(len, waves)) > self.max_parallel:
+            return None
+        return waves
+
+    def greedily(self, state: RolloutState) -> tuple[RolloutState, bool]:
+        """Return the better of two greedy rollouts from a new state, and whether it reaches the end."""
+        actions = state.actions_left
+        done = _build_greedily(state, self.go_on)
+        detoured = sum(len(wave.starts) + len(wave.stops) for wave in state.waves) > actions
+        may_improve = not done or (detoured and actions <= _CHEAP_ACTIONS)
+        grows = (self.problem.totals(self.target.workload) > state.availability.steady).any()
+        if not (grows and self.go_on() and may_improve):
+            return state, done
+        held_back = self.new_state()
+        if not _build_greedily(held_back, self.go_on, hold_back=True):
+            return state, done
+        if done and _length(state) <= _length(held_back):
+            return state, True
+        return held_back, True
+
+    def exhaustively(self, *, found_broken: bool) -> list[Wave] | None:
+        """Search every order from the start: strictly, and then leniently if a rule was broken at the outset."""
+        for strict in (True, False) if found_broken else (True,):
+            state = _buy_all(self.new_state(strict=strict))
+            if resolve_deadlock(state, 0, self.go_on):
+                return state.waves
+        return None
+
+    def resume(self, stuck: RolloutState, *, thorough: bool) -> bool:
+        """Get past one deadlock after another, going on greedily from each. Return whether the end was reached."""
+        while self.go_on():
+            left = stuck.actions_left
+            resolved = thorough and left <= _SMALL_DEADLOCK and resolve_deadlock(stuck, left - 1, self.go_on)
+            if not resolved and not _stop_being_strict(stuck):
+                return False
+            if _build_greedily(stuck, self.go_on):
+                return True
+        return False
 
 
 def order(
@@ -101,49 +200,37 @@ def order(
     lead_in: Sequence[Wave] = (),
     thorough: bool = True,
 ) -> Route | RolloutState:
-    """Return the waves to a valid end state, or else the stage at which the ordering stuck.
+    """Return the waves to a valid end state, or else the state in which the ordering stuck.
 
-    It starts from `origin`, by default what is running, and takes the waves of `lead_in` first, unchecked.
-    Unless `thorough`, it tries only the quick methods.
+    Args:
+        problem: The rules, and what is running.
+        target: The end state.
+        max_parallel: The most actions in one wave.
+        go_on: Asked between steps whether there is still time.
+        origin: The replicas to start from, if not those that are running.
+        lead_in: Waves to take first, unchecked.
+        thorough: Whether to search exhaustively where the greedy methods fail.
     """
-    start = standing(problem, target) if origin is None else origin
-    excess = difference(problem, start, target)
+    if origin is None:
+        origin = standing(problem, target)
+    ordering = _Ordering(problem, origin, target, difference(problem, origin, target), max_parallel, go_on, lead_in)
+    waves = ordering.all_at_once()
+    if waves is not None:
+        return ordering.route(waves)
 
-    def route(waves: list[Wave]) -> Route:
-        return Route(start, target, _add_releases(problem, target, waves, max_parallel))
-
-    def fresh(wary: bool = True) -> RolloutState:
-        return _replay(RolloutState(problem, start, target, excess, max_parallel, wary), lead_in)
-
-    if not lead_in and (not excess or max_parallel is None):
-        waves = _all_at_once(problem, start, target, excess)
-        if waves is not None and all(len(wave) <= (max_parallel or len(wave)) for wave in waves):
-            return route(waves)
-    stage = fresh()
-    actions = stage.to_start + stage.to_stop
-    done = _sweep(stage, go_on)
-    detoured = sum(len(wave.starts) + len(wave.stops) for wave in stage.waves) > actions
-    grows = (problem.totals(target.workload) > stage.pace.steady).any()
-    if grows and go_on() and (not done or (detoured and actions <= _CHEAP_ACTIONS)):
-        other = fresh()
-        if _sweep(other, go_on, hold_back=True) and (not done or _effort(other) < _effort(stage)):
-            stage, done = other, True
+    state = ordering.new_state()
+    has_few_actions = state.actions_left <= _FEW_ACTIONS
+    state, done = ordering.greedily(state)
     if done:
-        return route(stage.waves)
-    if is_hopeless(stage):
-        return stage
-    if thorough and actions <= _FEW_ACTIONS and not lead_in:
-        for wary in (True, False) if stage.occupancy.found_broken else (True,):
-            if resolve_deadlock(other := _buy_all(fresh(wary)), 0, go_on):
-                return route(other.waves)
-        if len(target.machine) <= _FEW_ACTIONS:
-            return stage
-    while go_on():
-        left = stage.to_start + stage.to_stop
-        if not thorough or left > _SMALL_KNOT or not resolve_deadlock(stage, left - 1, go_on):
-            if not (stage.occupancy.wary and stage.occupancy.found_broken):
-                break
-            stage.occupancy.wary = False
-        if _sweep(stage, go_on):
-            return route(stage.waves)
-    return stage
+        return ordering.route(state.waves)
+    if is_hopeless(state):
+        return state
+
+    if thorough and has_few_actions and not lead_in:
+        waves = ordering.exhaustively(found_broken=state.occupancy.found_broken)
+        if waves is not None:
+            return ordering.route(waves)
+        every_order_was_tried = len(target.machine) <= _FEW_ACTIONS
+        if every_order_was_tried:
+            return state
+    return ordering.route(state.waves) if ordering.resume(state, thorough=thorough) else state

@@ -8,7 +8,7 @@ import numpy as np
 from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.tallies import AffinityRow
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
@@ -16,68 +16,103 @@ from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
 from fleetplan.rollout.state import RolloutState, Wave
 
 
-def _with_all_on(stage: RolloutState) -> Ledger:
-    problem, target, origin = stage.problem, stage.target, stage.origin
-    ordinary, daemons = ~problem.is_daemon[target.workload], problem.is_daemon[origin.workload]
-    pairs = (target.workload, origin.workload), (target.machine, origin.machine), (target.devices, origin.devices)
-    workload, machines, devices = (np.concatenate([after[ordinary], before[daemons]]) for after, before in pairs)
-    return Ledger(
-        problem, replace(target, on=np.ones_like(target.on), workload=workload, machine=machines, devices=devices)
+def _with_all_on(state: RolloutState) -> Ledger:
+    """Return a ledger of the end state in which no machine is released yet, so that each still has its daemons."""
+    problem, target, origin = state.problem, state.target, state.origin
+    ordinary = Snapshot.of(target).rows(~problem.is_daemon[target.workload])
+    daemons = origin.rows(problem.is_daemon[origin.workload])
+    layout = replace(
+        target,
+        on=np.ones_like(target.on),
+        workload=np.concatenate([ordinary.workload, daemons.workload]),
+        machine=np.concatenate([ordinary.machine, daemons.machine]),
+        devices=np.concatenate([ordinary.devices, daemons.devices]),
     )
+    return Ledger(problem, layout)
 
 
-def _renumbered(wave: Wave, numbers: list[int], kept: list[bool]) -> Wave:
-    def moved(pieces: list[RolloutReplica]) -> list[RolloutReplica]:
-        return [piece._replace(machine=numbers[piece.machine]) for piece in pieces]
+def _give_up_starts(state: RolloutState, ledger: Ledger) -> list[int]:
+    """Take the starts that never happened off the ledger. Return their workloads."""
+    stuck = waiting(state)
+    for start in stuck:
+        for _ in range(-state.owed(start)):
+            ledger.remove(start.workload, start.machine, start.devices)
+    return list(dict.fromkeys(start.workload for start in stuck))
 
-    return Wave([numbers[machine] for machine in wave.buys if kept[machine]], moved(wave.starts), moved(wave.stops))
+
+def _keep_leavers(state: RolloutState, ledger: Ledger, workload: int, wanted: int) -> None:
+    """Let a workload's leavers stay where they are, as far as they fit and it is short of `wanted` replicas."""
+    for leaver, count in state.excess[workload].items():
+        if leaver.old != CURRENT:
+            continue
+        for _ in range(min(count, wanted - ledger.totals[workload])):
+            blockers = ledger.blockers(workload, leaver.machine, staying=True)
+            if all(isinstance(blocker, AffinityRow) for blocker in blockers):
+                ledger.add(workload, leaver.machine, leaver.devices)
 
 
-def retreat(stage: RolloutState) -> Route | None:
-    """Return an end state with the same counts, which may yet break a rule, with the waves that lead near it."""
-    problem, target = stage.problem, stage.target
-    if any(wave.releases for wave in stage.waves):
-        return None
-    ledger, stuck = _with_all_on(stage), waiting(stage)
-    wanted = list(ledger.totals)
-    for piece in stuck:
-        for _ in range(-stage.owed(piece)):
-            ledger.remove(*piece[:3])
-    unfinished = list(dict.fromkeys(piece.workload for piece in stuck))
-    for workload in unfinished:
-        for piece, count in stage.excess[workload].items():
-            for _ in range(count if piece.old == CURRENT else 0):
-                blockers = ledger.blockers(workload, piece.machine, staying=True)
-                if ledger.totals[workload] < wanted[workload] and all(
-                    isinstance(each, AffinityRow) for each in blockers
-                ):
-                    ledger.add(*piece[:3])
+def _place_the_rest(state: RolloutState, ledger: Ledger, workloads: list[int], wanted: list[int]) -> bool:
+    """Bring these workloads back to their counts by first fit. Return whether every count is as wanted."""
 
-    def arrange(_: int, machines: Ints) -> Iterable[int]:
-        return map(int, machines[np.argsort(~target.on[machines], kind="stable")])
+    def unreleased_first(_: int, machines: Ints) -> Iterable[int]:
+        return map(int, machines[np.argsort(~state.target.on[machines], kind="stable")])
 
     def is_taken(workload: int, machine: int) -> bool:
-        piece = RolloutReplica(workload, machine, ledger.pick_devices(workload, machine) or 0)
-        return stage.occupancy.obstacle(piece) is not None
+        start = RolloutReplica(workload, machine, ledger.pick_devices(workload, machine) or 0)
+        return state.occupancy.obstacle(start) is not None
 
-    # Best is a place that is free already, as the way there is then sure.
-    fits = FirstFit(ledger, arrange=arrange, vetoes=is_taken), FirstFit(ledger, arrange=arrange)
-    for workload in unfinished:
+    # Best is room that is free already, as the way there is then sure.
+    in_free_room = FirstFit(ledger, arrange=unreleased_first, vetoes=is_taken)
+    anywhere = FirstFit(ledger, arrange=unreleased_first)
+    for workload in workloads:
         while ledger.totals[workload] < wanted[workload]:
-            if not any(fit.place_one(workload) for fit in fits):
-                return None
-    if ledger.totals != wanted:
-        return None
-    replicas = as_columns(
-        [replica for machine in range(len(target.candidates)) for replica in ledger.replicas_on(machine)]
-    )
+            if not in_free_room.place_one(workload) and not anywhere.place_one(workload):
+                return False
+    return ledger.totals == wanted
+
+
+def _renumbered(wave: Wave, numbers: list[int], kept: Bools) -> Wave:
+    def moved(replicas: list[RolloutReplica]) -> list[RolloutReplica]:
+        return [replica._replace(machine=numbers[replica.machine]) for replica in replicas]
+
+    buys = [numbers[machine] for machine in wave.buys if kept[machine]]
+    return Wave(buys, moved(wave.starts), moved(wave.stops))
+
+
+def _route_towards(state: RolloutState, ledger: Ledger) -> Route:
+    """Return the ledger's end state with the waves so far, less the purchases that neither has a use for."""
+    problem, target = state.problem, state.target
+    everywhere = range(len(target.candidates))
+    workloads, machines, devices = as_columns([each for machine in everywhere for each in ledger.replicas_on(machine)])
+    declared = np.arange(len(target.candidates)) < problem.declared
     used = np.zeros_like(target.on)
-    used[replicas[1][~problem.is_daemon[replicas[0]]]] = True
-    used[[piece.machine for wave in stage.waves for piece in wave.starts if piece.machine >= problem.declared]] = True
-    declared = np.arange(len(used)) < problem.declared
-    layout = settle(problem, target.candidates, *replicas, keep_on=used | (target.on & declared))
+    used[[start.machine for wave in state.waves for start in wave.starts]] = True
+    used[declared] = False
+    used[machines[~problem.is_daemon[workloads]]] = True
+    layout = settle(problem, target.candidates, workloads, machines, devices, keep_on=used | (target.on & declared))
+
     kept = used | declared
-    numbers, is_kept = (np.cumsum(kept) - 1).tolist(), kept.tolist()
-    origin = Snapshot(*(column[kept[stage.origin.machine]] for column in stage.origin))
-    origin = origin._replace(machine=(np.cumsum(kept) - 1)[origin.machine])
-    return Route(origin, layout, [found for wave in stage.waves if (found := _renumbered(wave, numbers, is_kept))])
+    numbers = np.cumsum(kept) - 1
+    origin = state.origin.rows(kept[state.origin.machine])
+    origin = origin._replace(machine=numbers[origin.machine])
+    new_numbers = numbers.tolist()
+    waves = [_renumbered(wave, new_numbers, kept) for wave in state.waves]
+    return Route(origin, layout, list(filter(None, waves)))
+
+
+def retreat(state: RolloutState) -> Route | None:
+    """Return an end state with the same counts, which may yet break a rule, with the waves that lead near it.
+
+    Args:
+        state: A rollout that is stuck.
+    """
+    if any(wave.releases for wave in state.waves):
+        return None
+    ledger = _with_all_on(state)
+    wanted = list(ledger.totals)
+    unfinished = _give_up_starts(state, ledger)
+    for workload in unfinished:
+        _keep_leavers(state, ledger, workload, wanted[workload])
+    if not _place_the_rest(state, ledger, unfinished, wanted):
+        return None
+    return _route_towards(state, ledger)

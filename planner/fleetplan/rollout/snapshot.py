@@ -1,5 +1,6 @@
 """The replicas that a rollout starts from, and how they differ from an end state."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
 from fleetplan.problem.goals.values import match_running
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan_models.quantities import WHOLE_GPU, amounts
 
@@ -26,7 +27,7 @@ class RolloutReplica(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """The columns of every replica's RolloutReplica, daemons too."""
+    """Every replica at one moment, daemons too, with a column for each field of RolloutReplica."""
 
     workload: Ints
     machine: Ints
@@ -35,15 +36,22 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout) -> "Snapshot":
+        """Return the replicas of an end state, none of which is outdated."""
         return cls(layout.workload, layout.machine, layout.devices, np.full_like(layout.machine, CURRENT))
 
-    def pieces(self, rows: Ints) -> Iterator[RolloutReplica]:
+    def rows(self, chosen: Bools) -> "Snapshot":
+        """Return a snapshot of only the chosen replicas."""
+        return Snapshot(self.workload[chosen], self.machine[chosen], self.devices[chosen], self.old[chosen])
+
+    def replicas(self, rows: Ints) -> Iterator[RolloutReplica]:
+        """Yield the replicas in these rows."""
         return map(RolloutReplica, *(column[rows].tolist() for column in self))
 
 
-def requests_of(problem: Problem, piece: RolloutReplica) -> Mapping[str, int]:
-    workload = problem.workloads[piece.workload]
-    if piece.old != CURRENT and "requests" in (old := workload.spec.outdated[piece.old]).model_fields_set:
+def requests_of(problem: Problem, replica: RolloutReplica) -> Mapping[str, int]:
+    """Return what a replica takes: an outdated one may have requests of its own."""
+    workload = problem.workloads[replica.workload]
+    if replica.old != CURRENT and "requests" in (old := workload.spec.outdated[replica.old]).model_fields_set:
         return amounts(old.requests)
     return workload.requests
 
@@ -67,57 +75,95 @@ def _mark_outdated(problem: Problem, devices: Ints) -> Ints:
     return old
 
 
-def _assume_devices(problem: Problem, candidates: Ints, found: Snapshot) -> None:
+class _GpuUser(NamedTuple):
+    """A row of a snapshot that takes some of a machine's devices."""
+
+    row: int
+    devices: int
+    need: int
+
+
+def _assume_on_machine(loads: list[int], users: list[_GpuUser], devices: Ints) -> None:
+    """Write into `devices` a choice for each of one machine's users whose devices are not known."""
+    unknown: dict[int, int] = {}
+    for user in users:
+        if user.devices == UNASSIGNED:
+            unknown[user.row] = user.need
+        else:
+            charge(loads, user.need, user.devices)
+    masks = pack(loads, list(unknown.values()))
+    if masks is not None:
+        devices[list(unknown)] = masks
+        return
+    for row, need in unknown.items():
+        first_devices = range(min(len(loads), math.ceil(need / WHOLE_GPU)))
+        mask = best_fit(loads, need) or to_mask(first_devices)
+        devices[row] = mask
+        charge(loads, need, mask)
+
+
+def _assume_devices(problem: Problem, candidates: Ints, snapshot: Snapshot) -> None:
     """Fit the replicas whose devices are not known around the rest, overloading a device where nothing fits."""
-    rows = np.flatnonzero(np.isin(found.machine, found.machine[found.devices == UNASSIGNED]) & (found.devices != 0))
-    guests = defaultdict(list)
-    for row, piece in zip(rows.tolist(), found.pieces(rows), strict=True):
-        guests[piece.machine].append((row, piece.devices, requests_of(problem, piece).get("gpu", 0)))
-    for machine, users in guests.items():
-        loads = problem.device_loads(candidates[machine])
-        for _, mask, need in users:
-            charge(loads, need, max(0, mask))
-        floating = {row: need for row, mask, need in users if mask == UNASSIGNED}
-        if (masks := pack(loads, list(floating.values()))) is not None:
-            found.devices[list(floating)] = masks
-            continue
-        for row, need in floating.items():
-            mask = best_fit(loads, need) or to_mask(range(min(len(loads), -(-need // WHOLE_GPU))))
-            found.devices[row] = mask
-            charge(loads, need, mask)
+    unsettled = snapshot.machine[snapshot.devices == UNASSIGNED]
+    rows = np.flatnonzero(np.isin(snapshot.machine, unsettled) & (snapshot.devices != 0))
+    users_by_machine = defaultdict(list)
+    for row, replica in zip(rows.tolist(), snapshot.replicas(rows), strict=True):
+        need = requests_of(problem, replica).get("gpu", 0)
+        users_by_machine[replica.machine].append(_GpuUser(row, replica.devices, need))
+    for machine, users in users_by_machine.items():
+        _assume_on_machine(problem.device_loads(candidates[machine]), users, snapshot.devices)
+
+
+def _adopt_target_devices(problem: Problem, target: Layout, devices: Ints, unknown: Bools) -> None:
+    """Take it that a replica which stays on its machine has the devices that the end state gives it."""
+    position = match_running(problem, target.workload, target.machine, target.devices)
+    kept = defaultdict(list)
+    for row in np.flatnonzero((position >= 0) & (target.devices > 0)).tolist():
+        kept[int(target.workload[row]), int(target.machine[row])].append(int(target.devices[row]))
+    for row in np.flatnonzero(unknown).tolist():
+        masks = kept.get((int(problem.running_workload[row]), int(problem.running_machine[row])))
+        if masks:
+            devices[row] = masks.pop()
+
+
+def _released_daemons(problem: Problem, target: Layout) -> Iterator[Snapshot]:
+    """Yield each daemon's replicas on the machines that the end state releases."""
+    for daemon, reach in problem.daemons.items():
+        machines = np.flatnonzero(~target.on & reach[target.candidates])
+        yield Snapshot(
+            workload=np.full_like(machines, daemon),
+            machine=machines,
+            devices=np.full_like(machines, UNASSIGNED if problem.gpu_need[daemon] else 0),
+            old=np.full_like(machines, CURRENT),
+        )
+
+
+def _joined(*parts: Snapshot) -> Snapshot:
+    return Snapshot(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def standing(problem: Problem, target: Layout) -> Snapshot:
-    """Return what runs now, with the daemons of every machine. Unknown devices are read so that the most replicas stay."""
+    """Return what runs now, with the daemons of every machine.
+
+    Args:
+        problem: The fleet, with its running replicas.
+        target: The end state. Devices that are not known are read so that the most replicas stay as it has them.
+    """
     devices = problem.running_devices.copy()
     old = _mark_outdated(problem, devices)
-    if (floating := (devices == UNASSIGNED) & (old == CURRENT)).any():
-        position = match_running(problem, target.workload, target.machine, target.devices)
-        kept = defaultdict(list)
-        for row in np.flatnonzero((position >= 0) & (target.devices > 0)).tolist():
-            kept[int(target.workload[row]), int(target.machine[row])].append(int(target.devices[row]))
-        for row in np.flatnonzero(floating).tolist():
-            if masks := kept.get((int(problem.running_workload[row]), int(problem.running_machine[row]))):
-                devices[row] = masks.pop()
-    staying = problem.is_daemon[target.workload]
-    parts = [
-        (problem.running_workload, problem.running_machine, devices, old),
-        tuple(column[staying] for column in Snapshot.of(target)),
-    ]
-    for daemon, reach in problem.daemons.items():
-        machines = np.flatnonzero(~target.on & reach[target.candidates])
-        unknown = UNASSIGNED if problem.gpu_need[daemon] else 0
-        parts.append(
-            (np.full_like(machines, daemon), machines, np.full_like(machines, unknown), np.full_like(machines, CURRENT))
-        )
-    found = Snapshot(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-    _assume_devices(problem, target.candidates, found)
-    return found
+    unknown = (devices == UNASSIGNED) & (old == CURRENT)
+    if unknown.any():
+        _adopt_target_devices(problem, target, devices, unknown)
+    running = Snapshot(problem.running_workload, problem.running_machine, devices, old)
+    staying_daemons = Snapshot.of(target).rows(problem.is_daemon[target.workload])
+    snapshot = _joined(running, staying_daemons, *_released_daemons(problem, target))
+    _assume_devices(problem, target.candidates, snapshot)
+    return snapshot
 
 
 def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[RolloutReplica, int]:
-    """Return how many of each piece run beyond the end state (above 0) or are missing from it (below 0)."""
-    both = Snapshot(*(np.concatenate(pair) for pair in zip(origin, Snapshot.of(target), strict=True)))
+    """Return how many of each replica run beyond the end state (above 0) or are missing from it (below 0)."""
+    both = _joined(origin, Snapshot.of(target))
     if not len(both.machine):
         return {}
     order = np.lexsort((both.old, both.devices, both.workload * len(target.candidates) + both.machine))
@@ -125,7 +171,7 @@ def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Rollo
     firsts = np.flatnonzero(np.concatenate([[True], changes]))
     excess = np.add.reduceat(np.where(order < len(origin.machine), 1, -1), firsts)
     differs = (excess != 0) & ~problem.is_daemon[both.workload[order[firsts]]]
-    return dict(zip(both.pieces(order[firsts[differs]]), excess[differs].tolist(), strict=True))
+    return dict(zip(both.replicas(order[firsts[differs]]), excess[differs].tolist(), strict=True))
 
 
 Piece = RolloutReplica

@@ -3,16 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import add, sub
+from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.devices import best_fit
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow
+from fleetplan.rollout.availability import Availability
 from fleetplan.rollout.occupancy import RolloutOccupancy
-from fleetplan.rollout.pace import Pace
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 
 _PARTNER_TRIES = 8
@@ -20,6 +23,8 @@ _PARTNER_TRIES = 8
 
 @dataclass
 class Wave:
+    """Actions that are safe in any order. Machines are positions in the end state."""
+
     buys: list[int] = field(default_factory=list)
     starts: list[RolloutReplica] = field(default_factory=list)
     stops: list[RolloutReplica] = field(default_factory=list)
@@ -29,187 +34,241 @@ class Wave:
         return len(self.buys) + len(self.starts) + len(self.stops) + len(self.releases)
 
 
+class Mark(NamedTuple):
+    """How many starts and stops the open wave had at some point, to undo back to."""
+
+    starts: int = 0
+    stops: int = 0
+
+
+_EMPTY_WAVE = Mark()
+
+
 class RolloutState:
+    """The waves so far, the one that is open, and what is left to do.
+
+    Args:
+        problem: The rules.
+        origin: What runs before the first wave.
+        target: The end state.
+        excess: The difference between the two.
+        max_parallel: The most actions in one wave.
+        strict: As for RolloutOccupancy.
+    """
+
     def __init__(
         self,
         problem: Problem,
         origin: Snapshot,
         target: Layout,
         excess: Mapping[RolloutReplica, int],
-        cap: int | None,
-        wary: bool,
+        max_parallel: int | None,
+        strict: bool,
     ) -> None:
-        self.problem, self.origin, self.target, self.cap = problem, origin, target, cap
-        self.occupancy, self.pace = (
-            RolloutOccupancy(problem, target.candidates, origin, wary=wary),
-            Pace(problem, origin, target),
-        )
+        self.problem, self.origin, self.target, self.max_parallel = problem, origin, target, max_parallel
+        self.occupancy = RolloutOccupancy(problem, target.candidates, origin, strict=strict)
+        self.availability = Availability(problem, origin, target)
         self.on = np.arange(len(target.candidates)) < problem.declared
         self.waves: list[Wave] = []
         self.wave = Wave()
-        # Whether the time limit ended the sweep, rather than a knot.
+        # Whether the time limit ended the ordering, rather than a deadlock.
         self.out_of_time = False
-        # What is left to do, by workload: above 0 for pieces to stop, and below 0 for pieces to start.
+        # What is left to do, by workload: above 0 for replicas to stop, and below 0 for replicas to start.
         self.excess: dict[int, dict[RolloutReplica, int]] = defaultdict(dict)
         self.to_start = self.to_stop = self.unfinished = 0
-        # For each machine: the pieces that are to leave it, and the room that those to come will take.
+        # For each machine: the replicas that are to leave it, and the room that those to come will take.
         self.leavers: dict[int, dict[RolloutReplica, None]] = defaultdict(dict)
         self.booked = [[0] * len(problem.resources)] * len(target.candidates)
         self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
-        for need in problem.tallies.affinities:
-            for partner in need.rule.partners:
-                self.needed_by[partner].append(need)
+        for affinity in problem.tallies.affinities:
+            for partner in affinity.rule.partners:
+                self.needed_by[partner].append(affinity)
         # In this wave, by tally and bucket: the replicas that start (under 1) and that stop (under -1).
         self._passing: Counter[tuple[int, int, int]] = Counter()
         self._fresh: set[RolloutReplica] = set()
-        for piece, count in excess.items():
+        for replica, count in excess.items():
             for _ in range(abs(count)):
-                self._owe(piece, 1 if count > 0 else -1)
-            if count > 0 and wary:
-                self.occupancy.note_crowding(piece)
+                self._owe(replica, 1 if count > 0 else -1)
+            if count > 0 and strict:
+                self.occupancy.note_crowding(replica)
 
-    def owed(self, piece: RolloutReplica) -> int:
-        return self.excess[piece.workload].get(piece, 0)
+    def owed(self, replica: RolloutReplica) -> int:
+        """Return how many of this replica are yet to stop, or minus how many are yet to start."""
+        return self.excess[replica.workload].get(replica, 0)
 
-    def _owe(self, piece: RolloutReplica, sign: int) -> None:
-        mine = self.excess[piece.workload]
-        self.unfinished += not mine
-        if now := mine.get(piece, 0) + sign:
-            mine[piece] = now
+    @property
+    def actions_left(self) -> int:
+        """The starts and stops that are left."""
+        return self.to_start + self.to_stop
+
+    def _owe(self, replica: RolloutReplica, sign: int) -> None:
+        """Count one more of a replica as running, or with -1 one fewer, in all that says what is left to do."""
+        excess = self.excess[replica.workload]
+        before = excess.get(replica, 0)
+        after = before + sign
+        if not excess:
+            self.unfinished += 1
+        if after:
+            excess[replica] = after
         else:
-            del mine[piece]
-            self.unfinished -= not mine
-        if now < 0 or now - sign < 0:
+            del excess[replica]
+            if not excess:
+                self.unfinished -= 1
+        machine = replica.machine
+        if before < 0 or after < 0:
             self.to_start -= sign
-            self.booked[piece.machine] = list(
-                map(sub if sign > 0 else add, self.booked[piece.machine], self.occupancy.demand(piece))
-            )
+            change = sub if sign > 0 else add
+            self.booked[machine] = list(map(change, self.booked[machine], self.occupancy.demand(replica)))
+            return
+        self.to_stop += sign
+        if after:
+            self.leavers[machine][replica] = None
         else:
-            self.to_stop += sign
-            if now:
-                self.leavers[piece.machine][piece] = None
-            else:
-                del self.leavers[piece.machine][piece]
+            del self.leavers[machine][replica]
 
-    def shift(self, piece: RolloutReplica, sign: int) -> None:
+    def shift(self, replica: RolloutReplica, sign: int) -> None:
         """Put a replica in place or take it away, outside any wave and with no check."""
-        self.occupancy.shift(piece, sign)
-        self.pace.shift(piece.workload, sign)
-        self._owe(piece, sign)
+        self.occupancy.shift(replica, sign)
+        self.availability.shift(replica.workload, sign)
+        self._owe(replica, sign)
 
     @property
     def full(self) -> bool:
-        return self.cap is not None and len(self.wave) >= self.cap
+        """Whether the open wave has as many actions as it may."""
+        return self.max_parallel is not None and len(self.wave) >= self.max_parallel
 
-    def _pass(self, piece: RolloutReplica, way: int, sign: int) -> None:
+    def _pass(self, replica: RolloutReplica, way: int, sign: int) -> None:
         if self.needed_by:
-            for tally, _ in self.problem.tallies.counting[piece.workload]:
-                self._passing[way, tally, self.occupancy.buckets[tally][piece.machine]] += sign
+            for tally, _ in self.problem.tallies.counting[replica.workload]:
+                self._passing[way, tally, self.occupancy.buckets[tally][replica.machine]] += sign
 
     def _lasting(self, tally: int, machine: int) -> int:
+        """Return a tally's count in a machine's domain once this wave's stops are done."""
         return self.occupancy.count(tally, machine) - self._passing[-1, tally, self.occupancy.buckets[tally][machine]]
 
-    def begin(self, piece: RolloutReplica, sign: int = 1) -> None:
+    def begin(self, replica: RolloutReplica, sign: int = 1) -> None:
         """Add a start to the wave with no check, or with -1 take the last one back."""
-        self.occupancy.shift(piece, sign)
-        self.pace.started[piece.workload] += sign
-        self._owe(piece, sign)
-        self._pass(piece, 1, sign)
+        self.occupancy.shift(replica, sign)
+        self.availability.started[replica.workload] += sign
+        self._owe(replica, sign)
+        self._pass(replica, 1, sign)
         if sign > 0:
-            self.wave.starts.append(piece)
-            self._fresh.add(piece)
+            self.wave.starts.append(replica)
+            self._fresh.add(replica)
         else:
             self.wave.starts.pop()
 
-    def end(self, piece: RolloutReplica, sign: int = 1) -> None:
+    def end(self, replica: RolloutReplica, sign: int = 1) -> None:
         """As `begin`, for a stop. Its room is free only once the wave is closed."""
-        self.pace.count_stop(piece.workload, sign)
-        self._owe(piece, -sign)
-        self._pass(piece, -1, sign)
+        self.availability.count_stop(replica.workload, sign)
+        self._owe(replica, -sign)
+        self._pass(replica, -1, sign)
         if sign > 0:
-            self.wave.stops.append(piece)
+            self.wave.stops.append(replica)
         else:
             self.wave.stops.pop()
 
-    def mark(self) -> tuple[int, int]:
-        return len(self.wave.starts), len(self.wave.stops)
+    def mark(self) -> Mark:
+        """Return the point that the open wave has reached."""
+        return Mark(len(self.wave.starts), len(self.wave.stops))
 
-    def undo(self, mark: tuple[int, int] = (0, 0)) -> None:
-        while len(self.wave.stops) > mark[1]:
+    def undo(self, mark: Mark = _EMPTY_WAVE) -> None:
+        """Take back the starts and stops since a mark, or all those of the open wave."""
+        while len(self.wave.stops) > mark.stops:
             self.end(self.wave.stops[-1], -1)
-        while len(self.wave.starts) > mark[0]:
+        while len(self.wave.starts) > mark.starts:
             self.begin(self.wave.starts[-1], -1)
-        if mark == (0, 0):
+        if mark == _EMPTY_WAVE:
             self._fresh.clear()
 
-    def visitor(self, workload: int, machine: int) -> RolloutReplica | None:
-        """Return a replica that could pass through a machine, as far as filters and devices go."""
+    def open_to(self, workload: int) -> Bools:
+        """Return the machines that are on, and whose filters let a replica of the workload start."""
+        access = self.problem.access[self.problem.profile[workload]]
+        is_open: Bools = self.on & (access[self.target.candidates] == OPEN)
+        return is_open
+
+    def temporary_replica(self, workload: int, machine: int) -> RolloutReplica | None:
+        """Return a replica that could pass through a machine on a detour, as far as filters and devices go."""
         problem = self.problem
+        if not problem.workloads[workload].movable:
+            return None
         if problem.access[problem.profile[workload], self.target.candidates[machine]] != OPEN:
             return None
         need = int(problem.gpu_need[workload])
         devices = best_fit(self.occupancy.loads[machine], need) if need else 0
-        return (
-            RolloutReplica(workload, machine, devices)
-            if devices is not None and problem.workloads[workload].movable
-            else None
-        )
+        if devices is None:
+            return None
+        return RolloutReplica(workload, machine, devices)
 
-    def try_start(self, piece: RolloutReplica, *, detours: bool = False) -> bool:
-        """Start a replica with the partners that it lacks, or nothing. With `detours`, a partner may be a visitor."""
-        if (
-            self.full
-            or not self.on[piece.machine]
-            or not self.pace.may_start(piece.workload)
-            or self.occupancy.obstacle(piece)
-        ):
+    def try_start(self, replica: RolloutReplica, *, detours: bool = False) -> bool:
+        """Start a replica with the partners that it lacks, or nothing. Return whether it started.
+
+        Args:
+            replica: What to start.
+            detours: Whether a partner may be a temporary replica.
+        """
+        if self.full or not self.on[replica.machine]:
+            return False
+        if not self.availability.may_start(replica.workload) or self.occupancy.obstacle(replica):
             return False
         mark = self.mark()
-        self.begin(piece)
-        for need in self.occupancy.rows[piece.workload].affinities:
-            partners = self._partners(need, piece.machine, detours)
-            if not self._lasting(need.partners, piece.machine) and not any(
-                self.try_start(p, detours=detours) for p in partners
-            ):
+        self.begin(replica)
+        for affinity in self.occupancy.rows[replica.workload].affinities:
+            if not self._provide_partner(affinity, replica.machine, detours):
                 self.undo(mark)
                 return False
         return True
 
-    def _partners(self, need: AffinityRow, machine: int, detours: bool) -> Iterator[RolloutReplica]:
-        buckets = self.occupancy.buckets[need.partners]
-        for partner in need.rule.partners:
-            yield from [
-                p for p, count in self.excess[partner].items() if count < 0 and buckets[p.machine] == buckets[machine]
-            ]
-        for partner in need.rule.partners if detours else ():
-            near = [machine]
-            if need.rule.over != "machine":
-                near += [other for other, bucket in enumerate(buckets) if bucket == buckets[machine]][:_PARTNER_TRIES]
-            if not self.problem.is_daemon[partner]:
-                yield from filter(None, (self.visitor(partner, other) for other in near))
+    def _provide_partner(self, affinity: AffinityRow, machine: int, detours: bool) -> bool:
+        """See that a partner runs in a machine's domain, starting one if none will stay."""
+        if self._lasting(affinity.partners, machine):
+            return True
+        partners = self._waiting_partners(affinity, machine)
+        if detours:
+            partners = chain(partners, self._temporary_partners(affinity, machine))
+        return any(self.try_start(partner, detours=detours) for partner in partners)
 
-    def orphaned(self, piece: RolloutReplica) -> AffinityRow | None:
-        """Return a need that the stops in this wave leave unmet where this piece was."""
-        for need in self.needed_by.get(piece.workload, ()):
-            bucket = self.occupancy.buckets[need.partners][piece.machine]
-            gone = self._lasting(need.partners, piece.machine) <= self._passing[1, need.partners, bucket]
-            if bucket != OUTSIDE and gone and self._lasting(need.own, piece.machine):
-                return need
+    def _waiting_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
+        buckets = self.occupancy.buckets[affinity.partners]
+        for partner in affinity.rule.partners:
+            # A list, since trying one of them changes the excess.
+            yield from [
+                replica
+                for replica, count in self.excess[partner].items()
+                if count < 0 and buckets[replica.machine] == buckets[machine]
+            ]
+
+    def _temporary_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
+        buckets = self.occupancy.buckets[affinity.partners]
+        near = [machine]
+        if affinity.rule.over != "machine":
+            near += [other for other, bucket in enumerate(buckets) if bucket == buckets[machine]][:_PARTNER_TRIES]
+        for partner in affinity.rule.partners:
+            if not self.problem.is_daemon[partner]:
+                yield from filter(None, (self.temporary_replica(partner, other) for other in near))
+
+    def orphaned(self, replica: RolloutReplica) -> AffinityRow | None:
+        """Return an affinity that the stops in this wave leave unmet where this replica was."""
+        for affinity in self.needed_by.get(replica.workload, ()):
+            bucket = self.occupancy.buckets[affinity.partners][replica.machine]
+            gone = self._lasting(affinity.partners, replica.machine) <= self._passing[1, affinity.partners, bucket]
+            if bucket != OUTSIDE and gone and self._lasting(affinity.own, replica.machine):
+                return affinity
         return None
 
-    def dependant(self, need: AffinityRow, machine: int) -> RolloutReplica | None:
-        """Return a replica with this need, beside this machine, that is to leave."""
-        buckets, mine = self.occupancy.buckets[need.own], self.excess[need.rule.workload]
+    def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
+        """Return a replica with this affinity, beside this machine, that is to leave."""
+        buckets, mine = self.occupancy.buckets[affinity.own], self.excess[affinity.rule.workload]
         return next((p for p, count in mine.items() if count > 0 and buckets[p.machine] == buckets[machine]), None)
 
-    def try_stop(self, piece: RolloutReplica) -> bool:
+    def try_stop(self, replica: RolloutReplica) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""
-        if self.full or piece in self._fresh or self.pace.stop_barred_by(piece.workload):
+        if self.full or replica in self._fresh or self.availability.stop_barred_by(replica.workload):
             return False
         mark = self.mark()
-        self.end(piece)
-        while need := self.orphaned(piece):
-            other = self.dependant(need, piece.machine)
+        self.end(replica)
+        while affinity := self.orphaned(replica):
+            other = self.dependant(affinity, replica.machine)
             if other is None or not self.try_stop(other):
                 self.undo(mark)
                 return False
@@ -233,10 +292,10 @@ class RolloutState:
         """Finish the wave, and begin the next."""
         wave, self.wave = self.wave, Wave()
         self.waves.append(wave)
-        for piece in wave.stops:
-            self.occupancy.shift(piece, -1)
-        for workload in {piece.workload for piece in (*wave.starts, *wave.stops)}:
-            self.pace.close(workload)
+        for replica in wave.stops:
+            self.occupancy.shift(replica, -1)
+        for workload in {replica.workload for replica in (*wave.starts, *wave.stops)}:
+            self.availability.close(workload)
         self.on[wave.buys] = True
         self._passing.clear()
         self._fresh.clear()

@@ -36,7 +36,7 @@ def _running(fleet: Fleet, plan: Plan) -> dict[str, Replicas]:
     to_buy = tuple(order for order in plan.buy if order.name not in problem.fleet.machine_index)
     origin = standing(problem, layout_of(problem, plan.model_copy(update={"buy": to_buy})))
     found: dict[str, Replicas] = {workload.name: Counter() for workload in problem.workloads if not workload.daemon}
-    for workload, machine, devices, old in origin.pieces(np.flatnonzero(~problem.is_daemon[origin.workload])):
+    for workload, machine, devices, old in origin.replicas(np.flatnonzero(~problem.is_daemon[origin.workload])):
         found[problem.workloads[workload].name][
             _Replica(problem.candidates[machine].name, to_devices(devices), old)
         ] += 1

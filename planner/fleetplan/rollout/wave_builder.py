@@ -1,0 +1,246 @@
+"""Fill wave after wave with every action that is safe, looking again only at what the last wave may have freed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from heapq import heappop, heappush
+
+from fleetplan.problem.primitives import Resource
+from fleetplan.problem.tallies import LimitRow
+from fleetplan.rollout.obstacles import in_the_way, is_pressed
+from fleetplan.rollout.occupancy import Obstacle
+from fleetplan.rollout.snapshot import RolloutReplica
+from fleetplan.rollout.state import RolloutState, Wave
+
+# A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
+_TRICKLE = 16
+_WAVES_BETWEEN_TRICKLES = 4
+# Replicas in order, each once. The last is taken first.
+Pile = dict[RolloutReplica, None]
+
+
+class WaveBuilder:
+    """Greedy list scheduling: the workloads with most left to do act first, and a blocked action waits for an event.
+
+    Args:
+        state: The rollout, to which the waves are added.
+        hold_back: Whether replicas that replace none start last, so that their room can serve for detours.
+    """
+
+    def __init__(self, state: RolloutState, *, hold_back: bool = False) -> None:
+        self.state, self.hold_back = state, hold_back
+        # By workload: starts to try, stops that may free something for others, and stops that can wait.
+        self._ready: dict[int, Pile] = defaultdict(dict)
+        self._urgent: dict[int, Pile] = defaultdict(dict)
+        self._calm: dict[int, Pile] = defaultdict(dict)
+        # Replicas that wait for a change on a machine (its number), or in a tally or a budget (its kind and number).
+        self.parked: dict[Hashable, Pile] = defaultdict(dict)
+        # Leavers that block a start by more than their size, and those that block one of their own workload.
+        self._blocking: set[RolloutReplica] = set()
+        self._self_blocking: set[RolloutReplica] = set()
+        self._surveyed: set[Hashable] = set()
+        self._due: list[tuple[int, int]] = []
+        self._queued: set[int] = set()
+        self._unbought = [machine for machine, on in enumerate(state.target.on & ~state.on) if on][::-1]
+        self.wake_all()
+
+    def wake_all(self) -> None:
+        """Look again at everything that is left to do, whatever it waits for."""
+        self.parked.clear()
+        for workload, mine in list(self.state.excess.items()):
+            for replica, count in reversed(mine.items()):
+                if count > 0:
+                    self._urgent[workload][replica] = None
+                elif not self._park_if_blocked(replica):
+                    self._ready[workload][replica] = None
+            self._wake(workload)
+
+    def _wake(self, workload: int) -> None:
+        if workload not in self._queued and (left := len(self.state.excess[workload])):
+            self._queued.add(workload)
+            # The workloads with the most to do go first, as they decide the number of waves.
+            heappush(self._due, (-left, workload))
+
+    def hurry(self, replica: RolloutReplica) -> None:
+        """Make a leaver the next of its workload to stop."""
+        self._blocking.add(replica)
+        self._urgent[replica.workload].pop(replica, None)
+        self._urgent[replica.workload][replica] = None
+        self._wake(replica.workload)
+
+    def _park_if_blocked(self, replica: RolloutReplica) -> bool:
+        """Set a start aside until what blocks it changes. Return whether it is blocked."""
+        occupancy = self.state.occupancy
+        obstacle = occupancy.obstacle(replica)
+        if obstacle is None and self.state.on[replica.machine]:
+            return False
+        if isinstance(obstacle, LimitRow) and obstacle.rule.over != "machine":
+            if obstacle.guard is not None:
+                self.parked["tally", obstacle.guard][replica] = None
+            self.parked["tally", obstacle.tally][replica] = None
+            bucket = occupancy.buckets[obstacle.tally][replica.machine]
+            self._hurry_blockers(replica, obstacle, once_for=("domain", obstacle.tally, obstacle.guard, bucket))
+            return True
+        self.parked[replica.machine][replica] = None
+        if obstacle is not None and not isinstance(obstacle, Resource):
+            self._hurry_blockers(replica, obstacle, once_for=replica)
+        return True
+
+    def _hurry_blockers(self, start: RolloutReplica, obstacle: Obstacle, once_for: Hashable) -> None:
+        if once_for in self._surveyed:
+            return
+        self._surveyed.add(once_for)
+        for leaver in in_the_way(self.state, start, obstacle):
+            self.hurry(leaver)
+            if leaver.workload == start.workload:
+                self._self_blocking.add(leaver)
+
+    def _park_for_partners(self, replica: RolloutReplica) -> None:
+        self.parked[replica.machine][replica] = None
+        for affinity in self.state.occupancy.rows[replica.workload].affinities:
+            self.parked["tally", affinity.partners][replica] = None
+
+    def _park_for_dependants(self, leaver: RolloutReplica) -> None:
+        self._urgent[leaver.workload].pop(leaver, None)
+        self._calm[leaver.workload].pop(leaver, None)
+        for affinity in self.state.needed_by.get(leaver.workload, ()):
+            self.parked["tally", affinity.own][leaver] = None
+            self.parked["tally", affinity.partners][leaver] = None
+
+    def _park_for_budget(self, workload: int) -> None:
+        leaver, _ = self.next_stop(workload)
+        if leaver is not None:
+            self.parked["budget", self.state.availability.spent_budget(workload)][leaver] = None
+
+    def _start_some(self, workload: int) -> None:
+        state, ready = self.state, self._ready[workload]
+        while ready and state.availability.may_start(workload) and not state.full and not self._is_held(workload):
+            replica, _ = ready.popitem()
+            if state.owed(replica) >= 0:
+                continue
+            if state.try_start(replica):
+                if state.owed(replica) < 0:
+                    ready[replica] = None
+            elif not self._park_if_blocked(replica):
+                self._park_for_partners(replica)
+
+    def _is_held(self, workload: int) -> bool:
+        if not self.hold_back:
+            return False
+        leaving = sum(count for count in self.state.excess[workload].values() if count > 0)
+        return self.state.availability.spare(workload) + self.state.availability.started[workload] >= leaving
+
+    def next_stop(self, workload: int) -> tuple[RolloutReplica | None, bool]:
+        """Return the leaver to stop next, and whether another replica waits for that."""
+        urgent, calm = self._urgent[workload], self._calm[workload]
+        while urgent:
+            replica, _ = urgent.popitem()
+            if self.state.owed(replica) > 0:
+                if replica in self._blocking or is_pressed(self.state, replica):
+                    urgent[replica] = None
+                    return replica, True
+                calm[replica] = None
+        while calm:
+            replica, _ = calm.popitem()
+            if self.state.owed(replica) > 0:
+                calm[replica] = None
+                return replica, False
+        return None, False
+
+    def _replaceable(self, workload: int) -> int:
+        """Count the replicas that could be back within a wave, as far as `max_unavailable` has a use for them."""
+        state, most = self.state, self.state.problem.workloads[workload].max_unavailable
+        found = state.availability.started[workload]
+        for replica in reversed(self._ready[workload]):
+            if found >= most:
+                break
+            found += 0 if state.occupancy.obstacle(replica) else max(0, -state.owed(replica))
+        return found
+
+    def _is_worth_downtime(self, leaver: RolloutReplica) -> bool:
+        """An appliance or a shared budget is not spent on a long wait while anything else can be done."""
+        workload = leaver.workload
+        is_appliance = self.state.problem.workloads[workload].spec.archetype == "appliance"
+        if is_appliance or workload in self.state.availability.budgets_of:
+            return leaver in self._self_blocking
+        return True
+
+    def _stop_some(self, workload: int) -> None:
+        state, availability = self.state, self.state.availability
+        replaceable = None
+        while not state.full and not (barred_by := availability.stop_barred_by(workload)):
+            leaver, awaited = self.next_stop(workload)
+            if leaver is None:
+                return
+            down = -availability.spare(workload)
+            if down >= 0:
+                replaceable = self._replaceable(workload) if replaceable is None else replaceable
+                if down >= replaceable and not (awaited and self._is_worth_downtime(leaver)):
+                    return
+            if not state.try_stop(leaver):
+                self._park_for_dependants(leaver)
+        if not state.full and barred_by == "disruption_budgets":
+            self._park_for_budget(workload)
+
+    def _fill(self) -> None:
+        """Add every safe action to the open wave."""
+        state = self.state
+        while self._unbought and not state.full:
+            state.wave.buys.append(self._unbought.pop())
+        while self._due and not state.full:
+            _, workload = heappop(self._due)
+            self._queued.remove(workload)
+            self._start_some(workload)
+            self._stop_some(workload)
+            if state.full:
+                self._wake(workload)
+
+    def _follow(self, wave: Wave) -> None:
+        """Wake whatever waited for something that a finished wave has changed."""
+        state = self.state
+        keys: list[Hashable] = [*wave.buys, *(replica.machine for replica in wave.stops)]
+        for workload in dict.fromkeys(replica.workload for replica in (*wave.starts, *wave.stops)):
+            self._wake(workload)
+            keys += [("tally", tally) for tally, _ in state.problem.tallies.counting[workload]]
+            keys += [("budget", number) for number in state.availability.budgets_of.get(workload, ())]
+        for replica in wave.starts:
+            if state.owed(replica) > 0:
+                self._calm[replica.workload][replica] = None
+        for key in keys:
+            for replica in self.parked.pop(key, ()):
+                if owed := state.owed(replica):
+                    (self._ready if owed < 0 else self._urgent)[replica.workload][replica] = None
+                    self._wake(replica.workload)
+
+    @property
+    def _is_done(self) -> bool:
+        return not self.state.actions_left and not self._unbought
+
+    def _is_trickle(self) -> bool:
+        state = self.state
+        return len(state.wave) * _TRICKLE < state.unfinished and not state.full
+
+    def run(self, break_deadlock: Callable[[], bool], go_on: Callable[[], bool]) -> bool:
+        """Make waves until nothing is left to do, and return whether that was reached.
+
+        Args:
+            break_deadlock: Called at a stall to add actions to the open wave. It returns whether it found any.
+            go_on: Asked before each wave whether there is still time.
+        """
+        state = self.state
+        next_trickle = 0
+        while not self._is_done and go_on():
+            self._fill()
+            if not state.wave:
+                self.wake_all()
+                self._fill()
+            elif len(state.waves) >= next_trickle and self._is_trickle():
+                next_trickle = len(state.waves) + _WAVES_BETWEEN_TRICKLES
+                break_deadlock()
+            if state.wave or break_deadlock():
+                self._follow(state.close())
+            elif self.hold_back:
+                self.hold_back = False
+            else:
+                return False
+        state.out_of_time = not self._is_done
+        return self._is_done

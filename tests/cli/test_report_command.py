@@ -2,10 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import fleetplan as fp
-from fleetplan.cli.app import app
 from support.pages import CHEAPER, TOO_DEAR, Page, consolidation, shortage, sweep_of
 
 
@@ -18,54 +16,50 @@ def files(tmp_path, monkeypatch):
     Path("sweep.json").write_text(sweep_of(CHEAPER).to_json())
 
 
-def report(*words):
-    return CliRunner().invoke(app, ["report", *words], catch_exceptions=False)
-
-
 def page(name="report.html"):
     return Page(Path(name).read_text(encoding="utf-8")).text
 
 
-def test_a_saved_plan():
-    result = report("fleet.toml", "plan.json", "--json")
+def test_a_saved_plan(run):
+    result = run("report", "fleet.toml", "plan.json", "--json")
     assert (result.exit_code, json.loads(result.stdout)) == (0, {"report": "report.html", "status": "optimal"})
     assert "Plan for fleet.toml Optimal 1 to move, 1 to release." in page()
 
 
-def test_a_fleet_is_planned_under_the_flags():
-    assert report("fleet.toml", "--max-moves", "0", "--title", "Stay", "--out", "stay.md").exit_code == 0
+def test_a_fleet_is_planned_under_the_flags(run):
+    assert run("report", "fleet.toml", "--max-moves", "0", "--title", "Stay", "--out", "stay.md").exit_code == 0
     assert Path("stay.md").read_text().startswith("## Stay\n\n**Optimal.** No changes.")
 
 
-def test_no_plan_still_gives_a_page_and_exits_1():
+def test_no_plan_still_gives_a_page_and_exits_1(run):
     fp.save(shortage().fleet, "short.toml")
-    result = report("short.toml")
+    result = run("report", "short.toml")
     assert result.exit_code == 1 and "Infeasible" in result.stderr and "max_per_machine" in page()
 
 
-def test_a_saved_partial_plan_gives_a_page_and_exits_1():
+def test_a_saved_partial_plan_gives_a_page_and_exits_1(run):
     plan = shortage(partial=True)
     fp.save(plan.fleet, "fleet.toml")
     fp.save_plan(plan, "plan.json")
-    assert report("fleet.toml", "plan.json").exit_code == 1 and "Partial The fleet is not fully placed" in page()
+    assert run("report", "fleet.toml", "plan.json").exit_code == 1 and "Partial The fleet is not fully placed" in page()
 
 
-def test_a_plan_that_no_longer_holds_gives_no_page():
+def test_a_plan_that_no_longer_holds_gives_no_page(run):
     fp.save(consolidation()[0].scale_requests(name="large", by=1.9), "fleet.toml")
-    result = report("fleet.toml", "plan.json")
+    result = run("report", "fleet.toml", "plan.json")
     assert result.exit_code == 1 and "capacity" in result.stdout and not Path("report.html").exists()
 
 
-def test_a_saved_sweep_exits_as_it_did():
-    assert report("sweep.json").exit_code == 0 and "Passed" in page()
+def test_a_saved_sweep_exits_as_it_did(run):
+    assert run("report", "sweep.json").exit_code == 0 and "Passed" in page()
     Path("sweep.json").write_text(sweep_of(TOO_DEAR).to_json())
-    assert report("sweep.json").exit_code == 1 and "it costs over 3" in page()
+    assert run("report", "sweep.json").exit_code == 1 and "it costs over 3" in page()
 
 
-def test_a_scenario_file_is_run():
+def test_a_scenario_file_is_run(run):
     grown = {"name": "grown", "edits": [{"scale_replicas": {"name": "large", "to": 9}}], "expect": {"feasible": True}}
     Path("study.json").write_text(json.dumps({"title": "Growth", "fleet": "fleet.toml", "scenarios": [grown]}))
-    result = report("study.json", "--time-limit", "300", "--json")
+    result = run("report", "study.json", "--time-limit", "300", "--json")
     assert (result.exit_code, json.loads(result.stdout)["status"]) == (1, "failed")
     assert "Growth Failed" in page() and "grown infeasible" in page()
 
@@ -83,15 +77,15 @@ def test_a_scenario_file_is_run():
         (["fleet.toml", "--out", "no/page.html"], "its folder does not exist"),
     ],
 )
-def test_bad_input_names_its_cause_and_changes_no_file(words, message):
+def test_bad_input_names_its_cause_and_changes_no_file(run, words, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    result = report(*words)
+    result = run("report", *words)
     assert result.exit_code == 2 and message in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @pytest.mark.parametrize(("change", "message"), [({"format": 2}, "format 2 is newer"), ({"base": {}}, "base.name")])
-def test_a_damaged_sweep(change, message):
+def test_a_damaged_sweep(run, change, message):
     Path("sweep.json").write_text(json.dumps(json.loads(Path("sweep.json").read_text()) | change))
-    result = report("sweep.json")
+    result = run("report", "sweep.json")
     assert result.exit_code == 2 and message in result.stderr

@@ -14,6 +14,8 @@ from typer.core import TyperGroup
 from fleetplan.cli import commands
 from fleetplan.cli.clock import STARTED
 from fleetplan.cli.faults import clean_exit
+from fleetplan.cli.options import Verbose
+from fleetplan.cli.signature import with_shared_flags
 
 _MODULES = {
     module.name.rstrip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
@@ -32,7 +34,7 @@ class _Commands(TyperGroup):
         for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
             if name not in self.commands:
                 single = typer.Typer(add_completion=False, rich_markup_mode=None)
-                function = import_module(_MODULES[name]).command
+                function = with_shared_flags(import_module(_MODULES[name]).command)
                 # Given outright, a summary wraps in a narrow terminal and is not cut short.
                 single.command(name, short_help=re.split(r"(?<=\.)\s", function.__doc__ or "")[0])(function)
                 self.commands[name] = typer.main.get_command(single)
@@ -74,6 +76,7 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Plan where a whole fleet's workloads run: checked, with a proved bound and a safe rollout.
 

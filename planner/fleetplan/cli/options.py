@@ -68,6 +68,10 @@ WorkloadName = Annotated[str, typer.Argument(metavar="WORKLOAD", help="The name 
 PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file, as `plan --out` saves it.")]
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+Verbose = Annotated[
+    int,
+    typer.Option("--verbose", "-v", count=True, show_default=False, help="Log on standard error; -vv logs more."),
+]
 Env = Annotated[str | None, typer.Option("--env", metavar="NAME", help="The environment of a yah workspace.")]
 NoState = Annotated[bool, typer.Option("--no-state", help="Ignore the state file, and start from `running`.")]
 Plugins = Annotated[

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
+    """How a command ended."""
+
     DONE = 0
     NO = 1
     BAD_INPUT = 2

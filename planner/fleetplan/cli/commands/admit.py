@@ -1,31 +1,15 @@
 """`fleetplan admit`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import open_fleet
-from fleetplan.cli.options import (
-    Constraints,
-    Env,
-    FleetPath,
-    Group,
-    Json,
-    MaxMoves,
-    MaxParallel,
-    NoState,
-    Out,
-    Plugins,
-    ProviderConstraints,
-    Repeatable,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from fleetplan.cli.options import Constraints, Env, FleetPath, Group, Json, NoState, Out, Plugins, ProviderConstraints
 from fleetplan.cli.output import answer
 from fleetplan.cli.plans import plan_status, save_plan
-from fleetplan.cli.progress import live_progress
+from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
 from fleetplan_models.errors import Diagnostic, InputError
 
@@ -34,11 +18,18 @@ if TYPE_CHECKING:
     from fleetplan_models.fleet import Fleet
 
 
-def _refuse_search_flags(**given: object) -> None:
+def _refuse_search_flags(search: SearchFlags, out: Path | None) -> None:
+    given = {
+        "--max-moves": search.max_moves is not None,
+        "--workers": search.workers,
+        "--max-parallel": search.max_parallel,
+        "--seed": search.seed,
+        "--repeatable": search.repeatable,
+        "--out": out,
+    }
     message = "steers the planner, so it needs --solve"
-    flags = [f"--{name.replace('_', '-')}" for name, value in given.items() if value is not None and value is not False]
-    if flags:
-        raise InputError(*(Diagnostic(field=flag, message=message) for flag in flags))
+    if errors := [Diagnostic(field=flag, message=message) for flag, value in given.items() if value]:
+        raise InputError(*errors)
 
 
 def _status(found: "Admission") -> Status:
@@ -69,12 +60,8 @@ def command(
     ] = "given",
     constraints: Constraints = None,
     provider_constraints: ProviderConstraints = None,
-    max_moves: MaxMoves = None,
-    time_limit: TimeLimit = None,
-    seed: Seed = 0,
-    workers: Workers = None,
-    repeatable: Repeatable = False,
-    max_parallel: MaxParallel = None,
+    *,
+    search: SearchFlags,
     out: Out = None,
     env: Env = None,
     no_state: NoState = False,
@@ -85,9 +72,8 @@ def command(
     from fleetplan.solve.admission.admit import admit
     from fleetplan.views.terminal.admission import admission_view
 
-    steering: dict[str, Any] = {"max_moves": max_moves, "workers": workers, "max_parallel": max_parallel}
     if not solve:
-        _refuse_search_flags(**steering, seed=seed or None, repeatable=repeatable, out=out)
+        _refuse_search_flags(search, out)
     elif len(workloads) > 1:
         raise InputError(Diagnostic(field="--solve", message="takes one workload; `fleetplan plan` places several"))
     fleet = open_fleet(fleet_path, env, no_state, plugins)
@@ -99,18 +85,8 @@ def command(
     if solve and (out or not found.admitted):
         from fleetplan.operations.room.make_room import make_room
 
-        with live_progress() as on_progress:
-            found = make_room(
-                fleet,
-                workloads[0],
-                **request,
-                **steering,
-                time_limit=time_limit,
-                seed=seed,
-                repeatable=repeatable,
-                on_progress=on_progress,
-                started=started(),
-            )
+        with search.watched() as keywords:
+            found = make_room(fleet, workloads[0], **request, **keywords)
     saved = found.plan is None or save_plan(found.plan, out)
     answer(found, lambda: admission_view(found, fleet, buying=buy), as_json=as_json)
     raise typer.Exit(_status(found) if saved else Status.BAD_INPUT)

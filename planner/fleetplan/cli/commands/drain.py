@@ -4,26 +4,10 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import open_fleet
-from fleetplan.cli.options import (
-    Env,
-    FleetPath,
-    Goals,
-    Json,
-    MaxMoves,
-    MaxParallel,
-    NoState,
-    Out,
-    Plugins,
-    Repeatable,
-    Seed,
-    TimeLimit,
-    Workers,
-    parse_goals,
-)
+from fleetplan.cli.options import Env, FleetPath, Goals, Json, NoState, Out, Plugins, parse_goals
 from fleetplan.cli.plans import deliver_plan
-from fleetplan.cli.progress import live_progress
+from fleetplan.cli.search import SearchFlags
 
 
 def command(
@@ -31,12 +15,8 @@ def command(
     machines: Annotated[list[str], typer.Argument(metavar="MACHINE...", help="The machines to empty.")],
     keep: Annotated[bool, typer.Option("--keep", help="Do not release them, even if they have a price.")] = False,
     goals: Goals = None,
-    max_moves: MaxMoves = None,
-    time_limit: TimeLimit = None,
-    seed: Seed = 0,
-    workers: Workers = None,
-    repeatable: Repeatable = False,
-    max_parallel: MaxParallel = None,
+    *,
+    search: SearchFlags,
     out: Out = None,
     env: Env = None,
     no_state: NoState = False,
@@ -48,19 +28,6 @@ def command(
 
     ranked = parse_goals(goals)
     fleet = open_fleet(fleet_path, env, no_state, plugins)
-    with live_progress() as on_progress:
-        found = drain(
-            fleet,
-            machines,
-            keep=keep,
-            goals=ranked,
-            max_moves=max_moves,
-            time_limit=time_limit,
-            seed=seed,
-            workers=workers,
-            repeatable=repeatable,
-            max_parallel=max_parallel,
-            on_progress=on_progress,
-            started=started(),
-        )
+    with search.watched() as keywords:
+        found = drain(fleet, machines, keep=keep, goals=ranked, **keywords)
     raise typer.Exit(deliver_plan(fleet, found, as_json=as_json, out=out))

@@ -6,26 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import open_fleet
-from fleetplan.cli.options import (
-    Env,
-    FleetPath,
-    Json,
-    MaxMoves,
-    MaxParallel,
-    NoState,
-    Plugins,
-    Repeatable,
-    Seed,
-    TimeLimit,
-    Workers,
-    split_commas,
-    writable,
-)
+from fleetplan.cli.options import Env, FleetPath, Json, NoState, Plugins, split_commas, writable
 from fleetplan.cli.output import answer
 from fleetplan.cli.plans import deliver_plan, save_files
-from fleetplan.cli.progress import live_progress
+from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
 from fleetplan_models.errors import Diagnostic, InputError
 
@@ -60,12 +45,8 @@ def _save_rows(found: "Frontier", folder: Path | None) -> bool:
 def command(
     fleet_path: FleetPath,
     moves: Annotated[str | None, typer.Option("--moves", metavar="A,B", help="The caps on moves to try.")] = None,
-    max_moves: MaxMoves = None,
-    time_limit: TimeLimit = None,
-    seed: Seed = 0,
-    workers: Workers = None,
-    repeatable: Repeatable = False,
-    max_parallel: MaxParallel = None,
+    *,
+    search: SearchFlags,
     out: Annotated[
         Path | None,
         typer.Option("--out", metavar="FOLDER", callback=_writable_folder, help="Save each row as moves-N.json."),
@@ -81,19 +62,8 @@ def command(
 
     caps = _caps(moves)
     fleet = open_fleet(fleet_path, env, no_state, plugins)
-    with live_progress() as on_progress:
-        found = frontier(
-            fleet,
-            moves=caps,
-            max_moves=max_moves,
-            time_limit=time_limit,
-            seed=seed,
-            workers=workers,
-            repeatable=repeatable,
-            max_parallel=max_parallel,
-            on_progress=on_progress,
-            started=started(),
-        )
+    with search.watched() as keywords:
+        found = frontier(fleet, moves=caps, **keywords)
     if found.failure is not None:
         raise typer.Exit(deliver_plan(fleet, found.failure, as_json=as_json, value=found))
     saved = _save_rows(found, out)

@@ -30,4 +30,6 @@ def command(
     fleet = open_fleet(fleet_path, env, no_state, plugins)
     found = maintain(fleet, group=group, max_parallel=max_parallel, time_limit=time_limit, seed=seed, started=started())
     answer(found, lambda: maintenance_view(found, full=full), as_json=as_json)
-    raise typer.Exit(Status.DONE if found.succeeded else Status.OUT_OF_TIME if found.status == "unknown" else Status.NO)
+    if found.status == "unknown":
+        raise typer.Exit(Status.OUT_OF_TIME)
+    raise typer.Exit(Status.DONE if found.succeeded else Status.NO)

@@ -5,39 +5,18 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import open_fleet
-from fleetplan.cli.options import (
-    Env,
-    FleetPath,
-    Goals,
-    Json,
-    MaxMoves,
-    MaxParallel,
-    NoState,
-    Out,
-    Plugins,
-    Repeatable,
-    Seed,
-    TimeLimit,
-    Workers,
-    parse_goals,
-    writable,
-)
+from fleetplan.cli.options import Env, FleetPath, Goals, Json, NoState, Out, Plugins, parse_goals, writable
 from fleetplan.cli.plans import deliver_plan, save_files
-from fleetplan.cli.progress import live_progress
+from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
 
 
 def command(
     fleet_path: FleetPath,
     goals: Goals = None,
-    max_moves: MaxMoves = None,
-    time_limit: TimeLimit = None,
-    seed: Seed = 0,
-    workers: Workers = None,
-    repeatable: Repeatable = False,
-    max_parallel: MaxParallel = None,
+    *,
+    search: SearchFlags,
     partial: Annotated[
         bool, typer.Option("--partial", help="If not everything fits, show the most that does. Exits 1.")
     ] = False,
@@ -60,20 +39,8 @@ def command(
 
     ranked = parse_goals(goals)
     fleet = open_fleet(fleet_path, env, no_state, plugins)
-    with live_progress() as on_progress:
-        found = plan(
-            fleet,
-            goals=ranked,
-            max_moves=max_moves,
-            time_limit=time_limit,
-            seed=seed,
-            workers=workers,
-            repeatable=repeatable,
-            max_parallel=max_parallel,
-            partial=partial,
-            on_progress=on_progress,
-            started=started(),
-        )
+    with search.watched() as keywords:
+        found = plan(fleet, goals=ranked, partial=partial, **keywords)
 
     def write_runbook(path: Path) -> None:
         from fleetplan.views.terminal.runbook import runbook

@@ -23,7 +23,7 @@ from fleetplan.cli.options import (
 )
 from fleetplan.cli.output import answer, print_json, tell
 from fleetplan.cli.plans import plan_status, rescue_plan, save_files
-from fleetplan.cli.progress import live_progress
+from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
 from fleetplan.cli.sweeps import sweep_status
 from fleetplan_models.errors import Diagnostic, InputError
@@ -33,7 +33,10 @@ if TYPE_CHECKING:
     from fleetplan_models.fleet import Fleet
     from fleetplan_models.plan import Plan
 
+# What writing a page takes, and the most of the time limit that is kept back for it.
+_SECONDS_A_PAGE = 0.3
 _SECONDS_A_ROW = 8e-5
+_MOST_KEPT_BACK = 1 / 3
 
 Source = Annotated[
     Path, typer.Argument(metavar="SOURCE", help="A fleet, a scenario file, or a sweep as `whatif --out` saves it.")
@@ -71,7 +74,9 @@ def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float | None:
 
     resolved = resolve_fleet(fleet)
     rows = len(resolved.machines) + sum(workload.low for workload in resolved.workloads)
-    return time_limit and time_limit - min(time_limit / 3, 0.3 + _SECONDS_A_ROW * rows)
+    if time_limit is None:
+        return None
+    return time_limit - min(time_limit * _MOST_KEPT_BACK, _SECONDS_A_PAGE + _SECONDS_A_ROW * rows)
 
 
 def _deliver(subject: "Plan | Comparison", out: Path, title: str | None, as_json: bool) -> bool:
@@ -116,10 +121,11 @@ def command(
         else:
             from fleetplan.operations.whatif.journal import Journal
             from fleetplan.operations.whatif.study import read_study
-            from fleetplan.operations.whatif.sweep import Effort, run_study
+            from fleetplan.operations.whatif.sweep import SweepOptions, run_study
 
             study = read_study(source, state=not no_state, rules=plugin_rules(plugins))
-            comparison = run_study(study, Effort(started(), time_limit, workers=workers, seed=seed), Journal(source))
+            options = SweepOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed)
+            comparison = run_study(study, options, Journal(source))
         saved = _deliver(comparison, out, title or comparison.title or source.stem, as_json)
         raise typer.Exit(sweep_status(comparison) if saved else Status.BAD_INPUT)
 
@@ -130,17 +136,9 @@ def command(
     else:
         from fleetplan.operations.plan.plan import plan
 
-        with live_progress() as on_progress:
-            found = plan(
-                fleet,
-                goals=ranked,
-                max_moves=max_moves,
-                time_limit=_search_seconds(fleet, time_limit),
-                seed=seed,
-                workers=workers,
-                on_progress=on_progress,
-                started=started(),
-            )
+        seconds = _search_seconds(fleet, time_limit)
+        with SearchFlags(max_moves=max_moves, time_limit=seconds, seed=seed, workers=workers).watched() as keywords:
+            found = plan(fleet, goals=ranked, **keywords)
     saved = _deliver(found, out, title or f"Plan for {source.resolve().name}", as_json)
     if not (saved or plan_path):
         rescue_plan(found)

@@ -69,20 +69,31 @@ def command(
     from fleetplan.fleet.formats.write import write_atomically
     from fleetplan.operations.whatif.journal import Journal
     from fleetplan.operations.whatif.study import read_study
-    from fleetplan.operations.whatif.sweep import Effort, run_study
+    from fleetplan.operations.whatif.sweep import SweepOptions, run_study
     from fleetplan.views.terminal.comparison import comparison_view
 
     if as_csv and as_json:
         raise InputError("both --csv and --json are given; keep one, and save the other with --out")
     if out is not None and out.resolve() == path.resolve():
         raise InputError(Diagnostic(file=str(out), message="is the scenario file itself; choose another --out"))
-    effort = Effort(started(), time_limit, seconds_each, processes, workers, scheduler, seed, repeatable)
-    study = read_study(path, only=only or (), state=not no_state, rules=plugin_rules(plugins), deadline=effort.deadline)
+    options = SweepOptions(
+        started=started(),
+        time_limit=time_limit,
+        seconds_each=seconds_each,
+        processes=processes,
+        workers=workers,
+        scheduler=scheduler,
+        seed=seed,
+        repeatable=repeatable,
+    )
+    study = read_study(
+        path, only=only or (), state=not no_state, rules=plugin_rules(plugins), deadline=options.deadline
+    )
     print_diagnostics("warning", study.warnings, _WARNINGS_SHOWN)
     journal = Journal(path, lambda message: print_diagnostics("warning", [Diagnostic(message=message)]))
     if fresh:
         journal.clear()
-    comparison = run_study(study, effort, journal, _announce if sys.stderr.isatty() else None)
+    comparison = run_study(study, options, journal, _announce if sys.stderr.isatty() else None)
 
     def write(file: Path) -> None:
         csv = file.suffix.lower() == ".csv"

@@ -1,11 +1,14 @@
 """Text and numbers for people, in any medium."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
 # Control codes, line and paragraph separators, what reorders text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Hourly prices are small, so they get more decimal places than other money.
+HOURLY_PLACES = 4
 
 
 def plain(text: object) -> str:
@@ -26,9 +29,21 @@ def percent(share: float | Decimal | Fraction) -> str:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{float(share):.1%}".replace(".0%", "%") if -0.1 < share < 0.1 or share > 0.99 else f"{float(share):.0%}"
+    if -0.1 < share < 0.1 or share > 0.99:
+        return f"{float(share):.1%}".replace(".0%", "%")
+    return f"{float(share):.0%}"
 
 
 def amount_of_money(amount: Decimal, places: int = 2) -> str:
     """An amount too small for its places keeps its digits, so that it never reads as free."""
     return number(amount) if 0 < abs(amount) < Decimal(10) ** -places else f"{amount:,.{places}f}"
+
+
+def with_devices(machine: str, devices: Sequence[int] | None) -> str:
+    """Return a machine with the GPUs that a replica holds there, as `a (GPU 0,1)`."""
+    return f"{machine} (GPU {','.join(map(str, devices))})" if devices else machine
+
+
+def repeated(text: str, times: int) -> str:
+    """Return text that stands for several equal lines, as `web (x2)`."""
+    return f"{text} (x{times:,})" if times > 1 else text

@@ -107,4 +107,4 @@ from .solve.admission.batch import admit_batch as admit_batch
 from .solve.admission.compatibility import resolve as resolve
 from .verifier import verify as verify
 from .views.html.page import save_report as save_report
-from .views.terminal.runbook import runbook as runbook
+from .views.runbook import runbook as runbook

@@ -107,7 +107,9 @@ def test_the_docs_list_every_name_command_and_flag():
     assert sorted(set(fleetplan.__all__) - names) == []
     page = (DOCS / "commands.md").read_text(encoding="utf-8")
     assert [name for name in commands() if not re.search(f"`{name}[ `]", page)] == []
-    assert {flag for each in commands().values() for flag in flags(each)} - set(re.findall(r"--[\w-]+|-v\b", page)) == set()
+    assert {flag for each in commands().values() for flag in flags(each)} - set(
+        re.findall(r"--[\w-]+|-v\b", page)
+    ) == set()
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def command(
 ) -> None:
     """Make a fleet from yah, Kubernetes, Juju or CSV."""
     from fleetplan.fleet.documents.write import fleet_text, write_fleet
-    from fleetplan.views.terminal.fleet import fleet_counts, fleet_summary
+    from fleetplan.views.tables.fleets import fleet_counts, fleet_summary
 
     given = {"--env": env, "--pack": pack, "--model-constraints": model_constraints, "--catalog": catalog}
     _refuse_unused_flags(kind, dict(given))

@@ -43,7 +43,7 @@ def command(
         found = plan(fleet, goals=ranked, partial=partial, **keywords)
 
     def write_runbook(path: Path) -> None:
-        from fleetplan.views.terminal.runbook import runbook
+        from fleetplan.views.runbook import runbook
 
         write_atomically(path, runbook(fleet, found))
 

@@ -58,7 +58,7 @@ def _refuse(given: Mapping[str, object], reason: str) -> None:
 def _saved_plan(fleet: "Fleet", path: Path, as_json: bool) -> "Plan":
     from fleetplan.cli.sources import read_saved_plan
     from fleetplan.operations.plan.assemble import violations_of
-    from fleetplan.views.tables.plans import has_end_state
+    from fleetplan.views.tables.end_state import has_end_state
     from fleetplan.views.terminal.violations import violations_view
 
     plan = read_saved_plan(path)

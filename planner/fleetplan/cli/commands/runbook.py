@@ -27,7 +27,7 @@ def command(
     from fleetplan.fleet.documents.plans import read_plan
     from fleetplan.fleet.formats.write import write_atomically
     from fleetplan.verifier import verify
-    from fleetplan.views.terminal.runbook import runbook
+    from fleetplan.views.runbook import runbook
     from fleetplan.views.terminal.violations import violations_view
 
     fleet, plan = open_fleet(fleet_path, env, no_state, plugins), read_plan(plan_path)

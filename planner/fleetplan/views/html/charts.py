@@ -29,6 +29,8 @@ def axis(low: float, high: float, *, whole: bool = False) -> Axis:
 
 
 class Line(NamedTuple):
+    """One series of a chart."""
+
     style: str
     # An SVG path in a square of 100.
     path: str
@@ -36,6 +38,8 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """Lines on two axes."""
+
     x: Axis
     y: Axis
     lines: list[Line]

@@ -11,7 +11,7 @@ from fleetplan.views.html.plan_summary import summarise_plan
 from fleetplan.views.html.summary import Summary
 from fleetplan.views.html.sweep_summary import summarise_sweep
 from fleetplan.views.tables.costs import monthly
-from fleetplan.views.tables.plans import fleet_of, has_end_state
+from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.errors import InputError
 from fleetplan_models.plan import Plan
@@ -57,7 +57,16 @@ def write_report(subject: Plan | Comparison, path: FilePath, title: str | None =
 
 
 def save_report(subject: Plan | Comparison, path: FilePath, *, title: str | None = None) -> None:
-    """Write a plan or a sweep as one HTML page, or as Markdown if `path` ends in `.md`. A plan is verified first."""
+    """Write a plan or a sweep as one HTML page.
+
+    Args:
+        subject: What to report on. A plan is verified first, so it must know its fleet.
+        path: The file to write or replace. It gets Markdown if it ends in `.md`.
+        title: The page's heading.
+
+    Raises:
+        InputError: If the plan breaks a rule.
+    """
     if not isinstance(subject, Plan | Comparison):
         raise TypeError(f"a report is of a Plan or a Comparison, not of a {type(subject).__name__}")
     if (

@@ -5,8 +5,9 @@ from fleetplan.views.html.fill_map import STEPS, fill_map
 from fleetplan.views.html.plan_summary import CAUSES
 from fleetplan.views.html.summary import tables_of
 from fleetplan.views.tables.costs import SPLITS
+from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import plan_fill
-from fleetplan.views.tables.plans import ACTIONS, fleet_of, has_end_state
+from fleetplan.views.tables.rollouts import ACTIONS
 from fleetplan.views.tables.series import cost_parts, searches, wave_spans
 from fleetplan_models.plan import Plan
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
-from fleetplan.views.tables.changes import workload_changes
+from fleetplan.views.tables.changes import totals_in_words
 from fleetplan.views.tables.costs import monthly
-from fleetplan.views.tables.plans import fleet_of, has_end_state
-from fleetplan.views.terminal.diff import totals
+from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan_models.plan import Plan
 from fleetplan_models.tabular.columns import TONES, money, signed_money
 from fleetplan_models.text import percent
@@ -31,8 +30,8 @@ def _sentence(plan: Plan) -> str:
         return f"The fleet is not fully placed: this plan leaves out {short}."
     if plan.fleet is None:
         return f"It places {counted(sum(map(len, plan.placement.values())), 'replica')}."
-    counts = totals(plan, workload_changes(fleet_of(plan), plan))
-    sentence = (", ".join(f"{count:,} to {kind}" for kind, count in counts.items()) or "No changes") + "."
+    changes = totals_in_words(fleet_of(plan), plan) or "No changes"
+    sentence = f"{changes}."
     if down := list(dict.fromkeys(outage.workload for outage in plan.downtime)):
         sentence += f" Downtime for {listed(down, 3)}."
     if plan.fallbacks is not None and plan.fleet.policy.survive:
@@ -40,15 +39,19 @@ def _sentence(plan: Plan) -> str:
     return sentence
 
 
-def _cost(plan: Plan) -> Iterator[Figure]:
-    before, after = (monthly(goals.get("cost", 0)) for goals in (plan.goals_before, plan.goals))
-    if "cost" not in plan.goals_before or before == after:
-        if after:
-            yield Figure("Cost a month", money(after), "unchanged" if before else "")
-        return
-    change = f"{'+' if after > before else '-'}{percent(abs(after - before) / before)}" if before else ""
-    note = f"{signed_money(after - before)} ({change})" if change else "from nothing"
-    yield Figure("Cost a month", money(after), note, "good" if after < before and plan.succeeded else "plain")
+def _cost(plan: Plan) -> Figure | None:
+    before = monthly(plan.goals_before.get("cost", 0))
+    after = monthly(plan.goals.get("cost", 0))
+    figure = Figure("Cost a month", money(after))
+    if "cost" not in plan.goals_before:
+        return figure if after else None
+    if before == after:
+        return figure._replace(note="unchanged") if after else None
+    if not before:
+        return figure._replace(note="from nothing")
+    sign = "+" if after > before else "-"
+    note = f"{signed_money(after - before)} ({sign}{percent(abs(after - before) / before)})"
+    return figure._replace(note=note, tone="good" if after < before and plan.succeeded else "plain")
 
 
 def _proof(plan: Plan) -> Iterator[Figure]:
@@ -62,7 +65,8 @@ def _proof(plan: Plan) -> Iterator[Figure]:
 
 
 def _figures(plan: Plan) -> Iterator[Figure]:
-    yield from _cost(plan)
+    if cost := _cost(plan):
+        yield cost
     if plan.fleet is not None:
         before = len(resolve_fleet(plan.fleet).machines)
         after = before + len(plan.buy) - len(plan.release)
@@ -74,16 +78,17 @@ def _figures(plan: Plan) -> Iterator[Figure]:
     yield from _proof(plan)
 
 
+def _main_table(plan: Plan) -> str:
+    if plan.fleet is None:
+        return "placement"
+    return "workloads" if plan.goals.get("moves", 0) > _MANY_MOVES else "changes"
+
+
 @summarise.register
 def summarise_plan(plan: Plan) -> Summary:
-    detail = (
-        "placement" if plan.fleet is None else "workloads" if plan.goals.get("moves", 0) > _MANY_MOVES else "changes"
-    )
-    shown = ("downtime", "goals", detail, "waves") if has_end_state(plan) else ()
-    return Summary(
-        plan.status.capitalize(),
-        _sentence(plan),
-        tables_of(plan, *CAUSES, *shown),
-        list(_figures(plan)) if shown else (),
-        TONES[plan.status],
-    )
+    """Return a plan's verdict, with its causes first where it has any."""
+    summary = Summary(plan.status.capitalize(), _sentence(plan), tables_of(plan, *CAUSES), tone=TONES[plan.status])
+    if not has_end_state(plan):
+        return summary
+    tables = summary.tables | tables_of(plan, "downtime", "goals", _main_table(plan), "waves")
+    return summary._replace(tables=tables, figures=list(_figures(plan)))

@@ -5,7 +5,7 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from fleetplan.views.tables.catalog import table
-from fleetplan.views.terminal.fleet import fleet_summary
+from fleetplan.views.tables.fleets import fleet_summary
 from fleetplan_models.admission import Admission
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
@@ -17,6 +17,8 @@ from fleetplan_models.words import counted
 
 
 class Figure(NamedTuple):
+    """One headline number."""
+
     label: str
     value: str
     note: str = ""
@@ -24,6 +26,8 @@ class Figure(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """A value's verdict in a word and in a sentence, and what is shown under it."""
+
     word: str
     sentence: str
     # By name, and none of them empty.
@@ -52,7 +56,7 @@ def _fleet(fleet: Fleet) -> Summary:
 
 @summarise.register
 def _explanation(explanation: Explanation) -> Summary:
-    fitting = sum(not verdicts for verdicts in explanation.machines.values())
+    fitting = list(explanation.machines.values()).count(())
     sentence = f"One more replica fits on {fitting:,} of {counted(len(explanation.machines), 'machine')}."
     return Summary(
         explanation.workload,

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from fleetplan.views.plots.style import AFTER, BEFORE, figures, finish, name_rows, nothing
+from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import Load, loads_now, plan_fill
-from fleetplan.views.tables.plans import fleet_of, has_end_state
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 
@@ -21,14 +21,29 @@ def _colour(state: str) -> str:
     return BEFORE if state == "before" else AFTER
 
 
+def _bar_length(load: Load | None) -> float:
+    if load is None:
+        return 0
+    return load.fill or 0
+
+
+def _why_no_bar(state: str, load: Load | None) -> str:
+    if load is None:
+        return "not yet bought" if state == "before" else "released"
+    return "no size" if load.fill is None else ""
+
+
+def _known_fills(loads: Sequence[Load | None]) -> list[float]:
+    return [share for load in filter(None, loads) if (share := load.fill) is not None]
+
+
 def _bars(ax: Axes, names: Sequence[str], states: States) -> None:
     height = 0.8 / len(states)
     for position, (state, loads) in enumerate(states.items()):
         rows = [row - 0.4 + height * (position + 0.5) for row in range(len(names))]
-        shares = [(load.fill or 0) if load else 0 for load in loads]
+        shares = list(map(_bar_length, loads))
         bars = ax.barh(rows, shares, height, color=_colour(state), label=state)
-        absent = "not yet bought" if state == "before" else "released"
-        notes = [absent if load is None else "no size" if load.fill is None else "" for load in loads]
+        notes = [_why_no_bar(state, load) for load in loads]
         ax.bar_label(bars, notes, padding=3, fontsize="x-small", color="grey")
     name_rows(ax, names)
     ax.set_xlim(0, max(1, ax.get_xlim()[1]))
@@ -38,7 +53,7 @@ def _bars(ax: Axes, names: Sequence[str], states: States) -> None:
 
 def _profile(ax: Axes, states: States) -> None:
     for state, loads in states.items():
-        shares = sorted((share for load in loads if load and (share := load.fill) is not None), reverse=True)
+        shares = sorted(_known_fills(loads), reverse=True)
         if shares:
             ax.stairs(shares, fill=state == "before", color=_colour(state), linewidth=2, label=state)
     ax.set_ylim(0, max(1.02, ax.get_ylim()[1]))
@@ -48,7 +63,7 @@ def _profile(ax: Axes, states: States) -> None:
 
 
 def _draw(ax: Axes, names: Sequence[str], states: States) -> None:
-    if not any(load and load.fill is not None for loads in states.values() for load in loads):
+    if not any(map(_known_fills, states.values())):
         nothing(ax, _TITLE, "no machine states a size")
     elif len(names) <= _MOST_NAMED:
         _bars(ax, names, states)

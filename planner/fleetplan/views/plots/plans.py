@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, GREEN, PURPLE, figures, finish, name_rows, nothing
 from fleetplan.views.tables.costs import Split
-from fleetplan.views.tables.plans import ACTIONS, has_end_state
+from fleetplan.views.tables.end_state import has_end_state
+from fleetplan.views.tables.rollouts import ACTIONS
 from fleetplan.views.tables.series import cost_parts, searches, wave_spans
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.plan import Plan

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, RED, figures, finish, label, name_rows, nothing
 from fleetplan.views.tables.costs import monthly
-from fleetplan.views.tables.sweeps import FATES
+from fleetplan.views.tables.drills import FATES, aftermath_row
 from fleetplan_models.comparison import Comparison, ScenarioResult
-from fleetplan_models.drill import Drill
+from fleetplan_models.drill import Drill, Loss
 from fleetplan_models.tabular.columns import money
 from fleetplan_models.words import counted
 
@@ -15,7 +15,20 @@ _MOST_BARS = 30
 
 
 def _colour(comparison: Comparison, row: ScenarioResult) -> str:
-    return RED if row.unmet or not row.succeeded else BEFORE if row is comparison.base else AFTER
+    if row.unmet or not row.succeeded:
+        return RED
+    return BEFORE if row is comparison.base else AFTER
+
+
+def _monthly_cost(row: ScenarioResult) -> float:
+    return monthly(row.cost or 0) if row.succeeded else 0
+
+
+def _note(row: ScenarioResult) -> str:
+    if not row.succeeded:
+        return row.status
+    amount = money(_monthly_cost(row))
+    return f"{amount}, expectation broken" if row.unmet else amount
 
 
 def _first(shown: int, total: int) -> str:
@@ -24,12 +37,9 @@ def _first(shown: int, total: int) -> str:
 
 def cost(comparison: Comparison, ax: Axes) -> None:
     rows = comparison.rows[:_MOST_BARS]
-    costs = [monthly(row.cost or 0) if row.succeeded else 0 for row in rows]
+    costs = list(map(_monthly_cost, rows))
     bars = ax.barh(range(len(rows)), costs, color=[_colour(comparison, row) for row in rows])
-    notes = [
-        money(amount) + (", expectation broken" if row.unmet else "") if row.succeeded else row.status
-        for row, amount in zip(rows, costs, strict=True)
-    ]
+    notes = list(map(_note, rows))
     for note, row in zip(ax.bar_label(bars, notes, padding=3, fontsize="small"), rows, strict=True):
         if not row.succeeded:
             note.set_color(RED)
@@ -42,10 +52,11 @@ def cost(comparison: Comparison, ax: Axes) -> None:
 
 
 def cost_against_moves(comparison: Comparison, ax: Axes) -> None:
-    title, points = "Cost against moves", dict[tuple[int, float], list[ScenarioResult]]()
+    title = "Cost against moves"
+    points: dict[tuple[int, float], list[ScenarioResult]] = {}
     for row in comparison.rows:
         if row.succeeded:
-            points.setdefault((row.moves or 0, monthly(row.cost or 0)), []).append(row)
+            points.setdefault((row.moves or 0, _monthly_cost(row)), []).append(row)
     if not points:
         nothing(ax, title, "no scenario has a plan")
         return
@@ -56,8 +67,14 @@ def cost_against_moves(comparison: Comparison, ax: Axes) -> None:
             ax.annotate(name, point, (5, 3), textcoords="offset points", fontsize="small", parse_math=False)
     figures(ax, "x", whole=True)
     figures(ax, "y")
-    failed = sum(not row.succeeded for row in comparison.rows)
-    finish(ax, title + (f" ({counted(failed, 'scenario')} with no plan)" if failed else ""), "moves", "cost a month")
+    if failed := len(comparison.rows) - sum(map(len, points.values())):
+        title += f" ({counted(failed, 'scenario')} with no plan)"
+    finish(ax, title, x="moves", y="cost a month")
+
+
+def _severity(loss: Loss) -> tuple[bool, int, int, int]:
+    row = aftermath_row(loss)
+    return row.survived, -row.lost, -row.degraded, -row.replaced
 
 
 def losses(drill: Drill, ax: Axes) -> None:
@@ -65,10 +82,9 @@ def losses(drill: Drill, ax: Axes) -> None:
     if not drill.losses:
         nothing(ax, title, "no loss was tried")
         return
-    counts = {loss.domain: [len(loss.workloads(fate)) for fate in FATES] for loss in drill.losses}
-    worst = sorted(drill.losses, key=lambda loss: (not loss.survived, counts[loss.domain][::-1]), reverse=True)
+    worst = sorted(drill.losses, key=_severity)
     shown = worst[:_MOST_BARS]
-    stacks = np.array([counts[loss.domain] for loss in shown])
+    stacks = np.array([(row.replaced, row.degraded, row.lost) for row in map(aftermath_row, shown)])
     for at, (fate, colour) in enumerate(zip(FATES, (BEFORE, AMBER, RED), strict=True)):
         bars = ax.barh(range(len(shown)), stacks[:, at], left=stacks[:, :at].sum(axis=1), color=colour, label=fate)
     ax.bar_label(bars, ["" if loss.survived else "fails" for loss in shown], padding=3, fontsize="small", color=RED)

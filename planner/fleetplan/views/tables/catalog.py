@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from fleetplan.views.tables import costs, explanations, fleets, plans, sweeps
+from fleetplan.views.tables import changes, costs, drills, explanations, fleets, plans, rollouts, sweeps
 from fleetplan_models.admission import Admission
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.drill import Drill
@@ -22,14 +22,14 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
     Fleet: {"machines": fleets.machines, "workloads": fleets.workloads, "offers": fleets.offers},
     Plan: {
         "placement": plans.placement,
-        "changes": plans.changes,
-        "workloads": plans.workloads,
+        "changes": changes.changes,
+        "workloads": changes.workloads,
         "machines": plans.machines,
         "goals": plans.goals,
-        "waves": plans.waves,
-        "actions": plans.actions,
-        "downtime": plans.downtime,
-        "detours": plans.detours,
+        "waves": rollouts.waves,
+        "actions": rollouts.actions,
+        "downtime": rollouts.downtime,
+        "detours": rollouts.detours,
         **{f"cost_by_{by}": partial(costs.breakdown, by=by) for by in costs.SPLITS},
         "commitments": costs.commitments,
         "zones": costs.zones,
@@ -44,8 +44,8 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
     Admission: {"replicas": explanations.admitted, "machines": explanations.machines, "rules": explanations.rules},
     Room: {"room": explanations.room},
     Frontier: {"frontier": costs.frontier},
-    Comparison: {"scenarios": sweeps.scenarios, "events": sweeps.events},
-    Drill: {"losses": sweeps.losses, "effects": sweeps.effects},
+    Comparison: {"scenarios": sweeps.scenarios, "events": drills.events},
+    Drill: {"losses": drills.losses, "effects": drills.effects},
 }
 
 

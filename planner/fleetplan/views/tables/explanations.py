@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from fleetplan_models.admission import Admission
+from fleetplan_models.conflict import Cause
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
 from fleetplan_models.tabular.columns import Column, columns, details
 from fleetplan_models.tabular.table import Table
@@ -52,9 +54,27 @@ def rules(answer: Explanation | Admission) -> Table:
     return Table("Machines blocked, by rule", columns(rule="text", machines="count", by_it_alone="count"), rows)
 
 
+class NewReplica(NamedTuple):
+    """One replica that an admission places."""
+
+    workload: str
+    machine: str
+    devices: tuple[int, ...]
+
+
+def new_replicas(admission: Admission, workload: str) -> list[NewReplica]:
+    """Return the new replicas of the admitted workload, or of one of its companions."""
+    placed = {admission.workload: admission.machines, **admission.companions}[workload]
+    devices = admission.gpu_devices.get(workload) or [()] * len(placed)
+    return [NewReplica(workload, machine, held) for machine, held in zip(placed, devices, strict=True)]
+
+
 def admitted(admission: Admission) -> Table:
-    placed = {admission.workload: admission.machines, **admission.companions}
-    rows = ((workload, machine) for workload, found in placed.items() for machine in found)
+    rows = (
+        (replica.workload, replica.machine)
+        for workload in dict.fromkeys([admission.workload, *admission.companions])
+        for replica in new_replicas(admission, workload)
+    )
     return Table("New replicas", columns(workload="text", machine="text"), rows)
 
 
@@ -68,14 +88,14 @@ def kept(explanation: PlanExplanation) -> Table:
     return Table("Why machines stay on", columns(machine="text", cause="text", reason="text"), rows)
 
 
+def _limited_by(causes: Sequence[Cause]) -> str | None:
+    return "; ".join(cause.message for cause in causes) or None
+
+
 def room(found: Room) -> Table:
+    heads = columns(case="text", more_replicas="count", exact="flag", moves="count", limited_by="text")
     rows = [
-        (case, more, exact, moves, "; ".join(cause.message for cause in causes) or None)
-        for case, more, exact, moves, causes in (
-            ("now", found.now, found.counted_all, 0, found.binds_now),
-            ("repacked", found.repacked, found.repacked == found.at_most, found.moves, found.binds_repacked),
-        )
+        ("now", found.now, found.counted_all, 0, _limited_by(found.binds_now)),
+        ("repacked", found.repacked, found.repacked == found.at_most, found.moves, _limited_by(found.binds_repacked)),
     ]
-    return Table(
-        "Room", columns(case="text", more_replicas="count", exact="flag", moves="count", limited_by="text"), rows
-    )
+    return Table("Room", heads, rows)

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.admission.own_rules import split_filters
-from fleetplan.views.terminal.diff import bought_machines
+from fleetplan.views.tables.end_state import bought_machines
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.quantities import WHOLE_GPU, amounts
 from fleetplan_models.resolved import ResolvedMachine
 
+STATES = ("before", "after")
 _USUAL_ORDER = ("cpu", "memory", "disk", "gpu")
 
 
@@ -50,6 +51,8 @@ class Load:
 
 @dataclass(frozen=True, slots=True)
 class Fill:
+    """One machine, before a plan and after it."""
+
     machine: ResolvedMachine
     # None before it is bought, and after it is released.
     before: Load | None
@@ -57,15 +60,14 @@ class Fill:
 
     @property
     def change(self) -> Literal["buy", "release", "changed", "same"]:
-        if self.before is None or self.after is None:
-            return "buy" if self.before is None else "release"
+        if self.before is None:
+            return "buy"
+        if self.after is None:
+            return "release"
         return "same" if (self.before.guests, self.before.used) == (self.after.guests, self.after.used) else "changed"
 
 
-@per_object
-def loads_now(fleet: Fleet) -> dict[str, Load]:
-    resolved = resolve_fleet(fleet)
-    loads = {machine.name: Load(machine) for machine in resolved.machines}
+def _add_running(resolved: ResolvedFleet, loads: Mapping[str, Load]) -> None:
     for workload in resolved.workloads:
         for name in workload.spec.running:
             loads[name].guests[workload.name] += 1
@@ -74,19 +76,33 @@ def loads_now(fleet: Fleet) -> dict[str, Load]:
             if "requests" in old.model_fields_set:
                 loads[old.machine].used.subtract(workload.requests)
                 loads[old.machine].used.update(amounts(old.requests))
+
+
+def _add_daemons(resolved: ResolvedFleet, loads: Mapping[str, Load]) -> None:
+    # A filter that reads what is placed cannot be compiled, and is no reason to show nothing.
+    compilable = split_filters(resolved, ())[0] if resolved.spec.rules else resolved
+    for daemon, reach in Problem(compilable).daemons.items():
+        for load, runs in zip(loads.values(), reach.tolist(), strict=False):
+            if runs:
+                load.used.update(resolved.workloads[daemon].requests)
+
+
+@per_object
+def loads_now(fleet: Fleet) -> dict[str, Load]:
+    """Return what each declared machine holds before any plan, by name."""
+    resolved = resolve_fleet(fleet)
+    loads = {machine.name: Load(machine) for machine in resolved.machines}
+    _add_running(resolved, loads)
     if any(workload.daemon for workload in resolved.workloads):
-        # A filter that reads what is placed cannot be compiled, and is no reason to show nothing.
-        compilable = split_filters(resolved, ())[0] if fleet.rules else resolved
-        for daemon, reach in Problem(compilable).daemons.items():
-            for load, runs in zip(loads.values(), reach.tolist(), strict=False):
-                if runs:
-                    load.used.update(resolved.workloads[daemon].requests)
+        _add_daemons(resolved, loads)
     return loads
 
 
 def plan_fill(fleet: Fleet, plan: Plan) -> list[Fill]:
     """Return the declared machines, then the bought ones."""
-    resolved, before, released = resolve_fleet(fleet), loads_now(fleet), set(plan.release)
+    resolved = resolve_fleet(fleet)
+    before = loads_now(fleet)
+    released = set(plan.release)
     bought = [replace(offer, name=name) for name, offer in bought_machines(resolved, plan).items()]
     machines = [*resolved.machines, *bought]
     after = {machine.name: Load(machine) for machine in machines if machine.name not in released}

@@ -8,10 +8,12 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.tabular.columns import Column, columns
 from fleetplan_models.tabular.table import Table
-from fleetplan_models.words import listed
+from fleetplan_models.text import repeated
+from fleetplan_models.words import counted, listed
 
 # The column for a resource, and how many of its whole amounts make one.
 _UNITS = {"cpu": ("cpu", 1000), "gpu": ("gpu", 1000), "memory": ("memory_gib", 1024), "disk": ("disk_gib", 1024)}
+_GUESTS_SHOWN = 4
 WHERE = [
     Column("provider", detail=True),
     Column("region", detail=True),
@@ -29,8 +31,10 @@ def where(machine: ResolvedMachine) -> tuple[object, ...]:
 
 
 def guests(load: Load | None) -> str | None:
-    names = [name if count == 1 else f"{name} (x{count:,})" for name, count in load.guests.items()] if load else []
-    return listed(names, 4) or None
+    """Name the first workloads on a machine."""
+    if load is None:
+        return None
+    return listed([repeated(name, count) for name, count in load.guests.items()], _GUESTS_SHOWN) or None
 
 
 def _unit(resource: str) -> tuple[str, int]:
@@ -97,3 +101,22 @@ def offers(fleet: Fleet) -> Table:
     resources = resources_of(map(sizes, every))
     heads = [*(column._replace(detail=False) for column in WHERE), *_amount_columns(resources)]
     return Table("On offer", heads, ((*where(offer), *_amounts(resources, sizes(offer))) for offer in every))
+
+
+def fleet_counts(fleet: Fleet) -> dict[str, int]:
+    resolved = resolve_fleet(fleet)
+    return {
+        "machines": len(resolved.machines),
+        "instance_types": len(resolved.spec.instance_types),
+        "workloads": len(resolved.workloads),
+        "running": sum(len(workload.running) for workload in fleet.workloads),
+    }
+
+
+def fleet_summary(fleet: Fleet) -> str:
+    counts = fleet_counts(fleet)
+    parts = [counted(counts["machines"], "machine")]
+    if counts["instance_types"]:
+        parts.append(counted(counts["instance_types"], "instance type"))
+    parts += [counted(counts["workloads"], "workload"), f"{counted(counts['running'], 'replica')} running"]
+    return ", ".join(parts)

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from rich.console import RenderableType
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.views.tables.explanations import new_replicas
 from fleetplan.views.terminal.conflict import conflict_view, remedies_view
 from fleetplan.views.terminal.explanation import verdicts_view
 from fleetplan.views.terminal.plan import plan_view
 from fleetplan.views.terminal.widgets import Part, line, listing, more, paragraphs, section
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.text import repeated, with_devices
 from fleetplan_models.words import counted, listed
 
 _MOST_ROWS = 40
@@ -19,11 +21,10 @@ _MOST_ROWS = 40
 
 def _starts(admission: Admission) -> list[Sequence[Part]]:
     rows: list[Sequence[Part]] = []
-    for workload, machines in {**admission.companions, admission.workload: admission.machines}.items():
-        devices = admission.gpu_devices.get(workload) or [()] * len(machines)
-        for (machine, held), times in Counter(zip(machines, devices, strict=True)).items():
-            detail = f"on {machine}" + (f" (GPU {','.join(map(str, held))})" if held else "")
-            rows.append((("+ start", "green"), (workload, "bold"), f"{detail} (x{times:,})" if times > 1 else detail))
+    for workload in dict.fromkeys([*admission.companions, admission.workload]):
+        for replica, times in Counter(new_replicas(admission, workload)).items():
+            place = f"on {with_devices(replica.machine, replica.devices)}"
+            rows.append((("+ start", "green"), (workload, "bold"), repeated(place, times)))
     return rows
 
 
@@ -44,11 +45,17 @@ def _verdict(admission: Admission) -> RenderableType:
     return line(("Admitted: ", "bold green"), f"{counted(len(admission.machines), 'replica')} of {admission.workload}.")
 
 
+def _moves_may_help(admission: Admission, fleet: Fleet) -> bool:
+    """Whether some machine is blocked only by what runs on it, and something runs that could move."""
+    if not any(workload.running for workload in fleet.workloads):
+        return False
+    return any(all(found.retry == "on-change" for found in verdicts) for verdicts in admission.candidates.values())
+
+
 def _advice(admission: Admission, fleet: Fleet, buying: bool) -> RenderableType | None:
     """Name the flags not yet tried that could turn the refusal."""
     flags = []
-    crowded = (all(found.retry == "on-change" for found in verdicts) for verdicts in admission.candidates.values())
-    if admission.plan is None and any(crowded) and any(workload.running for workload in fleet.workloads):
+    if admission.plan is None and _moves_may_help(admission, fleet):
         flags.append("--solve looks for moves that make room")
     if not buying and resolve_fleet(fleet).offers:
         flags.append("--buy allows new machines")

@@ -9,16 +9,29 @@ from fleetplan_models.words import counted
 _SHOWN = 20
 
 
-def application_view(done: Application) -> RenderableType:
-    if done.status == "refused":
-        rows = [((each.rule, "bold red"), each.message) for each in done.violations[:_SHOWN]]
-        verdict = line(("Refused: ", "bold red"), f"{done.reason}. Nothing was recorded.")
-        return paragraphs(
-            listing(rows) if rows else None, *more(len(done.violations) - len(rows), "violation"), verdict
-        )
+def _refusal(done: Application) -> RenderableType:
+    rows = [((each.rule, "bold red"), each.message) for each in done.violations[:_SHOWN]]
+    return paragraphs(
+        listing(rows) if rows else None,
+        *more(len(done.violations) - len(rows), "violation"),
+        line(("Refused: ", "bold red"), f"{done.reason}. Nothing was recorded."),
+    )
+
+
+def _what_was_recorded(done: Application) -> str:
+    if not done.waves:
+        return "the fleet as it stands"
     first = done.done_before + 1
-    span = f"wave {first}" if first == done.done else f"waves {first} to {done.done}"
-    recorded = f"recorded {f'{span} of {done.waves}' if done.waves else 'the fleet as it stands'} in {done.state_file}."
+    if first == done.done:
+        return f"wave {first} of {done.waves}"
+    return f"waves {first} to {done.done} of {done.waves}"
+
+
+def application_view(done: Application) -> RenderableType:
+    """Say which waves were recorded, or why none was."""
+    if done.status == "refused":
+        return _refusal(done)
+    recorded = f"recorded {_what_was_recorded(done)} in {done.state_file}."
     if done.status == "applied":
         return line(("Applied: ", "bold green"), recorded)
     return line(("Partly applied: ", "bold yellow"), recorded, f" {counted(done.waves - done.done, 'wave')} to go.")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from rich.console import RenderableType
 
-from fleetplan.views.terminal.widgets import Part, line, listing, more, section
+from fleetplan.views.tables.plans import UNPROVED_TITLES, left_out_rows
+from fleetplan.views.terminal.widgets import Part, first, line, listing, more, section
 from fleetplan_models.conflict import Cause
 from fleetplan_models.plan import Plan
 from fleetplan_models.words import counted
@@ -16,7 +17,7 @@ def cause_rows(causes: Sequence[Cause]) -> list[tuple[Part, Part]]:
     rows: list[tuple[Part, Part]] = []
     for cause in causes:
         rows.append(((cause.rule, "bold red"), cause.message))
-        if where := ": ".join(part for part in (cause.file, cause.field) if part):
+        if where := ": ".join(filter(None, (cause.file, cause.field))):
             rows.append(("", (where, "dim")))
     return rows
 
@@ -24,14 +25,12 @@ def cause_rows(causes: Sequence[Cause]) -> list[tuple[Part, Part]]:
 def conflict_view(plan: Plan, full: bool = False) -> RenderableType | None:
     if not plan.conflict:
         return None
-    shown = plan.conflict[: None if full else _SHOWN]
+    shown = first(plan.conflict, _SHOWN, full)
     body = [listing(cause_rows(shown)), *more(len(plan.conflict) - len(shown), "rule")]
     if plan.conflict_minimal is False:
         body.append(line("There was no time to narrow these down fully, so some may play no part.", style="yellow"))
-    if plan.status == "blocked":
-        return section("What blocks the rollout", *body)
-    if plan.status == "unknown":
-        return section("What stood in the way", *body)
+    if plan.status in UNPROVED_TITLES:
+        return section(UNPROVED_TITLES[plan.status], *body)
     return section("This cannot hold" if len(plan.conflict) == 1 else "These cannot hold together", *body)
 
 
@@ -44,7 +43,7 @@ def remedies_view(plan: Plan) -> RenderableType | None:
 def left_out_view(plan: Plan, full: bool = False) -> RenderableType | None:
     if not plan.left_out:
         return None
-    shown = sorted(plan.left_out.items(), key=lambda entry: -entry[1])[: None if full else _SHOWN]
+    shown = first(left_out_rows(plan), _SHOWN, full)
     rows = [((name, "bold"), (f"{counted(count, 'replica')} short", "red")) for name, count in shown]
     return section(
         ("Left out of this partial plan", "red"), listing(rows), *more(len(plan.left_out) - len(shown), "workload")

@@ -1,124 +1,148 @@
 """A plan's cost report, and its use of each zone."""
 
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from fleetplan.views.terminal.widgets import Part, line, more, paragraphs, section, table
-from fleetplan_models.cost import UNNAMED, CommitmentUse, CostChange, CostReport, Stranded, UseChange
-from fleetplan_models.machine import HOURS_PER_MONTH
+from fleetplan.views.tables.costs import (
+    CommitmentRow,
+    CostRow,
+    Split,
+    ZoneRow,
+    commitment_rows,
+    cost_rows,
+    summed,
+    zone_resources,
+    zone_rows,
+)
+from fleetplan.views.terminal.widgets import Part, first, line, more, paragraphs, section, table
+from fleetplan_models.cost import UNNAMED, CostReport, Stranded, Use
 from fleetplan_models.quantities import show_amount
-from fleetplan_models.text import amount_of_money, percent
+from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
 
 _MOST_PARTS = 6
 _MOST_ROWS = 12
+_MIB_PER_GIB = 1024
 _RESOURCE_TITLES = {"cpu": "CPU", "memory": "memory", "gpu": "GPU"}
 
 
 def _before_after(before: str, after: str) -> Text:
-    return line(after) if before == after else line((f"{before} -> ", "dim"), after)
+    if before == after:
+        return line(after)
+    return line((f"{before} -> ", "dim"), after)
 
 
-def _difference(change: CostChange, places: int, *, relative: bool = False) -> Part:
-    difference = change.after - change.before
-    if not difference:
+def _difference(row: CostRow, places: int, relative: bool) -> Part:
+    if not row.change:
         return ""
-    share = f" ({percent(abs(difference) / change.before)})" if relative and change.before else ""
-    sign, colour = ("+", "yellow") if difference > 0 else ("-", "green")
-    return f"{sign}{amount_of_money(abs(difference), places)}{share}", colour
+    size = amount_of_money(abs(row.change), places)
+    if relative and row.before:
+        size += f" ({percent(abs(row.change) / row.before)})"
+    if row.change > 0:
+        return f"+{size}", "yellow"
+    return f"-{size}", "green"
 
 
-def _row(title: Part, change: CostChange, places: int = 2, *, relative: bool = False) -> Sequence[Part]:
-    before, after = amount_of_money(change.before, places), amount_of_money(change.after, places)
-    return title, before, after, _difference(change, places, relative=relative)
+def _cost_cells(title: Part, row: CostRow, places: int = 2, *, relative: bool = False) -> list[Part]:
+    before = amount_of_money(row.before, places)
+    after = amount_of_money(row.after, places)
+    return [title, before, after, _difference(row, places, relative)]
 
 
-def _monthly(changes: Sequence[CostChange]) -> CostChange:
-    before = sum((change.before for change in changes), Decimal(0))
-    after = sum((change.after for change in changes), Decimal(0))
-    return CostChange(before=before * HOURS_PER_MONTH, after=after * HOURS_PER_MONTH)
-
-
-def _parts(kind: str, parts: Mapping[str, CostChange], full: bool) -> list[Sequence[Part]]:
+def _parts(report: CostReport, by: Split, full: bool) -> list[list[Part]]:
     """Return a breakdown by the month, or nothing if it would only repeat the total."""
-    if len(parts) < 2:
+    rows = cost_rows(report, by)
+    if len(rows) < 2:
         return []
-    names = list(parts)
-    shown = names if full or len(names) <= _MOST_PARTS + 1 else names[:_MOST_PARTS]
-    rows = [_row(line((f"  {kind} ", "dim"), name), _monthly([parts[name]])) for name in shown]
-    if rest := names[len(shown) :]:
-        rows.append(_row((f"  {len(rest):,} other {kind}s", "dim"), _monthly([parts[name] for name in rest])))
-    return rows
+    # A line for "1 other" would save no room.
+    shown = first(rows, _MOST_PARTS, full or len(rows) == _MOST_PARTS + 1)
+    lines = [_cost_cells(line((f"  {by} ", "dim"), row.name), row) for row in shown]
+    if rest := rows[len(shown) :]:
+        others = summed(f"  {len(rest):,} other {by}s", rest)
+        lines.append(_cost_cells((others.name, "dim"), others))
+    return lines
 
 
-def _commitment(use: CommitmentUse) -> Sequence[Part]:
-    after = use.after
-    if use.kind == "spend":
-        title, used = f"spend with {use.provider}", percent(after.used / after.paid) if after.paid else "-"
-    else:
-        title, used = f"reserved {use.instance_type}", f"{after.covered:,} of {after.count:,}"
-        title += f" in {use.zone}" if use.zone else ""
-    wasted = _before_after(*(amount_of_money(state.wasted * HOURS_PER_MONTH) for state in (use.before, after)))
-    paid = _before_after(*(amount_of_money(state.paid * HOURS_PER_MONTH) for state in (use.before, after)))
-    return title, used, paid, line(wasted, style="yellow" if after.wasted else "")
+def _bill(report: CostReport, full: bool) -> RenderableType:
+    hourly = CostRow("an hour", report.hourly.before, report.hourly.after)
+    monthly = CostRow("a month", report.monthly.before, report.monthly.after)
+    lines = [
+        _cost_cells(hourly.name, hourly, HOURLY_PLACES),
+        _cost_cells((monthly.name, "bold"), monthly, relative=True),
+        *_parts(report, "provider", full),
+        *_parts(report, "type", full),
+        *_parts(report, "service", full),
+    ]
+    return table(["", "before", "after", "change"], lines, "lrrr")
+
+
+def _used(row: CommitmentRow) -> str:
+    if row.reserved is not None:
+        return f"{row.covered:,} of {row.reserved:,}"
+    return "-" if row.used is None else percent(row.used)
+
+
+def _commitment_cells(row: CommitmentRow) -> list[Part]:
+    paid = _before_after(amount_of_money(row.paid.before), amount_of_money(row.paid.after))
+    wasted = _before_after(amount_of_money(row.wasted.before), amount_of_money(row.wasted.after))
+    return [row.name, _used(row), paid, line(wasted, style="yellow" if row.wasted.after else "")]
+
+
+def _commitments(report: CostReport, full: bool) -> list[RenderableType]:
+    rows = commitment_rows(report)
+    if not rows:
+        return []
+    shown = first(rows, _MOST_ROWS, full)
+    grid = table(["commitment", "used", "paid a month", "wasted"], map(_commitment_cells, shown), "lrrr")
+    return [grid, *more(len(rows) - len(shown), "commitment")]
 
 
 def _stranded(found: Stranded) -> str:
+    amount = found.amount
     # Whole GiB read better than thousands of MiB.
-    amount = round(found.amount / 1024) * 1024 if found.resource == "memory" and found.amount > 1024 else found.amount
+    if found.resource == "memory" and amount > _MIB_PER_GIB:
+        amount = round(amount / _MIB_PER_GIB) * _MIB_PER_GIB
     return f"{show_amount(found.resource, amount)} ({percent(found.share)})"
 
 
 def cost_view(report: CostReport | None, full: bool = False) -> RenderableType | None:
+    """Lay out the bill, the commitments and what is stranded, if anything has a price."""
     if report is None or not (report.hourly.before or report.hourly.after):
         return None
-    rows = [
-        _row("an hour", report.hourly, 4),
-        _row(("a month", "bold"), report.monthly, relative=True),
-        *_parts("provider", report.by_provider, full),
-        *_parts("type", report.by_type, full),
-        *_parts("service", report.by_service, full),
+    body = [_bill(report, full), *_commitments(report, full)]
+    if report.stranded:
+        body.append(line(("Stranded: ", "dim"), ", ".join(map(_stranded, report.stranded))))
+    return section("Cost", paragraphs(*body))
+
+
+def _share(use: Use, resource: str) -> str:
+    return f"{use.shares[resource]:.0%}" if resource in use.shares else "-"
+
+
+def _zone_cells(row: ZoneRow, resources: Sequence[str]) -> list[Part]:
+    return [
+        row.zone,
+        _before_after(f"{row.before.machines:,}", f"{row.after.machines:,}"),
+        _before_after(f"{row.before.replicas:,}", f"{row.after.replicas:,}"),
+        *(_before_after(_share(row.before, each), _share(row.after, each)) for each in resources),
     ]
-    deals = report.commitments[: None if full else _MOST_ROWS]
-    commitments = table(["commitment", "used", "paid a month", "wasted"], map(_commitment, deals), "lrrr")
-    stranded = ", ".join(map(_stranded, report.stranded))
-    return section(
-        "Cost",
-        paragraphs(
-            table(["", "before", "after", "change"], rows, "lrrr"),
-            commitments if deals else None,
-            *more(len(report.commitments) - len(deals), "commitment"),
-            line(("Stranded: ", "dim"), stranded) if stranded else None,
-        ),
-    )
-
-
-def _zone(name: str, use: UseChange, resources: Sequence[str]) -> Sequence[Part]:
-    states = use.before, use.after
-    return (
-        name,
-        _before_after(*(f"{state.machines:,}" for state in states)),
-        _before_after(*(f"{state.replicas:,}" for state in states)),
-        *(
-            _before_after(*(f"{state.shares[each]:.0%}" if each in state.shares else "-" for state in states))
-            for each in resources
-        ),
-    )
 
 
 def use_view(report: CostReport | None, full: bool = False) -> RenderableType | None:
-    if report is None or not report.use_by_zone:
+    """Lay out the use of each zone, or of the whole fleet where it names no zones."""
+    rows = zone_rows(report)
+    if not rows:
         return None
-    zones = report.use_by_zone
-    present = {each for use in zones.values() for state in (use.before, use.after) for each in state.shares}
-    resources = [each for each in _RESOURCE_TITLES if each in present]
-    zoned = list(zones) != [UNNAMED]
-    shown = list(zones.items())[: None if full else _MOST_ROWS]
+    resources = [each for each in zone_resources(rows) if each in _RESOURCE_TITLES]
+    title, heading = "Use per zone", "zone"
+    if [row.zone for row in rows] == [UNNAMED]:
+        title, heading = "Use", ""
+        rows = [rows[0]._replace(zone="fleet")]
+    shown = first(rows, _MOST_ROWS, full)
     grid = table(
-        ["zone" if zoned else "", "machines", "replicas", *(_RESOURCE_TITLES[each] for each in resources)],
-        [_zone(name if zoned else "fleet", use, resources) for name, use in shown],
+        [heading, "machines", "replicas", *map(_RESOURCE_TITLES.__getitem__, resources)],
+        [_zone_cells(row, resources) for row in shown],
         "lrr" + "r" * len(resources),
     )
-    return section("Use per zone" if zoned else "Use", grid, *more(len(zones) - len(shown), "zone"))
+    return section(title, grid, *more(len(rows) - len(shown), "zone"))

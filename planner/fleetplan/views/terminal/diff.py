@@ -2,26 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.views.tables.changes import Change, Place
+from fleetplan.views.tables.changes import REPLICA_CHANGES, ChangeRow, WorkloadChanges, busiest_first
+from fleetplan.views.tables.end_state import bought_machines
 from fleetplan.views.terminal.widgets import Part, line, listing, more, paragraphs, section, table
 from fleetplan_models.plan import Plan
 from fleetplan_models.resolved import ResolvedMachine
-from fleetplan_models.text import number
+from fleetplan_models.text import number, repeated, with_devices
 from fleetplan_models.words import counted, listed
 
-# The sign and colour of each kind of change.
+
+class Mark(NamedTuple):
+    """How one kind of change is drawn."""
+
+    sign: str
+    colour: str
+
+
 MARKS = {
-    "buy": ("+", "green"),
-    "start": ("+", "green"),
-    "move": ("~", "yellow"),
-    "replace": ("!", "magenta"),
-    "stop": ("-", "red"),
-    "release": ("-", "red"),
+    "buy": Mark("+", "green"),
+    "start": Mark("+", "green"),
+    "move": Mark("~", "yellow"),
+    "replace": Mark("!", "magenta"),
+    "stop": Mark("-", "red"),
+    "release": Mark("-", "red"),
 }
 # Past these, a list gives way to a summary.
 _MOST_MACHINES = 20
@@ -42,12 +51,6 @@ def _describe(machine: ResolvedMachine) -> str:
     return ", ".join(fact for fact in (*facts, price) if fact)
 
 
-def bought_machines(fleet: ResolvedFleet, plan: Plan) -> dict[str, ResolvedMachine]:
-    """Return the offer behind each purchase, by the new machine's name."""
-    offers = {(offer.instance_type, offer.zone, offer.market): offer for offer in fleet.offers}
-    return {bought.name: offers[bought.instance_type, bought.zone, bought.market] for bought in plan.buy}
-
-
 def _machines(kind: str, machines: dict[str, ResolvedMachine], full: bool) -> list[Row]:
     if full or len(machines) <= _MOST_MACHINES:
         return [(_verb(kind), (name, "bold"), (_describe(machine), "dim")) for name, machine in machines.items()]
@@ -65,75 +68,62 @@ def _machines(kind: str, machines: dict[str, ResolvedMachine], full: bool) -> li
     return rows
 
 
-def _place(place: Place) -> str:
-    machine, devices = place
-    return f"{machine} (GPU {','.join(map(str, devices))})" if devices else machine
+def _route(row: ChangeRow) -> str:
+    """Say where a replica changes: on one machine, or from one to another."""
+    slots = dict.fromkeys(slot for slot in (row.source, row.target) if slot)
+    places = [with_devices(slot.machine, slot.devices) for slot in slots]
+    return f"on {places[0]}" if len(places) == 1 else " -> ".join(places)
 
 
-def _route(pair: tuple[Place, Place]) -> str:
-    return f"on {_place(pair[0])}" if pair[0] == pair[1] else f"{_place(pair[0])} -> {_place(pair[1])}"
+def _replicas(changed: Sequence[WorkloadChanges]) -> Iterator[Row]:
+    for each in changed:
+        for row, times in Counter(each.rows).items():
+            yield _verb(row.change), (row.workload, "bold"), repeated(_route(row), times)
 
 
-def _replicas(change: Change) -> Iterator[Row]:
-    for kind, details in (
-        ("start", (f"on {_place(place)}" for place in change.started)),
-        ("move", map(_route, change.moved)),
-        ("replace", map(_route, change.replaced)),
-        ("stop", (f"on {_place(place)}" for place in change.stopped)),
-    ):
-        for detail, times in Counter(details).items():
-            yield _verb(kind), (change.workload, "bold"), f"{detail} (x{times:,})" if times > 1 else detail
+def _count_cells(changed: WorkloadChanges, kinds: Sequence[str]) -> Row:
+    cells: list[Part] = [(changed.workload, "bold"), f"{changed.replicas_after:,}"]
+    counts = changed.counts
+    for kind in kinds:
+        cells.append((f"{counts[kind]:,}", MARKS[kind].colour) if counts[kind] else "")
+    return cells
 
 
-def _counts(change: Change) -> dict[str, int]:
-    sizes = map(len, (change.started, change.moved, change.replaced, change.stopped))
-    return dict(zip(("start", "move", "replace", "stop"), sizes, strict=True))
+def _busiest(changed: Sequence[WorkloadChanges]) -> RenderableType:
+    largest = busiest_first(changed)[:_SUMMARY_ROWS]
+    occurring = {kind for each in largest for kind in each.counts}
+    kinds = [kind for kind in REPLICA_CHANGES if kind in occurring]
+    rows = [_count_cells(each, kinds) for each in largest]
+    grid = table(["workload", "replicas", *kinds], rows, "lr" + "r" * len(kinds))
+    return Group(grid, *more(len(changed) - len(largest), "workload"))
 
 
-def totals(plan: Plan, changes: Sequence[Change]) -> dict[str, int]:
-    """Return how many of each kind of change there are, leaving out the kinds that do not occur."""
-    found = Counter({"buy": len(plan.buy)})
-    for change in changes:
-        found.update(_counts(change))
-    found["release"] = len(plan.release)
-    return {kind: found[kind] for kind in MARKS if found[kind]}
+def _is_short(plan: Plan, changed: Sequence[WorkloadChanges]) -> bool:
+    replicas = sum(len(each.rows) for each in changed)
+    return replicas <= _MOST_REPLICAS and max(len(plan.buy), len(plan.release)) <= _MOST_MACHINES
 
 
-def _busiest(plan: Plan, changes: Sequence[Change]) -> RenderableType:
-    largest = sorted(changes, key=lambda change: -change.size)[:_SUMMARY_ROWS]
-    kinds = [kind for kind in _counts(largest[0]) if any(_counts(change)[kind] for change in largest)]
-    rows = [
-        (
-            (change.workload, "bold"),
-            f"{len(plan.placement.get(change.workload, ())):,}",
-            *((f"{n:,}", MARKS[kind][1]) if (n := _counts(change)[kind]) else "" for kind in kinds),
-        )
-        for change in largest
-    ]
-    grid = table(["workload", "replicas", *kinds], rows, "l" + "r" * (1 + len(kinds)))
-    return Group(grid, *more(len(changes) - len(largest), "workload"))
-
-
-def diff_view(fleet: ResolvedFleet, plan: Plan, changes: Sequence[Change], full: bool) -> RenderableType | None:
+def diff_view(
+    fleet: ResolvedFleet, plan: Plan, changed: Sequence[WorkloadChanges], full: bool
+) -> RenderableType | None:
+    """List every change, or summarise them where they are many and `full` is not asked for."""
     released = {name: fleet.machines[fleet.machine_index[name]] for name in plan.release}
-    buys, releases = _machines("buy", bought_machines(fleet, plan), full), _machines("release", released, full)
-    replicas = sum(change.size for change in changes)
-    if not (buys or releases or changes):
+    buys = _machines("buy", bought_machines(fleet, plan), full)
+    releases = _machines("release", released, full)
+    if not (buys or releases or changed):
         return None
-    if full or (replicas <= _MOST_REPLICAS and max(len(plan.buy), len(plan.release)) <= _MOST_MACHINES):
-        return section(
-            "Changes", listing([*buys, *(row for change in changes for row in _replicas(change)), *releases])
-        )
+    if full or _is_short(plan, changed):
+        return section("Changes", listing([*buys, *_replicas(changed), *releases]))
     return section(
         "Changes, in summary",
         paragraphs(
             listing([*buys, *releases]) if buys or releases else None,
-            _busiest(plan, changes) if changes else None,
+            _busiest(changed) if changed else None,
             line("`fleetplan show FLEET PLAN --full` lists every change of a saved plan.", style="dim"),
         ),
     )
 
 
 def totals_line(counts: dict[str, int]) -> Text:
-    parts = [line((f"{count:,}", f"bold {MARKS[kind][1]}"), f" to {kind}") for kind, count in counts.items()]
+    parts = [line((f"{count:,}", f"bold {MARKS[kind].colour}"), f" to {kind}") for kind, count in counts.items()]
     return Text(", ").join(parts)

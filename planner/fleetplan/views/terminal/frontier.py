@@ -1,11 +1,17 @@
 """Cost against moves, as a short table."""
 
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fleetplan.views.terminal.widgets import line, paragraphs, section, table
+from fleetplan.views.tables import costs
+from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
 from fleetplan_models.frontier import Frontier
-from fleetplan_models.text import amount_of_money, percent
+from fleetplan_models.tabular.columns import money
+from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
 from fleetplan_models.words import counted
 
 _BAR = 20
@@ -27,22 +33,30 @@ def _headline(frontier: Frontier) -> Text:
     )
 
 
+def _gap(row: Mapping[str, Any]) -> Part:
+    if row["proved"]:
+        return "proved", "green"
+    # With no bound, nothing at all is proved.
+    return percent(1 if row["gap"] is None else row["gap"]), "yellow"
+
+
+def _cells(row: Mapping[str, Any]) -> list[Part]:
+    return [
+        (f"{row['moves']:,}", "bold"),
+        amount_of_money(Decimal(str(row["hourly"])), HOURLY_PLACES),
+        money(row["monthly"]),
+        money(row["saving"]),
+        line(f"{percent(row['share']):>5} ", ("#" * round(_BAR * row["share"]), "green")),
+        _gap(row),
+    ]
+
+
 def frontier_view(frontier: Frontier) -> RenderableType:
     """Lay out a frontier that has rows."""
-    rows = [
-        (
-            (f"{row.moves:,}", "bold"),
-            amount_of_money(row.hourly, 4),
-            amount_of_money(row.monthly),
-            amount_of_money(row.saving),
-            line(f"{percent(row.share):>5} ", ("#" * round(_BAR * row.share), "green")),
-            ("proved", "green") if row.proved else (percent(row.plan.gaps.get("cost", 1)), "yellow"),
-        )
-        for row in frontier.rows
-    ]
-    grid = table(["moves", "an hour", "a month", "saves", "share", "gap"], rows, "rrrrlr")
-    untried = "The search ended before every cap on moves was tried. A longer --time-limit may add rows."
-    return paragraphs(
-        section("Cost against moves", grid),
-        Group(_headline(frontier), *([] if frontier.complete else [line(untried, style="yellow")])),
-    )
+    rows = costs.frontier(frontier)
+    grid = table(["moves", "an hour", "a month", "saves", "share", "gap"], map(_cells, rows), "rrrrlr")
+    verdict = [_headline(frontier)]
+    if not frontier.complete:
+        untried = "The search ended before every cap on moves was tried. A longer --time-limit may add rows."
+        verdict.append(line(untried, style="yellow"))
+    return paragraphs(section(rows.title, grid), Group(*verdict))

@@ -2,35 +2,34 @@
 
 from rich.console import RenderableType
 
+from fleetplan.views.tables.plans import GoalRow, goal_rows
 from fleetplan.views.terminal.widgets import Part, section, table
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
-from fleetplan_models.text import number, percent
+from fleetplan_models.text import percent
 
 
-def _value(goal: Goal, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return percent(value) if goal == "balance" else number(value)
-
-
-def _gap(plan: Plan, goal: Goal) -> Part:
-    gap = plan.gaps.get(goal)
+def _gap(gap: float | None) -> Part:
     if gap is None:
-        return ("-", "dim")
-    return (percent(gap), "yellow") if gap else ("proved", "green")
+        return "-", "dim"
+    if gap == 0:
+        return "proved", "green"
+    return percent(gap), "yellow"
+
+
+def _cells(row: GoalRow) -> list[Part]:
+    return [
+        "cost an hour" if row.goal == "cost" else row.goal,
+        row.read(row.before),
+        (row.read(row.after), "bold"),
+        row.read(row.bound),
+        _gap(row.gap),
+    ]
 
 
 def goals_view(plan: Plan) -> RenderableType | None:
-    rows = [
-        (
-            "cost an hour" if goal == "cost" else goal,
-            "-" if goal == "moves" else _value(goal, plan.goals_before.get(goal)),
-            (_value(goal, value), "bold"),
-            _value(goal, plan.bounds.get(goal)),
-            _gap(plan, goal),
-        )
-        for goal, value in plan.goals.items()
-    ]
-    grid = table(["goal", "before", "after", "bound", "gap"], rows, "lrrrr")
-    return section("Goals, in rank order", grid) if rows else None
+    """Lay out the goals, if the plan has any."""
+    rows = goal_rows(plan)
+    if not rows:
+        return None
+    grid = table(["goal", "before", "after", "bound", "gap"], map(_cells, rows), "lrrrr")
+    return section("Goals, in rank order", grid)

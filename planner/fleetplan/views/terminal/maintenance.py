@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 
 from fleetplan.views.terminal.waves import wave_lines
-from fleetplan.views.terminal.widgets import line, listing, more, paragraphs, section
+from fleetplan.views.terminal.widgets import first, line, listing, more, paragraphs, section
 from fleetplan_models.maintenance import Maintenance, Round
 from fleetplan_models.words import counted, listed
 
@@ -12,7 +12,9 @@ _NAMES_SHOWN = 12
 
 
 def _round(position: int, each: Round, full: bool) -> RenderableType:
-    body = [line(f"First move {counted(each.moves, 'replica')}:"), *wave_lines(each.waves, full)] if each.waves else []
+    body: list[RenderableType] = []
+    if each.waves:
+        body += [line(f"First move {counted(each.moves, 'replica')}:"), *wave_lines(each.waves, full)]
     names = listed(each.machines, len(each.machines) if full else _NAMES_SHOWN)
     body.append(line(("Take down: ", "bold"), names))
     if each.down:
@@ -24,7 +26,8 @@ def _round(position: int, each: Round, full: bool) -> RenderableType:
 def _verdict(found: Maintenance) -> RenderableType:
     if found.status == "unknown":
         return line(("No schedule (unknown): ", "bold red"), "time ran out. Try a longer --time-limit.")
-    machines, moves = sum(len(each.machines) for each in found.rounds), sum(each.moves for each in found.rounds)
+    machines = sum(len(each.machines) for each in found.rounds)
+    moves = sum(each.moves for each in found.rounds)
     summary = f"{counted(machines, 'machine')} in {counted(len(found.rounds), 'round')}, with {counted(moves, 'move')}."
     skipped = f" Skipped: {listed(found.skipped, _NAMES_SHOWN)}." if found.skipped else ""
     match found.status:
@@ -38,7 +41,7 @@ def _verdict(found: Maintenance) -> RenderableType:
 
 
 def maintenance_view(found: Maintenance, *, full: bool = False) -> RenderableType:
-    shown = found.rounds[: None if full else _ROUNDS_SHOWN]
+    shown = first(found.rounds, _ROUNDS_SHOWN, full)
     causes = [((cause.rule, "bold red"), cause.message) for cause in found.conflict]
     return paragraphs(
         *(_round(position, each, full) for position, each in enumerate(shown, start=1)),

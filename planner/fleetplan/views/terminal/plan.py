@@ -6,10 +6,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
-from fleetplan.views.tables.changes import workload_changes
+from fleetplan.views.tables.changes import totals, workload_changes
+from fleetplan.views.tables.plans import goal_rows
 from fleetplan.views.terminal.conflict import conflict_view, left_out_view, remedies_view
 from fleetplan.views.terminal.cost import cost_view, use_view
-from fleetplan.views.terminal.diff import diff_view, totals, totals_line
+from fleetplan.views.terminal.diff import diff_view, totals_line
 from fleetplan.views.terminal.goals import goals_view
 from fleetplan.views.terminal.waves import waves_view
 from fleetplan.views.terminal.widgets import line, paragraphs
@@ -31,13 +32,14 @@ def _quality(plan: Plan) -> Text:
     if plan.status == "partial":
         short = f"{counted(sum(plan.left_out.values()), 'replica')} of {counted(len(plan.left_out), 'workload')}"
         return line(("PARTIAL: ", "bold red"), f"it leaves out {short}, so the fleet is not fully placed.")
-    proved = list(takewhile(lambda goal: plan.gaps.get(goal) == 0, plan.goals))
-    gap = next(((goal, gap) for goal, gap in plan.gaps.items() if gap), None)
+    rows = goal_rows(plan)
     facts = ["it keeps every rule"]
-    if proved:
+    if proved := [row.goal for row in takewhile(lambda row: row.gap == 0, rows)]:
         facts.append(f"it is proved the best for {', '.join(proved)}")
-    if gap:
-        facts.append(f"the gap to the proved bound on {gap[0]} is {percent(gap[1])}")
+    for row in rows:
+        if row.gap:
+            facts.append(f"the gap to the proved bound on {row.goal} is {percent(row.gap)}")
+            break
     return line(("Feasible: ", "bold yellow"), "; ".join(facts), ".")
 
 
@@ -54,12 +56,12 @@ def plan_view(fleet: Fleet, plan: Plan, *, full: bool = False) -> RenderableType
     causes = conflict_view(plan, full), remedies_view(plan)
     if plan.status in _NO_PLAN:
         return paragraphs(*causes, line((f"No plan ({plan.status}): ", "bold red"), _NO_PLAN[plan.status]))
-    resolved, changes = resolve_fleet(fleet), workload_changes(fleet, plan)
+    changes = workload_changes(fleet, plan)
     counts = totals(plan, changes)
     label = "Partial plan: " if plan.status == "partial" else "Plan: "
     summary = line((label, "bold"), totals_line(counts) if counts else "no changes", ".")
     return paragraphs(
-        diff_view(resolved, plan, changes, full),
+        diff_view(resolve_fleet(fleet), plan, changes, full),
         waves_view(plan, full),
         use_view(plan.cost, full),
         cost_view(plan.cost, full),

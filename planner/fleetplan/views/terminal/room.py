@@ -19,6 +19,16 @@ def _case(title: str, causes: Sequence[Cause]) -> RenderableType:
     return section(title, listing(cause_rows(causes[:_SHOWN])), *more(len(causes) - _SHOWN, "rule"))
 
 
+def _caveat(now: int, repacked: int, at_most: int | None) -> str:
+    if at_most is None:
+        return " (the best found; more may fit)"
+    if at_most != repacked:
+        return f" (the best found; no repacking fits more than {at_most:,})"
+    if repacked < now:
+        return " (fewer, since what runs now breaks a rule)"
+    return ""
+
+
 def room_view(room: Room) -> RenderableType:
     head = line((room.workload, "bold"), f" runs {counted(room.running, 'replica')}.")
     if room.now is None or room.repacked is None:
@@ -26,11 +36,9 @@ def room_view(room: Room) -> RenderableType:
     if not room.counted_all:
         return paragraphs(head, _case(f"As things stand: at least {room.now:,} more; counting stopped there", ()))
     moves = f", with {counted(room.moves, 'move')}" if room.moves else ""
-    limit = "more may fit" if room.at_most is None else f"no repacking fits more than {room.at_most:,}"
-    proof = "" if room.at_most == room.repacked else f" (the best found; {limit})"
-    proof += " (fewer, since what runs now breaks a rule)" if room.repacked < room.now and not proof else ""
+    caveat = _caveat(room.now, room.repacked, room.at_most)
     return paragraphs(
         head,
         _case(f"As things stand: {room.now:,} more", room.binds_now),
-        _case(f"After repacking: {room.repacked:,} more{moves}{proof}", room.binds_repacked),
+        _case(f"After repacking: {room.repacked:,} more{moves}{caveat}", room.binds_repacked),
     )

@@ -1,51 +1,52 @@
 """A plan's rollout, one wave a line."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from fleetplan.views.tables.rollouts import ACTIONS, WaveRow, wave_rows
 from fleetplan.views.terminal.diff import MARKS
-from fleetplan.views.terminal.widgets import Part, line, listing, more, section
+from fleetplan.views.terminal.widgets import Part, first, line, listing, more, section
 from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Action, Downtime
+from fleetplan_models.text import repeated, with_devices
 from fleetplan_models.words import counted, listed
 
 _MOST_ACTIONS = 60
 _MOST_WAVES = 15
 _DETOURS_SHOWN = 6
-_KINDS = ("buy", "start", "stop", "release")
 
 
 def _target(action: Action) -> str:
-    devices = f" (GPU {','.join(map(str, action.devices))})" if action.devices else ""
-    workload = f"{'old ' if action.outdated else ''}{action.workload} on " if action.workload else ""
-    return f"{workload}{action.machine}{devices}"
+    place = with_devices(action.machine, action.devices)
+    if action.workload is None:
+        return place
+    age = "old " if action.outdated else ""
+    return f"{age}{action.workload} on {place}"
 
 
-def _spelled_out(position: int, wave: Sequence[Action]) -> list[Sequence[Part]]:
-    rows: list[Sequence[Part]] = []
-    for kind in _KINDS:
-        targets = Counter(_target(action) for action in wave if action.action == kind)
-        for target, times in targets.items():
-            step = "" if rows else f"{position}."
-            rows.append(((step, "dim"), (kind, MARKS[kind][1]), f"{target} (x{times:,})" if times > 1 else target))
-    return rows
+def _spelled_out(wave: WaveRow) -> Iterator[Sequence[Part]]:
+    step = f"{wave.number}."
+    in_order = sorted(wave.actions, key=lambda action: ACTIONS.index(action.action))
+    targets = Counter((action.action, _target(action)) for action in in_order)
+    for (kind, target), times in targets.items():
+        yield (step, "dim"), (kind, MARKS[kind].colour), repeated(target, times)
+        step = ""
 
 
-def _counted_out(position: int, wave: Sequence[Action]) -> Sequence[Part]:
-    counts = Counter(action.action for action in wave)
-    parts = [line((kind, MARKS[kind][1]), f" {count:,}") for kind, count in counts.items()]
-    return (f"{position}.", "dim"), Text(", ").join(parts)
+def _counted_out(wave: WaveRow) -> Sequence[Part]:
+    parts = [line((kind, MARKS[kind].colour), f" {count:,}") for kind, count in wave.counts.items()]
+    return (f"{wave.number}.", "dim"), Text(", ").join(parts)
 
 
 def wave_lines(waves: Sequence[Sequence[Action]], full: bool) -> list[RenderableType]:
-    numbered = list(enumerate(waves, start=1))
+    """List every action, or only count them where they are many and `full` is not asked for."""
+    rows = wave_rows(waves)
     if full or sum(map(len, waves)) <= _MOST_ACTIONS:
-        return [listing([row for position, wave in numbered for row in _spelled_out(position, wave)])]
-    rows = [_counted_out(position, wave) for position, wave in numbered[:_MOST_WAVES]]
-    return [listing(rows), *more(len(numbered) - _MOST_WAVES, "wave")]
+        return [listing([cells for wave in rows for cells in _spelled_out(wave)])]
+    return [listing(list(map(_counted_out, rows[:_MOST_WAVES]))), *more(len(rows) - _MOST_WAVES, "wave")]
 
 
 def _outage(outage: Downtime) -> Text:
@@ -64,6 +65,6 @@ def waves_view(plan: Plan, full: bool) -> RenderableType | None:
         stays = (f"{detour.workload} through {detour.machine}" for detour in plan.detours)
         label = f"{counted(len(plan.detours), 'detour')}, not counted in moves: "
         body.append(line((label, "yellow"), listed(stays, len(plan.detours) if full else _DETOURS_SHOWN)))
-    outages = plan.downtime[: None if full else _DETOURS_SHOWN]
+    outages = first(plan.downtime, _DETOURS_SHOWN, full)
     body += [*map(_outage, outages), *more(len(plan.downtime) - len(outages), "downtime")]
     return section(f"Rollout, in {counted(len(plan.waves), 'wave')}", *body)

@@ -1,7 +1,7 @@
 """The pieces that terminal views are built from. Text put through them never becomes markup or control codes."""
 
 from collections.abc import Iterable, Sequence
-from typing import IO
+from typing import IO, TypeVar
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -13,6 +13,7 @@ from fleetplan_models.words import counted
 
 # A piece of a line: anything printable, a (text, style) pair, or a line already built.
 Part = object
+Item = TypeVar("Item")
 
 # Wide enough that nothing sent to a pipe or a file is wrapped, so that grep finds whole lines.
 _UNWRAPPED = 10_000
@@ -52,6 +53,11 @@ def listing(rows: Sequence[Sequence[Part]]) -> RenderableType:
         for cell, width in zip(row[:-1], widths, strict=False):
             cell.pad_right(width + 2 - cell.cell_len)
     return Group(*(line(*row) for row in cells))
+
+
+def first(items: Sequence[Item], most: int, full: bool) -> Sequence[Item]:
+    """Return the start of a list, or all of it if `full`."""
+    return items if full else items[:most]
 
 
 def more(hidden: int, noun: str) -> list[Text]:

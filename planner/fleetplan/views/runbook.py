@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fleetplan.views.tables.changes import workload_changes
-from fleetplan.views.terminal.diff import totals
+from fleetplan.views.tables.changes import totals_in_words
+from fleetplan.views.tables.plans import goal_rows
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Action
-from fleetplan_models.text import amount_of_money, number, percent, plain
+from fleetplan_models.text import amount_of_money, plain, with_devices
 from fleetplan_models.words import counted
 
 # A wave of more lines than this is folded away.
@@ -26,38 +26,50 @@ def _code(text: object) -> str:
 
 def _goals(plan: Plan) -> Iterator[str]:
     yield "| Goal | Before | After | Proved bound |\n|---|--:|--:|--:|"
-    for goal, value in plan.goals.items():
-        show = percent if goal == "balance" else number
-        cells = (None if goal == "moves" else plan.goals_before.get(goal), value, plan.bounds.get(goal))
-        yield f"| {goal} | {' | '.join('-' if cell is None else show(cell) for cell in cells)} |"
+    for row in goal_rows(plan):
+        yield f"| {row.goal} | {row.read(row.before)} | {row.read(row.after)} | {row.read(row.bound)} |"
 
 
 def _place(action: Action, times: int) -> str:
-    devices = f" (GPU {','.join(map(str, action.devices))})" if action.devices else ""
-    return f"{_code(action.machine)}{devices}{f' x{times}' if times > 1 else ''}"
+    place = with_devices(_code(action.machine), action.devices)
+    return f"{place} x{times}" if times > 1 else place
 
 
-def _steps(plan: Plan, position: int, wave: Sequence[Action]) -> Iterator[str]:
+def _purchases(plan: Plan, wave: Sequence[Action]) -> Iterator[str]:
     orders = {order.name: order for order in plan.buy}
+    for action in dict.fromkeys(wave):
+        if action.action == "buy" and (order := orders.get(action.machine)):
+            zone = f" in {_code(order.zone)}" if order.zone else ""
+            yield f"Buy {_code(order.name)}: {_code(order.instance_type)}{zone}, {order.market}"
+
+
+def _starts_and_stops(wave: Sequence[Action]) -> Iterator[str]:
     places = defaultdict(list)
     for action, times in Counter(wave).items():
         if action.workload:
-            places[action.action, action.workload, action.outdated].append(_place(action, times))
-        elif action.action == "buy" and (order := orders.get(action.machine)):
-            zone = f" in {_code(order.zone)}" if order.zone else ""
-            yield f"- [ ] Buy {_code(order.name)}: {_code(order.instance_type)}{zone}, {order.market}"
-    for (kind, workload, outdated), found in places.items():
-        yield f"- [ ] {kind.capitalize()} {'the old ' if outdated else ''}{_code(workload)} on {', '.join(found)}"
-    yield from (f"- [ ] Release {_code(action.machine)}" for action in wave if action.action == "release")
+            age = "the old " if action.outdated else ""
+            places[f"{action.action.capitalize()} {age}{_code(action.workload)}"].append(_place(action, times))
+    for step, found in places.items():
+        yield f"{step} on {', '.join(found)}"
+
+
+def _copies(plan: Plan, position: int) -> Iterator[str]:
     for outage in plan.downtime:
         if outage.stops_in_wave == position and outage.copy_from:
             route = f"from {_code(outage.copy_from)} to {_code(outage.copy_to)}"
-            yield f"- [ ] Once {_code(outage.workload)} has stopped, copy its data {route}"
+            yield f"Once {_code(outage.workload)} has stopped, copy its data {route}"
+
+
+def _steps(plan: Plan, position: int, wave: Sequence[Action]) -> Iterator[str]:
+    yield from _purchases(plan, wave)
+    yield from _starts_and_stops(wave)
+    yield from (f"Release {_code(action.machine)}" for action in wave if action.action == "release")
+    yield from _copies(plan, position)
 
 
 def _wave(plan: Plan, position: int, wave: Sequence[Action]) -> Iterator[str]:
     yield f"### Wave {position}"
-    steps = list(_steps(plan, position, wave))
+    steps = [f"- [ ] {step}" for step in _steps(plan, position, wave)]
     body = "\n".join(steps)
     folded = f"<details><summary>{counted(len(wave), 'action')}</summary>\n\n{body}\n\n</details>"
     yield body if len(steps) <= _MOST_OPEN_LINES else folded
@@ -75,23 +87,32 @@ def _cautions(plan: Plan) -> Iterator[str]:
     yield from (f"- Detour: {_code(name)} passes through {', '.join(found)}." for name, found in stays.items())
 
 
-def _blocks(fleet: Fleet, plan: Plan) -> Iterator[str]:
-    yield "# Rollout runbook"
-    if plan.waves is None:
-        what = "The plan has no waves" if plan.succeeded else f"There is no plan ({plan.status})"
-        yield f"**{what}, so there is nothing to carry out.**"
-        yield "\n".join(f"- {_code(cause.rule)}: {_code(cause.message)}" for cause in plan.conflict)
-        yield "Any one of these gives a plan:" if plan.remedies else ""
+def _nothing_to_do(plan: Plan) -> Iterator[str]:
+    what = "The plan has no waves" if plan.succeeded else f"There is no plan ({plan.status})"
+    yield f"**{what}, so there is nothing to carry out.**"
+    yield "\n".join(f"- {_code(cause.rule)}: {_code(cause.message)}" for cause in plan.conflict)
+    if plan.remedies:
+        yield "Any one of these gives a plan:"
         yield "\n".join(f"- {_code(remedy.message)}" for remedy in plan.remedies)
-        return
-    changes = ", ".join(f"{count:,} to {kind}" for kind, count in totals(plan, workload_changes(fleet, plan)).items())
-    yield f"**The plan is {plan.status}:** " + (
-        f"{changes}, in {counted(len(plan.waves), 'wave')}." if changes else "no changes."
-    )
-    yield "\n".join(_goals(plan)) if plan.goals else ""
+
+
+def _overview(fleet: Fleet, plan: Plan, waves: int) -> Iterator[str]:
+    changes = totals_in_words(fleet, plan)
+    summary = f"{changes}, in {counted(waves, 'wave')}." if changes else "no changes."
+    yield f"**The plan is {plan.status}:** {summary}"
+    if plan.goals:
+        yield "\n".join(_goals(plan))
     if plan.cost and (plan.cost.monthly.before or plan.cost.monthly.after):
         before, after = amount_of_money(plan.cost.monthly.before), amount_of_money(plan.cost.monthly.after)
         yield f"Cost a month: {before} before, {after} after."
+
+
+def _blocks(fleet: Fleet, plan: Plan) -> Iterator[str]:
+    yield "# Rollout runbook"
+    if plan.waves is None:
+        yield from _nothing_to_do(plan)
+        return
+    yield from _overview(fleet, plan, len(plan.waves))
     if cautions := "\n".join(_cautions(plan)):
         yield from ("## Before you begin", cautions)
     if plan.waves:
@@ -105,5 +126,10 @@ def _blocks(fleet: Fleet, plan: Plan) -> Iterator[str]:
 
 
 def runbook(fleet: Fleet, plan: Plan) -> str:
-    """Return every step of a plan that was made for this fleet, as Markdown."""
+    """Return every step of a plan's rollout, as Markdown.
+
+    Args:
+        fleet: The fleet that the plan was made for.
+        plan: The plan. One with no waves gives a page that says why there is nothing to do.
+    """
     return "\n\n".join(filter(None, _blocks(fleet, plan))) + "\n"

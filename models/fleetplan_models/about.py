@@ -26,10 +26,16 @@ class _Memory:
 
 
 class AboutFleet(Displayed, Model):
+    """An answer that knows the fleet that it was made for, while it stays in memory."""
+
     _memory: _Memory = PrivateAttr(default=_Memory())
 
     def with_fleet(self, fleet: Fleet) -> Self:
-        """Return a copy that knows the fleet that it was made for."""
+        """Return a copy that knows the fleet that it was made for.
+
+        Args:
+            fleet: That fleet.
+        """
         copy = self.model_copy()
         copy._memory = _Memory(fleet)
         return copy

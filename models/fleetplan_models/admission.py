@@ -11,6 +11,8 @@ from fleetplan_models.verdicts import Verdict
 
 
 class Admission(Displayed, Model):
+    """Where a workload's missing replicas go, or why they are refused."""
+
     status: Literal["admitted", "refused"]
     workload: str
     # Where the replicas that it lacked go; empty on a refusal.
@@ -30,4 +32,5 @@ class Admission(Displayed, Model):
 
     @property
     def admitted(self) -> bool:
+        """Whether every replica that it lacked has a place."""
         return self.status == "admitted"

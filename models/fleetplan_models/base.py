@@ -19,10 +19,16 @@ from fleetplan_models.limits import MAX_NAME_LENGTH, MAX_NUMBER, MAX_REPLICAS
 
 
 class Model(BaseModel):
+    """A frozen value that refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def replace(self, **changes: Any) -> Self:
-        """Return a validated copy with some fields changed."""
+        """Return a validated copy with some fields changed.
+
+        Args:
+            **changes: New values, by field.
+        """
         return self.model_validate({**{name: getattr(self, name) for name in self.model_fields_set}, **changes})
 
 
@@ -44,6 +50,7 @@ def instead_of(other: str, advice: str = "keep one") -> AfterValidator:
 
 
 def plain_number(value: Decimal) -> int | float:
+    """Return a decimal as JSON and TOML write it."""
     return int(value) if value == int(value) else float(value)
 
 

@@ -50,6 +50,7 @@ class ScenarioResult(Model):
 
     @property
     def succeeded(self) -> bool:
+        """Whether the scenario has a whole plan."""
         return self.status in ("optimal", "feasible")
 
     @property
@@ -59,6 +60,8 @@ class ScenarioResult(Model):
 
 
 class Comparison(Displayed, Model):
+    """The base and its scenarios, each with its result. Index it by a scenario's name."""
+
     format: Format = FORMAT
     kind: Literal["sweep"] = "sweep"
     title: str | None = None
@@ -67,6 +70,7 @@ class Comparison(Displayed, Model):
 
     @property
     def rows(self) -> tuple[ScenarioResult, ...]:
+        """The base, then each scenario."""
         return (self.base, *self.scenarios)
 
     @property
@@ -81,4 +85,5 @@ class Comparison(Displayed, Model):
         return rows[name]
 
     def to_json(self) -> str:
+        """Return it as the JSON that `--json` prints."""
         return self.model_dump_json(exclude_none=True)

@@ -69,6 +69,8 @@ class Layer(Model):
 
 
 class DroppedKey(Model):
+    """A constraint that one layer set, and an inner layer took away."""
+
     key: str
     value: str
     set_by: str

@@ -17,6 +17,8 @@ UNUSED_COMMITMENTS = "(unused commitments)"
 
 
 class CostChange(Model):
+    """An amount before a plan and after it."""
+
     before: Money
     after: Money
 
@@ -33,6 +35,8 @@ class Coverage(Model):
 
 
 class CommitmentUse(Model):
+    """How well one commitment is used, before a plan and after it."""
+
     kind: Literal["reservation", "spend"]
     instance_type: str | None = None
     zone: str | None = None
@@ -59,11 +63,15 @@ class Use(Model):
 
 
 class UseChange(Model):
+    """A zone's use, before a plan and after it."""
+
     before: Use
     after: Use
 
 
 class CostReport(Model):
+    """The bill before a plan and after it, whole and in parts."""
+
     hourly: CostChange
     monthly: CostChange
     # Per hour. Each adds up to `hourly`.

@@ -36,11 +36,15 @@ OK = Outcome()
 
 
 class Placed(NamedTuple):
+    """One replica on its machine."""
+
     workload: ResolvedWorkload
     machine: ResolvedMachine
 
 
 class Placements(Protocol):
+    """What an admission in progress tells a `Context`, whose members say what each means."""
+
     def batch(self) -> Sequence[Placed]: ...
 
     def running(self) -> Sequence[Placed]: ...
@@ -79,17 +83,32 @@ class Context:
         return self._placed().running()
 
     def guests(self, machine: ResolvedMachine) -> Sequence[ResolvedWorkload]:
-        """Return the workload of each replica on a machine, running or chosen."""
+        """Return the workload of each replica on a machine, running or chosen.
+
+        Args:
+            machine: The machine to look at.
+        """
         return self._placed().guests(machine)
 
     def count(self, matching: AppliesTo) -> int:
-        """Count the replicas, running or chosen, of the workloads that match."""
+        """Count the replicas, running or chosen, of the workloads that match.
+
+        Args:
+            matching: Says whether a workload counts.
+        """
         return self._placed().count(matching)
 
     def ok(self) -> Outcome:
+        """Return the answer that allows the machine."""
         return OK
 
     def blocked(self, reason: str, retry: Retry = "on-change") -> Outcome:
+        """Return the answer that refuses the machine.
+
+        Args:
+            reason: Why, for people.
+            retry: `on-change` if it could pass once other replicas change, and `never` otherwise.
+        """
         if retry not in ("never", "on-change"):
             raise ValueError(f"retry should be {' or '.join(map(repr, get_args(Retry)))}, not {retry!r}")
         return Outcome(str(reason), retry)
@@ -124,6 +143,11 @@ class CustomFilter:
     applies_to: AppliesTo | None = None
 
     def applies(self, workload: ResolvedWorkload) -> bool:
+        """Whether it binds a workload.
+
+        Args:
+            workload: The workload in question.
+        """
         return _applies(self.name, self.applies_to, workload)
 
     def ask(
@@ -133,7 +157,14 @@ class CustomFilter:
         store: Any,
         placements: Placements | None = None,
     ) -> list[Outcome]:
-        """Return the answer for each machine. Without `placements`, a filter that looks at them is refused."""
+        """Return the answer for each machine.
+
+        Args:
+            workload: The workload of the new replica.
+            machines: The machines to judge.
+            store: What the context carries.
+            placements: What is placed. Without it, a filter that looks there is refused.
+        """
         context, check = Context(store, placements), self.check
         try:
             with calling(self.name):
@@ -168,7 +199,11 @@ class CustomLimit:
         self._whole(self.ceiling, "has the ceiling")
 
     def weigh(self, workload: ResolvedWorkload) -> int:
-        """Return the weight of one replica."""
+        """Return the weight of one replica.
+
+        Args:
+            workload: The replica's workload.
+        """
         with calling(self.name):
             weight = self.weight(workload)
         return self._whole(weight, f"gave {workload.name} the weight")
@@ -188,10 +223,21 @@ class Sorter:
     applies_to: AppliesTo | None = None
 
     def applies(self, workload: ResolvedWorkload) -> bool:
+        """Whether it orders a workload's machines.
+
+        Args:
+            workload: The workload in question.
+        """
         return _applies(self.name, self.applies_to, workload)
 
     def order(self, workload: ResolvedWorkload, machines: Sequence[ResolvedMachine], context: Context) -> list[int]:
-        """Return the machines' positions, best first. Ties keep their order."""
+        """Return the machines' positions, best first. Ties keep their order.
+
+        Args:
+            workload: The workload of the new replica.
+            machines: The machines to order.
+            context: What `key` may consult.
+        """
         with calling(self.name):
             return sorted(range(len(machines)), key=lambda at: self.key(workload, machines[at], context))
 
@@ -206,7 +252,12 @@ def custom_filter(
     name: str | None = None, *, applies_to: AppliesTo | None = None
 ) -> Callable[[Check], CustomFilter]: ...
 def custom_filter(name: Any = None, *, applies_to: AppliesTo | None = None) -> Any:
-    """Make a function of workload, machine and context a filter, named as the function unless `name` is given."""
+    """Make a function of workload, machine and context a filter.
+
+    Args:
+        name: The name that messages use; the function's own by default.
+        applies_to: Says which workloads it binds; all by default.
+    """
     if callable(name):
         return CustomFilter(name.__name__, name, applies_to)
     return lambda check: CustomFilter(name or check.__name__, check, applies_to)
@@ -217,7 +268,12 @@ def sorter(name: Key) -> Sorter: ...
 @overload
 def sorter(name: str | None = None, *, applies_to: AppliesTo | None = None) -> Callable[[Key], Sorter]: ...
 def sorter(name: Any = None, *, applies_to: AppliesTo | None = None) -> Any:
-    """Make a function of workload, machine and context a sorter, named as the function unless `name` is given."""
+    """Make a function of workload, machine and context a sorter.
+
+    Args:
+        name: The name that messages use; the function's own by default.
+        applies_to: Says which workloads it binds; all by default.
+    """
     if callable(name):
         return Sorter(name.__name__, name, applies_to)
     return lambda key: Sorter(name or key.__name__, key, applies_to)
@@ -226,5 +282,11 @@ def sorter(name: Any = None, *, applies_to: AppliesTo | None = None) -> Any:
 def custom_limit(
     name: str | None = None, *, ceiling: int, over: str | None = "machine"
 ) -> Callable[[Weight], CustomLimit]:
-    """Make a function that weighs one replica a limit, named as the function unless `name` is given."""
+    """Make a function that weighs one replica a limit.
+
+    Args:
+        name: The name that messages use; the function's own by default.
+        ceiling: The most that the weights in one domain may add up to.
+        over: The key of the domains, or None for the whole fleet.
+    """
     return lambda weight: CustomLimit(name or weight.__name__, weight, ceiling, over)

@@ -41,16 +41,25 @@ class Aftermath(Model):
     services_ended: tuple[str, ...] = ()
 
     def workloads(self, fate: Fate) -> tuple[str, ...]:
+        """Return the names of the workloads that meet one fate.
+
+        Args:
+            fate: `replaced`, `degraded` or `lost`.
+        """
         return tuple(effect.workload for effect in self.effects if effect.fate == fate)
 
 
 class Loss(Aftermath):
+    """The failure of every machine in one domain."""
+
     domain: str
     # The equivalent loss whose solution this one shares.
     same_as: str | None = None
 
 
 class Drill(Displayed, Model):
+    """The loss of each domain in turn."""
+
     format: Format = FORMAT
     kind: Literal["drill"] = "drill"
     # The domain key: `machine`, `zone`, `region`, `provider` or a label's key.
@@ -65,10 +74,13 @@ class Drill(Displayed, Model):
     interrupted: bool = False
 
     def to_json(self) -> str:
+        """Return it as the JSON that `--json` prints."""
         return self.model_dump_json(exclude_none=True)
 
 
 class Event(Aftermath):
+    """One step of a timeline, and its aftermath."""
+
     # Seconds from the start.
     at: int
     # `machines` are lost, or come back; or replicas crash.

@@ -44,6 +44,8 @@ class Retention(Model):
 
 
 class PlanExplanation(Displayed, Model):
+    """Why a plan takes replicas off their machines, and why it leaves machines on."""
+
     workload: str | None = None
     moved: tuple[Departure, ...] = ()
     kept: tuple[Retention, ...] = ()

@@ -7,6 +7,8 @@ from fleetplan_models.plan import Plan
 
 
 class FrontierRow(Model):
+    """The cheapest plan found within one number of moves."""
+
     moves: int
     hourly: Money
     monthly: Money

@@ -6,6 +6,8 @@ from fleetplan_models.fleet import Fleet
 
 
 class Imported(Model):
+    """A fleet made from another tool's files, with what it could not take from them."""
+
     fleet: Fleet
     # Whatever affects placement and could not be carried over. Each `field` names the object, then its field.
     not_carried: tuple[Diagnostic, ...] = ()

@@ -14,6 +14,8 @@ HOURS_PER_MONTH = 730
 
 
 class Gpus(Model):
+    """A machine's GPU devices, all of one model."""
+
     count: Annotated[StrictInt, Field(ge=0, le=MAX_GPUS)]
     model: Name | None = None
 
@@ -43,6 +45,8 @@ class Hardware(Model):
 
 
 class Machine(Hardware):
+    """One machine, or `count` like ones. Its `instance_type` fills in the fields that it leaves out."""
+
     count: MachineCount | None = None
     instance_type: Name | None = None
     market: Market = "on-demand"
@@ -55,6 +59,8 @@ class Machine(Hardware):
 
 
 class InstanceType(Hardware):
+    """A kind of machine, which is on offer if it has a price."""
+
     zones: Annotated[tuple[Name, ...], instead_of("zone")] = ()
     spot_price: Number | None = None
     max_count: MachineCount | None = None

@@ -12,6 +12,8 @@ from fleetplan_models.rollout import Action
 
 
 class Round(Model):
+    """Machines that are down at the same time."""
+
     machines: tuple[str, ...]
     # To carry out before the machines go down, and how many replicas that moves.
     waves: tuple[tuple[Action, ...], ...] = ()
@@ -21,6 +23,8 @@ class Round(Model):
 
 
 class Maintenance(Model):
+    """A schedule that takes each machine down once."""
+
     format: Format = FORMAT
     # `optimal` has the fewest rounds, `partial` and `blocked` skip some or all machines, `unknown` ran out of time.
     status: Literal["optimal", "feasible", "partial", "blocked", "unknown"]
@@ -34,4 +38,5 @@ class Maintenance(Model):
 
     @property
     def succeeded(self) -> bool:
+        """Whether every machine has its round."""
         return self.status in ("optimal", "feasible")

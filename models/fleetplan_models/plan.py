@@ -18,6 +18,8 @@ Status = Literal["optimal", "feasible", "infeasible", "blocked", "unknown", "par
 
 
 class Purchase(Model):
+    """A machine to buy, under the name that the plan gives it."""
+
     name: str
     instance_type: str
     zone: str | None = None
@@ -34,6 +36,8 @@ class Progress(Model):
 
 
 class Plan(AboutFleet):
+    """An end state and the waves that reach it, or the reason why there is none."""
+
     format: Format = FORMAT
     status: Status = "feasible"
     placement: dict[str, tuple[str, ...]] = Field(default_factory=dict)
@@ -70,11 +74,14 @@ class Plan(AboutFleet):
 
     @property
     def succeeded(self) -> bool:
+        """Whether it places the whole fleet, and keeps every rule."""
         return self.status in ("optimal", "feasible")
 
     @property
     def has_changes(self) -> bool:
+        """Whether there is anything to carry out."""
         return bool(self.waves)
 
     def to_json(self) -> str:
+        """Return it as the JSON that `--json` prints."""
         return self.model_dump_json(exclude_none=True)

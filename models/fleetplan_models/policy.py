@@ -21,11 +21,15 @@ BUILT_IN_TAINTS: dict[str, TaintEffect] = {
 
 
 class Cap(Model):
+    """At most `max` replicas of one category of workloads."""
+
     category: Name
     max: Count
 
 
 class Policy(Model):
+    """The goals, and the rules that bind the whole fleet."""
+
     goals: tuple[Goal, ...] = ()
     max_moves: Count | None = None
     budget: Number | None = None
@@ -41,10 +45,14 @@ class Policy(Model):
 
 
 class Service(Layer):
+    """What a group of workloads shares: a layer of constraints, and a limit on restarts."""
+
     max_restarts_per_hour: Count | None = None
 
 
 class Reservation(Model):
+    """Machines of one type that are paid for at `price` an hour each, be they on or not."""
+
     instance_type: Name
     count: Annotated[int | Range, count_or(None, ranged=True)]
     price: Number
@@ -52,10 +60,13 @@ class Reservation(Model):
 
     @property
     def span(self) -> tuple[int, int]:
+        """The least and the most machines that may be reserved."""
         return (self.count.min, self.count.max) if isinstance(self.count, Range) else (self.count, self.count)
 
 
 class SpendCommitment(Model):
+    """A promise to spend so much an hour with one provider, in return for a discount."""
+
     provider: Name
     spend: Number
     discount: Annotated[Number, Field(lt=1)]

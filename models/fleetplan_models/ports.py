@@ -11,6 +11,8 @@ _PORT = re.compile(r"(tcp|udp|sctp)/(?:(\[[^\]]+\]|[^:]+):)?(\d{1,5})", re.ASCII
 
 
 class Port(NamedTuple):
+    """A port that a replica binds on its machine."""
+
     protocol: str
     number: int
     address: str | None

@@ -17,6 +17,8 @@ Quantity = int | float | str
 Rounding = Callable[[Fraction], int]
 
 WHOLE_GPU = 1000
+WHOLE_CPU = 1000
+MIB_PER_GIB = 1024
 _ALIASES = {"cpu_millis": "cpu", "memory_mb": "memory", "disk_mb": "disk", "cores": "cpu"}
 BUILT_IN_KEYS = ("cpu", "memory", "disk", "gpu", *_ALIASES)
 _TEXT = re.compile(r"(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})\s*([a-z]*)", re.ASCII)
@@ -55,7 +57,7 @@ def millicores(value: Quantity, rounding: Rounding = math.ceil) -> int:
     number, unit = _number_and_unit(value)
     if unit not in ("", "m"):
         raise ValueError(f'{value!r} should be vCPUs, as in 0.5 or "500m"')
-    return rounding(number if unit else number * 1000)
+    return rounding(number if unit else number * WHOLE_CPU)
 
 
 def _gpu_thousandths(value: Quantity) -> int:
@@ -81,7 +83,7 @@ def _amount(key: str, value: Quantity, rounding: Rounding) -> int:
     elif key == "gpu":
         amount = _gpu_thousandths(value)
     else:
-        amount = _whole(value) * (1000 if key == "cores" else 1)
+        amount = _whole(value) * (WHOLE_CPU if key == "cores" else 1)
     if amount > MAX_QUANTITY:
         raise ValueError(f"is past the limit of {MAX_QUANTITY:,} millicores, MiB or units")
     return amount
@@ -106,7 +108,8 @@ def show_amount(resource: str, amount: int) -> str:
     if resource in ("cpu", "gpu"):
         return f"{Decimal(amount) / 1000:f} {resource.upper()}"
     if resource in ("memory", "disk"):
-        return f"{amount // 1024}Gi {resource}" if amount and amount % 1024 == 0 else f"{amount}Mi {resource}"
+        gibibytes, rest = divmod(amount, MIB_PER_GIB)
+        return f"{gibibytes}Gi {resource}" if gibibytes and not rest else f"{amount}Mi {resource}"
     return f"{amount} {resource}"
 
 

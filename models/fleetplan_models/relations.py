@@ -10,6 +10,8 @@ from fleetplan_models.selectors import WorkloadSelector
 
 
 class Spread(Model):
+    """How a workload's replicas must lie over the domains of `over`, or should if it is `soft`."""
+
     over: Name
     max_skew: Count | None = None
     max_per_domain: Count | None = None

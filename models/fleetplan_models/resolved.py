@@ -54,6 +54,8 @@ class ResolvedMachine:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ResolvedWorkload:
+    """A workload as rules see it: its layers folded, and its requests in whole amounts."""
+
     name: str
     # As declared, for the fields that need no resolving.
     spec: Workload

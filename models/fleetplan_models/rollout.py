@@ -6,6 +6,8 @@ from fleetplan_models.base import Model
 
 
 class Action(Model):
+    """One step of a wave."""
+
     action: Literal["buy", "start", "stop", "release"]
     machine: str
     workload: str | None = None

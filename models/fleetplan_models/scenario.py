@@ -48,6 +48,8 @@ Value = StrictBool | StrictInt | Annotated[StrictFloat, AllowInfNan(False)] | Na
 
 
 class Expectation(Model):
+    """What must be true of a scenario's answer."""
+
     feasible: StrictBool | None = None
     # Per hour.
     max_cost: Number | None = None
@@ -64,6 +66,8 @@ class Expectation(Model):
 
 
 class Crash(WorkloadMatch):
+    """Chooses the replicas that crash."""
+
     # How many replicas of each workload; all, if absent.
     replicas: Annotated[Count, Field(ge=1)] | None = None
 
@@ -111,6 +115,8 @@ class Scenario(Model):
 
 
 class ScenarioFile(Model):
+    """A base fleet, and the scenarios to compare with it."""
+
     format: Format = FORMAT
     title: StrictStr | None = None
     # A path, from this file's folder.

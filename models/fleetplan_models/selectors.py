@@ -29,6 +29,11 @@ class Expression(Model):
         return self
 
     def accepts(self, value: str | None) -> bool:
+        """Whether a label passes the test.
+
+        Args:
+            value: The label's value, or None if it is absent.
+        """
         if self.operator in ("In", "NotIn"):
             return (value in self.values) == (self.operator == "In")
         if self.operator in ("Exists", "DoesNotExist"):

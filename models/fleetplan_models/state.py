@@ -52,6 +52,8 @@ class Underway(Model):
 
 
 class State(Model):
+    """The content of a state file: what `apply` has recorded."""
+
     format: Format = FORMAT
     # How many times it has been written.
     serial: Count

@@ -5,11 +5,14 @@ from fleetplan_models.errors import Diagnostic
 
 
 class Validation(Model):
+    """A fleet's errors and warnings."""
+
     errors: tuple[Diagnostic, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def valid(self) -> bool:
+        """Whether there is no error. There may be warnings."""
         return not self.errors
 
 

@@ -30,6 +30,8 @@ _COUNT: TypeAdapter[int] = TypeAdapter(Count)
 
 
 class Range(Model):
+    """Any count from `min` to `max`, both included."""
+
     min: Count
     max: Count
 
@@ -60,6 +62,8 @@ Replicas = Annotated[int | Range | Literal["every"], count_or("every", ranged=Tr
 
 
 class Required(MachineSelector):
+    """What a machine must be for a workload to run on it."""
+
     tolerates: tuple[Name, ...] = ()
     requires_taint: Name | None = None
     memory_mb: Annotated[StrictInt, Field(ge=0, le=MAX_QUANTITY)] | None = None
@@ -68,6 +72,8 @@ class Required(MachineSelector):
 
 
 class Preference(MachineSelector):
+    """Machines that a workload would rather run on. Each replica elsewhere costs `weight`."""
+
     weight: Number = Decimal(1)
 
 
@@ -92,6 +98,8 @@ _DEFAULT_PACE = Pace()
 
 
 class Workload(Layer):
+    """Like replicas, the rules on where they run, and where they run today."""
+
     name: Name
     service: Name | None = None
     category: Name | None = None

@@ -54,6 +54,8 @@ def changed(model: AnyModel, changes: Mapping[str, Any], unset: Sequence[str] = 
 
 
 class Change(Model):
+    """One edit of a fleet. Its fields are its arguments."""
+
     @abstractmethod
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         """Return the edited fleet, or raise InputError."""
@@ -88,7 +90,9 @@ class Rewrite(Change):
 
 
 def _texts(found: Any) -> tuple[str, ...]:
-    return () if found is None else found if isinstance(found, tuple) else (str(found),)
+    if found is None:
+        return ()
+    return found if isinstance(found, tuple) else (str(found),)
 
 
 def _accepts(wanted: Any, found: Any) -> bool:

@@ -10,6 +10,8 @@ from fleetplan_models.edits.base import Change
 
 
 class Edit(Model):
+    """An edit as a scenario file writes it: a table whose one key names the change."""
+
     lose: machines.Lose | None = None
     drain: machines.Drain | None = None
     reprice: machines.Reprice | None = None

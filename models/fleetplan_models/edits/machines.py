@@ -30,7 +30,8 @@ _MONEY = Decimal("1e-12")
 
 def _withdrawn(kind: InstanceType, offers: Collection[Offer]) -> InstanceType:
     left = [offer for offer in offers_of(kind) if offer not in offers]
-    zones, markets = dict.fromkeys(offer.zone for offer in left), {offer.market for offer in left}
+    zones = dict.fromkeys(offer.zone for offer in left)
+    markets = {offer.market for offer in left}
     if len(left) < len(zones) * len(markets):
         raise InputError(f"{kind.name} cannot leave one market in only some of its zones; add offers = false")
     changes: dict[str, Any] = {key: None for market in _PRICE_KEYS.keys() - markets for key in _PRICE_KEYS[market]}
@@ -69,11 +70,15 @@ def _bereft(workload: Workload, lost: set[str]) -> Workload:
 
 
 class _OfStock(MachineMatch, Change):
+    """An edit of declared machines, and of the offers like them."""
+
     # Whether the edit also applies to the instance types on offer that match.
     offers: StrictBool = True
 
 
 class Lose(_OfStock):
+    """Removes machines with their replicas."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         self.require_criteria()
         names, offers = self.pick(fleet, offers=self.offers)
@@ -84,6 +89,8 @@ class Lose(_OfStock):
 
 
 class Drain(_OfStock):
+    """Has machines emptied of all but daemons, by a taint."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         self.require_criteria()
         names, offers = self.pick(fleet, offers=self.offers)
@@ -106,6 +113,8 @@ class Drain(_OfStock):
 
 
 class Reprice(_OfStock):
+    """Multiplies prices, or sets an hourly one."""
+
     # A factor, or a new price per hour.
     by: Number | None = None
     to: Number | None = None
@@ -150,17 +159,23 @@ class Reprice(_OfStock):
 
 
 class ChangeMachines(MachineMatch, Rewrite):
+    """Sets or unsets fields of declared machines."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         names, _ = self.pick(fleet, offers=False)
         return fleet.replace(machines=rewrite(fleet, names, self.rewritten))
 
 
 class AddMachines(Machine, Change):
+    """Declares one more entry of machines."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         return fleet.replace(machines=(*fleet.machines, Machine(**self.given)))
 
 
 class AddInstanceType(InstanceType, Change):
+    """Puts one more type on offer."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         kind = InstanceType(**self.given)
         return fleet.replace(instance_types=(*fleet.instance_types, kind))

@@ -55,6 +55,8 @@ class AddCommitment(Change):
 
 
 class CommitmentMatch(Match):
+    """Chooses commitments."""
+
     instance_type: Patterns | None = None
     zone: Patterns | None = None
     provider: Patterns | None = None
@@ -67,6 +69,8 @@ class CommitmentMatch(Match):
 
 
 class ChangeCommitments(CommitmentMatch, Rewrite):
+    """Sets or unsets fields of commitments."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         deals = list(fleet.commitments)
         for position in self.pick(fleet):
@@ -75,12 +79,16 @@ class ChangeCommitments(CommitmentMatch, Rewrite):
 
 
 class DropCommitments(CommitmentMatch, Change):
+    """Removes commitments."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         gone = self.pick(fleet)
         return fleet.replace(commitments=[deal for at, deal in enumerate(fleet.commitments) if at not in gone])
 
 
 class SetPolicy(Policy, Change):
+    """Sets or unsets keys of the policy."""
+
     unset: tuple[Name, ...] = ()
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:

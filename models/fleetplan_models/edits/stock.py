@@ -50,6 +50,8 @@ def facts_of(machine: Machine, kind: InstanceType | None) -> dict[str, Any]:
 
 
 class Offer(NamedTuple):
+    """One instance type, on sale in one zone and market."""
+
     kind: str
     zone: str | None
     market: Market
@@ -82,6 +84,8 @@ def offer_facts(fleet: "Fleet") -> dict[Offer, Facts]:
 
 
 class MachineMatch(Match):
+    """Chooses machines and offers by any field, be it their own or their type's."""
+
     name: Patterns | None = None
     provider: Patterns | None = None
     region: Patterns | None = None

@@ -20,6 +20,8 @@ _UNITS = {"cpu": "m", "memory": "Mi", "disk": "Mi"}
 
 
 class WorkloadMatch(Match):
+    """Chooses workloads."""
+
     name: Patterns | None = None
     service: Patterns | None = None
     category: Patterns | None = None
@@ -49,6 +51,8 @@ def _rewrite(fleet: AnyFleet, chosen: Collection[int], change: Callable[[Workloa
 
 
 class ScaleReplicas(WorkloadMatch, Change):
+    """Multiplies counts of replicas, rounding up, or sets them."""
+
     # A factor, or a new count or range.
     by: Number | None = None
     to: Replicas | None = None
@@ -90,11 +94,13 @@ def _requests(workload: Workload) -> dict[str, int]:
 
 def _written(resource: str, amount: int) -> int | float | str:
     if resource == "gpu":
-        return amount / WHOLE_GPU if amount < WHOLE_GPU else -(-amount // WHOLE_GPU)
+        return amount / WHOLE_GPU if amount < WHOLE_GPU else math.ceil(amount / WHOLE_GPU)
     return f"{amount}{_UNITS[resource]}" if resource in _UNITS else amount
 
 
 class ScaleRequests(WorkloadMatch, Change):
+    """Multiplies requests, rounding up."""
+
     by: Number
     # CPU and memory, unless others are named.
     resources: Patterns | None = None
@@ -114,18 +120,24 @@ class ScaleRequests(WorkloadMatch, Change):
         chosen = self.pick(fleet)
         asked = {name for position in chosen for name in _requests(fleet.workloads[position])}
         resources = [resource_of(key) for key in self.resources or ("cpu", "memory")]
-        if (unasked := [name for name in resources if name not in asked]) and (self.resources or len(unasked) > 1):
+        unasked = [name for name in resources if name not in asked]
+        # Each named resource must be requested. Of the two defaults, one is enough.
+        if unasked and (self.resources or unasked == resources):
             message = f"matches nothing: none of these workloads requests {' or '.join(unasked)}"
             raise InputError(Diagnostic(field="resources", message=message + did_you_mean(unasked[0], asked)))
         return _rewrite(fleet, chosen, lambda workload: self._scaled(workload, resources))
 
 
 class ChangeWorkloads(WorkloadMatch, Rewrite):
+    """Sets or unsets fields of workloads."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         return _rewrite(fleet, self.pick(fleet), self.rewritten)
 
 
 class DropWorkloads(WorkloadMatch, Change):
+    """Removes workloads, also from the separations and disruption budgets that name them."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         self.require_criteria()
         gone = {fleet.workloads[position].name for position in self.pick(fleet)}
@@ -145,5 +157,7 @@ class DropWorkloads(WorkloadMatch, Change):
 
 
 class AddWorkload(Workload, Change):
+    """Declares one more workload."""
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         return fleet.replace(workloads=(*fleet.workloads, Workload(**self.given)))

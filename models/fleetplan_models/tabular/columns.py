@@ -19,11 +19,13 @@ TONES: dict[str, Tone] = {word: tone for tone, words in _WORDS.items() for word 
 
 
 def money(amount: float) -> str:
+    """Return an amount to two places."""
     return amount_of_money(Decimal(str(amount)))
 
 
 def signed_money(amount: float) -> str:
-    return f"{'+' if amount > 0 else '-' if amount else ''}{money(abs(amount))}"
+    """Return a change in money, with its sign."""
+    return f"+{money(amount)}" if amount > 0 else money(amount or 0)
 
 
 _READINGS: dict[Kind, Callable[[Any], str]] = {
@@ -40,6 +42,8 @@ _READINGS: dict[Kind, Callable[[Any], str]] = {
 
 
 class Column(NamedTuple):
+    """A column's name, and the kind of value that it holds."""
+
     name: str
     kind: Kind = "text"
     # A detail is in the data, and left off the page.
@@ -54,12 +58,15 @@ class Column(NamedTuple):
         return self.kind not in ("text", "state", "flag")
 
     def read(self, value: object) -> str:
+        """Return one of its values as people read it."""
         return "" if value is None else _READINGS[self.kind](value)
 
 
 def columns(**kinds: Kind) -> list[Column]:
+    """Return a column for each keyword, of the kind given."""
     return [Column(name, kind) for name, kind in kinds.items()]
 
 
 def details(**kinds: Kind) -> list[Column]:
+    """Return columns that are in the data, and left off the page."""
     return [Column(name, kind, detail=True) for name, kind in kinds.items()]

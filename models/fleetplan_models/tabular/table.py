@@ -21,7 +21,9 @@ class Table(Shown):
     """Iterating gives one dict a row. A value that is not known is None."""
 
     def __init__(self, title: str, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
-        self.title, self.columns, self.rows = title, tuple(columns), tuple(map(tuple, rows))
+        self.title = title
+        self.columns = tuple(columns)
+        self.rows = tuple(map(tuple, rows))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,13 +35,18 @@ class Table(Shown):
     def __repr__(self) -> str:
         return f"<Table {self.title}: {counted(len(self), 'row')}>"
 
+    def _worth_showing(self, position: int) -> bool:
+        if self.columns[position].detail:
+            return False
+        return not self.rows or any(row[position] is not None for row in self.rows)
+
     def for_people(self, limit: int | None = None) -> tuple[list[Column], list[list[Any]]]:
-        """Return the first rows, without the details and the columns that are empty throughout."""
-        kept = [
-            at
-            for at, column in enumerate(self.columns)
-            if not column.detail and (not self.rows or any(row[at] is not None for row in self.rows))
-        ]
+        """Return the first rows, without the details and the columns that are empty throughout.
+
+        Args:
+            limit: How many rows; all by default.
+        """
+        kept = [at for at in range(len(self.columns)) if self._worth_showing(at)]
         return [self.columns[at] for at in kept], [[row[at] for at in kept] for row in self.rows[:limit]]
 
     def to_pandas(self) -> "DataFrame":
@@ -61,7 +68,11 @@ class Table(Shown):
         return stream.getvalue()
 
     def to_markdown(self, limit: int | None = None) -> str:
-        """Return a Markdown table of the first `limit` rows, or of all."""
+        """Return a Markdown table in which every name stays text.
+
+        Args:
+            limit: How many rows to show; all by default.
+        """
         columns, rows = self.for_people(limit)
         lines = [
             [markdown_text(column.heading) for column in columns],

@@ -21,6 +21,7 @@ def _leave(statuses: list[int]) -> None:
 
 
 def main() -> None:
+    """Run the command line, and end the process with its status."""
     # The interpreter's own start counts against --time-limit too, and so far it has only computed.
     started = time.monotonic() - time.process_time()
     # A large fleet is millions of long-lived objects, which the collector would otherwise walk again and again.

@@ -15,6 +15,7 @@ from fleetplan_models.extras import MissingExtraError
 
 
 def describe_os_error(error: OSError) -> Diagnostic:
+    """Return the system's reason, with the file if it names one."""
     return Diagnostic(message=error.strerror or str(error), file=error.filename and str(error.filename))
 
 
@@ -44,6 +45,7 @@ def _fail(errors: Sequence[Diagnostic], status: Status, as_json: bool) -> NoRetu
 
 @contextmanager
 def clean_exit(as_json: bool) -> Iterator[None]:
+    """Turn each expected fault into a message, also as JSON if `as_json`, and an exit status."""
     try:
         yield
     except InputError as error:

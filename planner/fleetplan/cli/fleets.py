@@ -17,6 +17,7 @@ _kept: "list[Fleet]" = []
 
 
 def plugin_rules(modules: Sequence[str] | None) -> "Sequence[CustomRule]":
+    """Return the rules of the modules that `--plugin` names."""
     if not modules:
         return ()
     from fleetplan.explainer.plugins import load_plugins

@@ -43,10 +43,12 @@ def _seconds(value: float | None) -> float | None:
 
 
 def split_commas(text: str | None) -> tuple[str, ...]:
+    """Return the words of a flag such as `--zones a,b`."""
     return tuple(word for part in (text or "").split(",") if (word := part.strip()))
 
 
 def parse_goals(text: str | None) -> "tuple[Goal, ...] | None":
+    """Return the goals that `--goals` names, or raise InputError for each unknown one."""
     from fleetplan_models.policy import Goal
 
     if text is None:

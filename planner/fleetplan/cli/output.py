@@ -24,6 +24,7 @@ def print_json(value: object) -> None:
 
 
 def show(view: "RenderableType") -> None:
+    """Draw a view on standard output."""
     from fleetplan.views.terminal.widgets import Printer
 
     Printer(sys.stdout).print(view)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def plan_status(plan: "Plan") -> Status:
+    """Return the exit status that a plan gives."""
     if plan.succeeded:
         return Status.DONE
     return Status.OUT_OF_TIME if plan.status == "unknown" else Status.NO
@@ -54,6 +55,7 @@ def rescue_plan(plan: "Plan") -> None:
 
 
 def save_plan(plan: "Plan", out: Path | None) -> bool:
+    """Save a plan if `out` is given. Return False if that failed, having kept it elsewhere."""
     from fleetplan.fleet.documents.plans import write_plan
 
     saved = save_files({out: lambda path: write_plan(plan, path)})

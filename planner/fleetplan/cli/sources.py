@@ -33,6 +33,7 @@ def source_kind(path: Path) -> Literal["fleet", "scenarios", "sweep"]:
 
 
 def read_saved_plan(path: Path) -> Plan:
+    """Read a plan, and say so if the file is a sweep instead."""
     try:
         return read_plan(path)
     except InputError:
@@ -42,6 +43,7 @@ def read_saved_plan(path: Path) -> Plan:
 
 
 def read_sweep(path: Path) -> Comparison:
+    """Read a sweep as `whatif --out` saves it."""
     document = read_json(path)
     refuse_newer_format(document, path)
     return validate(Comparison, document, path)

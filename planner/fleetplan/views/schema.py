@@ -24,6 +24,8 @@ _LIMITS = {"ge": "minimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
 class _ForEditors(GenerateJsonSchema):
+    """Leaves out the titles of fields, and any default but a plain one."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -46,6 +48,7 @@ def _field(name: str, schema: Schema) -> Schema:
 
 
 def json_schema(model: type[BaseModel]) -> Schema:
+    """Return a model's schema, with the short forms that its files may use."""
     schema = model.model_json_schema(schema_generator=_ForEditors)
     for name, definition in [("", schema), *schema.get("$defs", {}).items()]:
         if "properties" in definition:

@@ -20,6 +20,7 @@ class Axis(NamedTuple):
 
 
 def axis(low: float, high: float, *, whole: bool = False) -> Axis:
+    """Return an axis that spans two values, with whole ticks if `whole`."""
     # Values that differ only in their last digits would give ticks that all read the same.
     rough = max(high - low, abs(high) * 0.01) / _TICKS or 1
     power = 10.0 ** math.floor(math.log10(rough))

@@ -33,4 +33,5 @@ _ENVIRONMENT.filters.update(
 
 
 def render(template: str, **values: object) -> str:
+    """Fill a template in."""
     return _ENVIRONMENT.get_template(template).render(values)

@@ -11,6 +11,7 @@ _ROWS_ALONE = 200
 
 
 def html(value: object) -> str:
+    """Return a table, or a value's verdict with its main tables."""
     if isinstance(value, Table):
         return render("cell.html", summary=None, tables={"": value}, limit=_ROWS_ALONE)
     summary = summarise(value)
@@ -18,6 +19,7 @@ def html(value: object) -> str:
 
 
 def text(value: object) -> str:
+    """Return the one line that stands in where HTML cannot be shown."""
     if isinstance(value, Table):
         return repr(value)
     summary = summarise(value)

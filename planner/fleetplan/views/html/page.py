@@ -22,12 +22,14 @@ _MARKDOWN_ROWS = 50
 
 
 def heading(subject: Plan | Comparison, title: str | None) -> tuple[str, Summary]:
+    """Return a report's title and its summary."""
     if isinstance(subject, Comparison):
         return title or subject.title or "What if", summarise_sweep(subject)
     return title or "Plan", summarise_plan(subject)
 
 
 def html_report(subject: Plan | Comparison, title: str | None = None) -> str:
+    """Return the whole page, which needs no other file."""
     title, summary = heading(subject, title)
     if isinstance(subject, Plan):
         return render("plan.html", title=title, summary=summary, **plan_content(subject))
@@ -36,6 +38,7 @@ def html_report(subject: Plan | Comparison, title: str | None = None) -> str:
 
 
 def markdown_report(subject: Plan | Comparison, title: str | None = None) -> str:
+    """Return the summary and its tables, short enough for a pull request."""
     title, summary = heading(subject, title)
     figures = "".join(
         f"- {figure.label}: **{figure.value}**{f', {markdown_text(figure.note)}' if figure.note else ''}\n"

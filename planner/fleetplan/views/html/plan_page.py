@@ -29,6 +29,7 @@ _TABLES = (
 
 
 def plan_content(plan: Plan) -> dict[str, object]:
+    """Return the values of the template plan.html."""
     causes = tables_of(plan, *CAUSES)
     if not has_end_state(plan):
         return {"causes": causes, "placed": False}

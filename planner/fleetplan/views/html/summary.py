@@ -37,11 +37,13 @@ class Summary(NamedTuple):
 
 
 def tables_of(value: object, *names: str) -> dict[str, Table]:
+    """Return those of a value's named tables that have rows."""
     return {name: found for name in names if (found := table(value, name))}
 
 
 @singledispatch
 def summarise(value: object) -> Summary:
+    """Return what a fleet or an answer comes to."""
     raise TypeError(f"{type(value).__name__} has no summary")
 
 

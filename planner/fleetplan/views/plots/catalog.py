@@ -40,6 +40,7 @@ PLOTS: Mapping[type, Mapping[str, Callable[[Any, Axes], None]]] = {
 
 
 def draw(value: object, kind: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw a value's plot of that kind, or its main one, on `ax` or on a new figure."""
     plot = choose(PLOTS, value, kind, "plot")
     if ax is None:
         _, ax = pyplot.subplots(figsize=(8, 4.2), layout="constrained")

@@ -9,6 +9,7 @@ from fleetplan_models.explanation import Explanation
 
 
 def rules(answer: Explanation | Admission, ax: Axes) -> None:
+    """Draw how many machines each rule blocks."""
     title, rows = f"What blocks {answer.workload}", explanations.rules(answer).rows
     if not rows:
         nothing(ax, title, "no rule blocks a machine")

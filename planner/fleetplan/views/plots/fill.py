@@ -72,11 +72,13 @@ def _draw(ax: Axes, names: Sequence[str], states: States) -> None:
 
 
 def of_fleet(fleet: Fleet, ax: Axes) -> None:
+    """Draw each machine's fill as things stand."""
     loads = loads_now(fleet)
     _draw(ax, list(loads), {"now": list(loads.values())})
 
 
 def of_plan(plan: Plan, ax: Axes) -> None:
+    """Draw each machine's fill, before and after."""
     if not has_end_state(plan):
         nothing(ax, _TITLE, f"no plan ({plan.status})")
         return

@@ -21,6 +21,7 @@ def _why_empty(plan: Plan, otherwise: str) -> str:
 
 
 def cost(plan: Plan, ax: Axes, by: Split) -> None:
+    """Draw the largest parts of the monthly bill, before and after."""
     title, parts = f"Cost by {by}", cost_parts(plan, by, _MOST_PARTS)
     if not parts:
         nothing(ax, title, _why_empty(plan, "nothing has a price" if plan.cost else "the plan has no cost report"))
@@ -34,6 +35,7 @@ def cost(plan: Plan, ax: Axes, by: Split) -> None:
 
 
 def waves(plan: Plan, ax: Axes) -> None:
+    """Draw each wave's actions, stacked by kind."""
     spans = wave_spans(plan, _MOST_COLUMNS)
     if not spans:
         nothing(ax, "Rollout", _why_empty(plan, "no waves"))
@@ -50,6 +52,7 @@ def waves(plan: Plan, ax: Axes) -> None:
 
 
 def progress(plan: Plan, ax: Axes, goal: Goal | None = None) -> None:
+    """Draw the best plan against the proved bound, on `goal` or on the one that took longest."""
     searched = searches(plan)
     goal = goal or next(iter(searched), None)
     if goal is None or goal not in searched:
@@ -67,6 +70,7 @@ def progress(plan: Plan, ax: Axes, goal: Goal | None = None) -> None:
 
 
 def frontier(found: Frontier, ax: Axes) -> None:
+    """Draw cost against moves."""
     title = "Cost against moves"
     if not found.rows:
         nothing(ax, title, f"no plan ({found.failure.status})" if found.failure else "no plan")

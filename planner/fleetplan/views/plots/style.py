@@ -33,6 +33,7 @@ def figures(ax: Axes, which: str, *, whole: bool = False) -> None:
 
 
 def finish(ax: Axes, title: str, x: str = "", y: str = "") -> None:
+    """Add the title, the axes' labels, and a legend if there are several series."""
     ax.set_title(plain(title), loc="left", parse_math=False, usetex=False)
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)

@@ -36,6 +36,7 @@ def _first(shown: int, total: int) -> str:
 
 
 def cost(comparison: Comparison, ax: Axes) -> None:
+    """Draw the monthly cost of the first scenarios."""
     rows = comparison.rows[:_MOST_BARS]
     costs = list(map(_monthly_cost, rows))
     bars = ax.barh(range(len(rows)), costs, color=[_colour(comparison, row) for row in rows])
@@ -52,6 +53,7 @@ def cost(comparison: Comparison, ax: Axes) -> None:
 
 
 def cost_against_moves(comparison: Comparison, ax: Axes) -> None:
+    """Draw each scenario that has a plan as a point."""
     title = "Cost against moves"
     points: dict[tuple[int, float], list[ScenarioResult]] = {}
     for row in comparison.rows:
@@ -78,6 +80,7 @@ def _severity(loss: Loss) -> tuple[bool, int, int, int]:
 
 
 def losses(drill: Drill, ax: Axes) -> None:
+    """Draw the workloads that the worst losses touch, stacked by fate."""
     title = f"The loss of each {drill.lose}"
     if not drill.losses:
         nothing(ax, title, "no loss was tried")

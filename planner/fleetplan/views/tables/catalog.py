@@ -63,4 +63,5 @@ def choose(makers: Mapping[type, Mapping[str, Maker]], value: object, name: str 
 
 
 def table(value: object, name: str | None = None) -> Table:
+    """Return a value's table of that name, or its main one."""
     return choose(TABLES, value, name, "table")(value)

@@ -38,10 +38,12 @@ def _on_machines(answer: Explanation | Admission) -> Verdicts:
 
 
 def machines(answer: Explanation | Admission) -> Table:
+    """What blocks a replica on each machine."""
     return _verdicts("Machines", "machine", _on_machines(answer))
 
 
 def offers(explanation: Explanation) -> Table:
+    """What blocks a replica on each offer."""
     return _verdicts("On offer", "offer", explanation.offers)
 
 
@@ -70,6 +72,7 @@ def new_replicas(admission: Admission, workload: str) -> list[NewReplica]:
 
 
 def admitted(admission: Admission) -> Table:
+    """One row for each new replica."""
     rows = (
         (replica.workload, replica.machine)
         for workload in dict.fromkeys([admission.workload, *admission.companions])
@@ -79,11 +82,13 @@ def admitted(admission: Admission) -> Table:
 
 
 def moved(explanation: PlanExplanation) -> Table:
+    """One row for each replica that leaves its machine."""
     rows = ((each.workload, each.machine, each.to, each.cause, each.reason) for each in explanation.moved)
     return Table("Why replicas leave", [*map(Column, ("workload", "from", "to", "cause", "reason"))], rows)
 
 
 def kept(explanation: PlanExplanation) -> Table:
+    """One row for each machine that stays on."""
     rows = ((each.machine, each.cause, each.reason) for each in explanation.kept)
     return Table("Why machines stay on", columns(machine="text", cause="text", reason="text"), rows)
 
@@ -93,6 +98,7 @@ def _limited_by(causes: Sequence[Cause]) -> str | None:
 
 
 def room(found: Room) -> Table:
+    """One row for now, and one for after repacking."""
     heads = columns(case="text", more_replicas="count", exact="flag", moves="count", limited_by="text")
     rows = [
         ("now", found.now, found.counted_all, 0, _limited_by(found.binds_now)),

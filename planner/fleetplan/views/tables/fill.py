@@ -26,6 +26,7 @@ def sizes(machine: ResolvedMachine) -> dict[str, int]:
 
 
 def resources_of(tables: Iterable[Mapping[str, object]]) -> list[str]:
+    """Return the keys of some tables of resources: the usual ones first, then the rest by name."""
     present = {resource for table in tables for resource in table}
     return [*(each for each in _USUAL_ORDER if each in present), *sorted(present.difference(_USUAL_ORDER))]
 
@@ -40,6 +41,7 @@ class Load:
 
     @property
     def shares(self) -> dict[str, float]:
+        """The share in use of each resource that the machine has."""
         committed = self.machine.committed
         return {each: (self.used[each] + committed.get(each, 0)) / size for each, size in sizes(self.machine).items()}
 

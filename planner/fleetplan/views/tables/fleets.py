@@ -1,18 +1,32 @@
 """A fleet's machines, workloads and offers."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.tables.fill import Load, loads_now, resources_of, sizes
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.quantities import MIB_PER_GIB, WHOLE_CPU, WHOLE_GPU
 from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.tabular.columns import Column, columns
 from fleetplan_models.tabular.table import Table
 from fleetplan_models.text import repeated
 from fleetplan_models.words import counted, listed
 
-# The column for a resource, and how many of its whole amounts make one.
-_UNITS = {"cpu": ("cpu", 1000), "gpu": ("gpu", 1000), "memory": ("memory_gib", 1024), "disk": ("disk_gib", 1024)}
+
+class _Unit(NamedTuple):
+    """The column for a resource, and how many of its whole amounts make one."""
+
+    column: str
+    size: int
+
+
+_UNITS = {
+    "cpu": _Unit("cpu", WHOLE_CPU),
+    "gpu": _Unit("gpu", WHOLE_GPU),
+    "memory": _Unit("memory_gib", MIB_PER_GIB),
+    "disk": _Unit("disk_gib", MIB_PER_GIB),
+}
 _GUESTS_SHOWN = 4
 WHERE = [
     Column("provider", detail=True),
@@ -26,6 +40,7 @@ WHERE = [
 
 
 def where(machine: ResolvedMachine) -> tuple[object, ...]:
+    """Return a machine's cells under the columns `WHERE`."""
     price = None if machine.price is None else float(machine.price)
     return machine.provider, machine.region, machine.zone, machine.instance_type, machine.arch, machine.market, price
 
@@ -37,19 +52,20 @@ def guests(load: Load | None) -> str | None:
     return listed([repeated(name, count) for name, count in load.guests.items()], _GUESTS_SHOWN) or None
 
 
-def _unit(resource: str) -> tuple[str, int]:
-    return _UNITS.get(resource, (f"{resource}_units", 1))
+def _unit(resource: str) -> _Unit:
+    return _UNITS.get(resource, _Unit(f"{resource}_units", 1))
 
 
 def _amount_columns(resources: Sequence[str]) -> list[Column]:
-    return [Column(_unit(resource)[0], "number") for resource in resources]
+    return [Column(_unit(resource).column, "number") for resource in resources]
 
 
 def _amounts(resources: Sequence[str], found: Mapping[str, int]) -> list[float | None]:
-    return [found[each] / _unit(each)[1] if each in found else None for each in resources]
+    return [found[each] / _unit(each).size if each in found else None for each in resources]
 
 
 def machines(fleet: Fleet) -> Table:
+    """One row for each machine, with its size, price and fill."""
     loads = loads_now(fleet).values()
     resources = resources_of(sizes(load.machine) for load in loads)
     heads = [
@@ -75,6 +91,7 @@ def machines(fleet: Fleet) -> Table:
 
 
 def workloads(fleet: Fleet) -> Table:
+    """One row for each workload, with its replicas, requests and constraints."""
     every = resolve_fleet(fleet).workloads
     resources = resources_of(workload.requests for workload in every)
     heads = [
@@ -97,6 +114,7 @@ def workloads(fleet: Fleet) -> Table:
 
 
 def offers(fleet: Fleet) -> Table:
+    """One row for each instance type, zone and market on sale."""
     every = resolve_fleet(fleet).offers
     resources = resources_of(map(sizes, every))
     heads = [*(column._replace(detail=False) for column in WHERE), *_amount_columns(resources)]
@@ -104,6 +122,7 @@ def offers(fleet: Fleet) -> Table:
 
 
 def fleet_counts(fleet: Fleet) -> dict[str, int]:
+    """Count a fleet's machines, instance types, workloads and running replicas."""
     resolved = resolve_fleet(fleet)
     return {
         "machines": len(resolved.machines),
@@ -114,6 +133,7 @@ def fleet_counts(fleet: Fleet) -> dict[str, int]:
 
 
 def fleet_summary(fleet: Fleet) -> str:
+    """Return those counts in one line."""
     counts = fleet_counts(fleet)
     parts = [counted(counts["machines"], "machine")]
     if counts["instance_types"]:

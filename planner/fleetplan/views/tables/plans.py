@@ -107,6 +107,7 @@ def machines(plan: Plan) -> Table:
 
 
 def progress(plan: Plan) -> Table:
+    """One row for each step of the search."""
     heads = columns(seconds="number", goal="text", value="number", bound="number")
     return Table(
         "Search progress", heads, ((each.seconds, each.goal, each.value, each.bound) for each in plan.progress)
@@ -114,12 +115,14 @@ def progress(plan: Plan) -> Table:
 
 
 def conflict(plan: Plan) -> Table:
+    """One row for each rule of the conflict."""
     rows = ((cause.rule, cause.workload, cause.message, cause.file, cause.field) for cause in plan.conflict)
     heads = columns(rule="text", workload="text", message="text", file="text", field="text")
     return Table(UNPROVED_TITLES.get(plan.status, "What cannot hold together"), heads, rows)
 
 
 def remedies(plan: Plan) -> Table:
+    """One row for each remedy."""
     rows = ((remedy.kind, remedy.message) for remedy in plan.remedies)
     return Table("Any one of these gives a plan", [Column("kind", detail=True), Column("remedy")], rows)
 
@@ -130,10 +133,12 @@ def left_out_rows(plan: Plan) -> list[tuple[str, int]]:
 
 
 def left_out(plan: Plan) -> Table:
+    """One row for each workload that a partial plan leaves short."""
     return Table("Left out", columns(workload="text", replicas="count"), left_out_rows(plan))
 
 
 def fallbacks(plan: Plan) -> Table:
+    """One row for each replacement under `survive`."""
     rows = (
         (lost, workload, machine)
         for lost, replacements in (plan.fallbacks or {}).items()

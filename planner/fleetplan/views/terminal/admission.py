@@ -63,6 +63,7 @@ def _advice(admission: Admission, fleet: Fleet, buying: bool) -> RenderableType 
 
 
 def admission_view(admission: Admission, fleet: Fleet, *, buying: bool = False) -> RenderableType:
+    """Lay out one admission. `buying` says whether `--buy` was given."""
     plan = admission.plan
     if admission.admitted:
         return paragraphs(_placed(admission) if plan is None else plan_view(fleet, plan), _verdict(admission))
@@ -74,6 +75,7 @@ def admission_view(admission: Admission, fleet: Fleet, *, buying: bool = False) 
 
 
 def batch_view(admissions: Mapping[str, Admission], fleet: Fleet, *, buying: bool = False) -> RenderableType:
+    """Lay out each admission of a batch, and one verdict for all."""
     views = (section(name, admission_view(each, fleet, buying=buying)) for name, each in admissions.items())
     total = counted(len(admissions), "workload")
     if refused := [name for name, each in admissions.items() if not each.admitted]:

@@ -14,6 +14,7 @@ _SHOWN = 20
 
 
 def cause_rows(causes: Sequence[Cause]) -> list[tuple[Part, Part]]:
+    """Return a row for each cause, and under it one for where it is written."""
     rows: list[tuple[Part, Part]] = []
     for cause in causes:
         rows.append(((cause.rule, "bold red"), cause.message))
@@ -23,6 +24,7 @@ def cause_rows(causes: Sequence[Cause]) -> list[tuple[Part, Part]]:
 
 
 def conflict_view(plan: Plan, full: bool = False) -> RenderableType | None:
+    """Lay out the plan's conflict, if it has one."""
     if not plan.conflict:
         return None
     shown = first(plan.conflict, _SHOWN, full)
@@ -35,12 +37,14 @@ def conflict_view(plan: Plan, full: bool = False) -> RenderableType | None:
 
 
 def remedies_view(plan: Plan) -> RenderableType | None:
+    """Number the plan's remedies, if it has any."""
     rows = [((f"{position}.", "dim"), remedy.message) for position, remedy in enumerate(plan.remedies, start=1)]
     result = "lets the rollout through" if plan.status == "blocked" else "lets every rule hold"
     return section(f"Any one of these {result}", listing(rows)) if rows else None
 
 
 def left_out_view(plan: Plan, full: bool = False) -> RenderableType | None:
+    """List what a partial plan leaves out."""
     if not plan.left_out:
         return None
     shown = first(left_out_rows(plan), _SHOWN, full)

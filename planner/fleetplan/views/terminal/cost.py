@@ -18,12 +18,11 @@ from fleetplan.views.tables.costs import (
 )
 from fleetplan.views.terminal.widgets import Part, first, line, more, paragraphs, section, table
 from fleetplan_models.cost import UNNAMED, CostReport, Stranded, Use
-from fleetplan_models.quantities import show_amount
+from fleetplan_models.quantities import MIB_PER_GIB, show_amount
 from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
 
 _MOST_PARTS = 6
 _MOST_ROWS = 12
-_MIB_PER_GIB = 1024
 _RESOURCE_TITLES = {"cpu": "CPU", "memory": "memory", "gpu": "GPU"}
 
 
@@ -101,8 +100,8 @@ def _commitments(report: CostReport, full: bool) -> list[RenderableType]:
 def _stranded(found: Stranded) -> str:
     amount = found.amount
     # Whole GiB read better than thousands of MiB.
-    if found.resource == "memory" and amount > _MIB_PER_GIB:
-        amount = round(amount / _MIB_PER_GIB) * _MIB_PER_GIB
+    if found.resource == "memory" and amount > MIB_PER_GIB:
+        amount = round(amount / MIB_PER_GIB) * MIB_PER_GIB
     return f"{show_amount(found.resource, amount)} ({percent(found.share)})"
 
 

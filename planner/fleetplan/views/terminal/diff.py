@@ -125,5 +125,6 @@ def diff_view(
 
 
 def totals_line(counts: dict[str, int]) -> Text:
+    """Return counts of changes as `2 to start, 1 to move`, in colour."""
     parts = [line((f"{count:,}", f"bold {MARKS[kind].colour}"), f" to {kind}") for kind, count in counts.items()]
     return Text(", ").join(parts)

@@ -104,6 +104,7 @@ def _tally(places: Places, noun: str) -> str:
 
 
 def explanation_view(found: Explanation, *, full: bool = False) -> RenderableType:
+    """Lay out what blocks one more replica on each machine and offer."""
     offers = verdicts_view(found.offers, "offer", full=full)
     tallies = [_tally(found.machines, "machine")]
     if found.offers:

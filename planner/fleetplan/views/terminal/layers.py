@@ -17,6 +17,7 @@ def _compatible(names: tuple[str, ...], noun: str) -> RenderableType:
 
 
 def compatibility_view(found: Compatibility) -> RenderableType:
+    """Lay out the constraints that hold, those that were dropped, and what passes."""
     kept = [((f"{key}={value}", "green"), f"set by {found.set_by[key]}") for key, value in found.constraints.items()]
     dropped = [
         ((f"{gone.key}={gone.value}", "dim"), f"set by {gone.set_by}, {_HOW[gone.how]} {gone.dropped_by}")

@@ -41,6 +41,7 @@ def _verdict(found: Maintenance) -> RenderableType:
 
 
 def maintenance_view(found: Maintenance, *, full: bool = False) -> RenderableType:
+    """Lay out the rounds, what is in their way, and the verdict."""
     shown = first(found.rounds, _ROUNDS_SHOWN, full)
     causes = [((cause.rule, "bold red"), cause.message) for cause in found.conflict]
     return paragraphs(

@@ -8,6 +8,7 @@ from fleetplan_models.text import number, percent
 
 
 def progress_line(progress: Progress | None, seconds: float) -> Text:
+    """Return the best value and its bound after so many seconds."""
     elapsed = (f"{seconds:.0f}s  ", "dim")
     if progress is None or progress.value is None:
         return line(elapsed, "looking for a first plan")

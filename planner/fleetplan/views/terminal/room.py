@@ -30,6 +30,7 @@ def _caveat(now: int, repacked: int, at_most: int | None) -> str:
 
 
 def room_view(room: Room) -> RenderableType:
+    """Lay out the room as things stand, and after repacking."""
     head = line((room.workload, "bold"), f" runs {counted(room.running, 'replica')}.")
     if room.now is None or room.repacked is None:
         return paragraphs(head, _case("No rule limits how many more fit.", ()))

@@ -17,6 +17,7 @@ _STALE = "The fleet or its state has changed since this plan was made, as it doe
 
 
 def violations_view(plan: Plan, violations: Sequence[Violation], fleet: Fleet | None = None) -> RenderableType:
+    """List violations by rule. Given the fleet, also say if the plan is stale."""
     if not violations:
         checked = (
             "the end state keeps every rule. It has no waves, so no rollout was checked."

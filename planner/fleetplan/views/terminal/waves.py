@@ -58,6 +58,7 @@ def _outage(outage: Downtime) -> Text:
 
 
 def waves_view(plan: Plan, full: bool) -> RenderableType | None:
+    """Lay out the rollout with its detours and downtime, if there is one."""
     if not plan.waves:
         return None
     body = wave_lines(plan.waves, full)

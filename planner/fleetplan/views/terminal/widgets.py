@@ -66,10 +66,12 @@ def more(hidden: int, noun: str) -> list[Text]:
 
 
 def indented(*views: RenderableType) -> RenderableType:
+    """Stack views, two columns in."""
     return Padding(Group(*views), (0, 0, 0, 2), expand=False)
 
 
 def section(title: Part, *body: RenderableType) -> RenderableType:
+    """Put views under a bold title."""
     return Group(line(title, style="bold"), indented(*body))
 
 
@@ -89,6 +91,7 @@ class Printer:
         )
 
     def print(self, view: RenderableType) -> None:
+        """Write a view, escaping what the stream's encoding lacks."""
         with self.console.capture() as captured:
             self.console.print(view)
         text = "".join(row.rstrip(" ") + "\n" for row in captured.get().split("\n")[:-1])

@@ -8,6 +8,8 @@ from fleetplan_models.plan import Progress
 
 Point = tuple[float, float]
 _TICKS = 4
+# As a share of the highest value.
+_LEAST_SPAN = 0.01
 
 
 class Axis(NamedTuple):
@@ -19,14 +21,22 @@ class Axis(NamedTuple):
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
+def _round_up(step: float) -> float:
+    """Return the next number that is 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(step))
+    return next(power * times for times in (1, 2, 5, 10) if power * times >= step)
+
+
 def axis(low: float, high: float, *, whole: bool = False) -> Axis:
     """Return an axis that spans two values, with whole ticks if `whole`."""
     # Values that differ only in their last digits would give ticks that all read the same.
-    rough = max(high - low, abs(high) * 0.01) / _TICKS or 1
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = max(next(power * times for times in (1, 2, 5, 10) if power * times >= rough), 1 if whole else 0)
+    span = max(high - low, abs(high) * _LEAST_SPAN)
+    step = _round_up(span / _TICKS or 1)
+    if whole:
+        step = max(step, 1)
     first = math.floor(low / step)
-    return Axis([round(count * step, 12) for count in range(first, max(math.ceil(high / step), first + 1) + 1)])
+    last = max(math.ceil(high / step), first + 1)
+    return Axis([round(count * step, 12) for count in range(first, last + 1)])
 
 
 class Line(NamedTuple):

@@ -8,7 +8,7 @@ from fleetplan.operations.plan.assemble import violations_of
 from fleetplan.views.html.markup import render
 from fleetplan.views.html.plan_page import plan_content
 from fleetplan.views.html.plan_summary import summarise_plan
-from fleetplan.views.html.summary import Summary
+from fleetplan.views.html.summary import Figure, Summary
 from fleetplan.views.html.sweep_summary import summarise_sweep
 from fleetplan.views.tables.costs import monthly
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
@@ -37,13 +37,15 @@ def html_report(subject: Plan | Comparison, title: str | None = None) -> str:
     return render("sweep.html", title=title, summary=summary, rows=subject.rows, costs=costs)
 
 
+def _markdown_figure(figure: Figure) -> str:
+    note = f", {markdown_text(figure.note)}" if figure.note else ""
+    return f"- {figure.label}: **{figure.value}**{note}\n"
+
+
 def markdown_report(subject: Plan | Comparison, title: str | None = None) -> str:
     """Return the summary and its tables, short enough for a pull request."""
     title, summary = heading(subject, title)
-    figures = "".join(
-        f"- {figure.label}: **{figure.value}**{f', {markdown_text(figure.note)}' if figure.note else ''}\n"
-        for figure in summary.figures
-    )
+    figures = "".join(map(_markdown_figure, summary.figures))
     blocks = [
         f"## {markdown_text(title)}\n",
         f"**{summary.word}.** {markdown_text(summary.sentence)}\n",
@@ -59,6 +61,11 @@ def write_report(subject: Plan | Comparison, path: FilePath, title: str | None =
     write_atomically(path, (markdown_report if as_markdown else html_report)(subject, title))
 
 
+def _require_valid(plan: Plan) -> None:
+    if violations := violations_of(fleet_of(plan), plan):
+        raise InputError(*(f"the plan breaks {each.rule}: {each.message}" for each in violations))
+
+
 def save_report(subject: Plan | Comparison, path: FilePath, *, title: str | None = None) -> None:
     """Write a plan or a sweep as one HTML page.
 
@@ -72,10 +79,6 @@ def save_report(subject: Plan | Comparison, path: FilePath, *, title: str | None
     """
     if not isinstance(subject, Plan | Comparison):
         raise TypeError(f"a report is of a Plan or a Comparison, not of a {type(subject).__name__}")
-    if (
-        isinstance(subject, Plan)
-        and has_end_state(subject)
-        and (violations := violations_of(fleet_of(subject), subject))
-    ):
-        raise InputError(*(f"the plan breaks {each.rule}: {each.message}" for each in violations))
+    if isinstance(subject, Plan) and has_end_state(subject):
+        _require_valid(subject)
     write_report(subject, path, title)

@@ -87,7 +87,12 @@ def _admission(admission: Admission) -> Summary:
 
 @summarise.register
 def _room(room: Room) -> Summary:
-    more = "any number" if room.now is None else f"{'' if room.counted_all else 'at least '}{room.now:,}"
+    if room.now is None:
+        more = "any number"
+    elif room.counted_all:
+        more = f"{room.now:,}"
+    else:
+        more = f"at least {room.now:,}"
     return Summary(room.workload, f"{room.running:,} running, and room for {more} more now.", tables_of(room, "room"))
 
 

@@ -1,9 +1,13 @@
 """A plan's cost, rollout and search, and cost against moves."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, GREEN, PURPLE, figures, finish, name_rows, nothing
+from fleetplan.views.tables import costs
 from fleetplan.views.tables.costs import Split
 from fleetplan.views.tables.end_state import has_end_state
 from fleetplan.views.tables.rollouts import ACTIONS
@@ -22,7 +26,8 @@ def _why_empty(plan: Plan, otherwise: str) -> str:
 
 def cost(plan: Plan, ax: Axes, by: Split) -> None:
     """Draw the largest parts of the monthly bill, before and after."""
-    title, parts = f"Cost by {by}", cost_parts(plan, by, _MOST_PARTS)
+    title = f"Cost by {by}"
+    parts = cost_parts(plan, by, _MOST_PARTS)
     if not parts:
         nothing(ax, title, _why_empty(plan, "nothing has a price" if plan.cost else "the plan has no cost report"))
         return
@@ -40,7 +45,8 @@ def waves(plan: Plan, ax: Axes) -> None:
     if not spans:
         nothing(ax, "Rollout", _why_empty(plan, "no waves"))
         return
-    middles, run = [(span.first + span.last) / 2 for span in spans], spans[0].last
+    middles = [(span.first + span.last) / 2 for span in spans]
+    run = spans[0].last
     counts = np.array([span.counts for span in spans])
     for at, (kind, colour) in enumerate(zip(ACTIONS, (GREEN, AFTER, AMBER, PURPLE), strict=True)):
         bars = ax.bar(middles, counts[:, at], 0.8 * run, counts[:, :at].sum(axis=1), color=colour, label=kind)
@@ -69,17 +75,21 @@ def progress(plan: Plan, ax: Axes, goal: Goal | None = None) -> None:
     finish(ax, f"The search on {goal}", x="seconds", y="cost an hour" if goal == "cost" else goal)
 
 
+def _points(rows: Sequence[Mapping[str, Any]]) -> tuple[list[int], list[float]]:
+    return [row["moves"] for row in rows], [row["monthly"] for row in rows]
+
+
 def frontier(found: Frontier, ax: Axes) -> None:
     """Draw cost against moves."""
     title = "Cost against moves"
     if not found.rows:
         nothing(ax, title, f"no plan ({found.failure.status})" if found.failure else "no plan")
         return
-    ax.step([row.moves for row in found.rows], [float(row.monthly) for row in found.rows], where="post", color=BEFORE)
+    rows = list(costs.frontier(found))
+    ax.step(*_points(rows), where="post", color=BEFORE)
     for proved, name, face in ((True, "proved cheapest", AFTER), (False, "best found", "white")):
-        if rows := [row for row in found.rows if row.proved == proved]:
-            points = [row.moves for row in rows], [float(row.monthly) for row in rows]
-            ax.plot(*points, "o", color=AFTER, markerfacecolor=face, label=name)
+        if marked := [row for row in rows if row["proved"] == proved]:
+            ax.plot(*_points(marked), "o", color=AFTER, markerfacecolor=face, label=name)
     figures(ax, "x", whole=True)
     figures(ax, "y")
     finish(ax, title, x="moves", y="cost a month")

@@ -66,12 +66,15 @@ def admission_view(admission: Admission, fleet: Fleet, *, buying: bool = False) 
     """Lay out one admission. `buying` says whether `--buy` was given."""
     plan = admission.plan
     if admission.admitted:
-        return paragraphs(_placed(admission) if plan is None else plan_view(fleet, plan), _verdict(admission))
-    asks = line((f"{admission.workload} asks: ", "bold"), admission.summary) if admission.summary else None
-    causes = () if plan is None else (conflict_view(plan, False), remedies_view(plan))
-    return paragraphs(
-        asks, verdicts_view(admission.candidates), *causes, _advice(admission, fleet, buying), _verdict(admission)
-    )
+        changes = _placed(admission) if plan is None else plan_view(fleet, plan)
+        return paragraphs(changes, _verdict(admission))
+    views: list[RenderableType | None] = []
+    if admission.summary:
+        views.append(line((f"{admission.workload} asks: ", "bold"), admission.summary))
+    views.append(verdicts_view(admission.candidates))
+    if plan is not None:
+        views += [conflict_view(plan), remedies_view(plan)]
+    return paragraphs(*views, _advice(admission, fleet, buying), _verdict(admission))
 
 
 def batch_view(admissions: Mapping[str, Admission], fleet: Fleet, *, buying: bool = False) -> RenderableType:

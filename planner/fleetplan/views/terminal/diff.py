@@ -36,6 +36,7 @@ MARKS = {
 _MOST_MACHINES = 20
 _MOST_REPLICAS = 60
 _SUMMARY_ROWS = 12
+_NAMES_SHOWN = 2
 
 Row = Sequence[Part]
 
@@ -48,23 +49,29 @@ def _verb(kind: str) -> Part:
 def _describe(machine: ResolvedMachine) -> str:
     facts = [machine.instance_type, machine.zone, "spot" if machine.market == "spot" else None]
     price = None if machine.price is None else f"{number(machine.price)} an hour"
-    return ", ".join(fact for fact in (*facts, price) if fact)
+    return ", ".join(filter(None, (*facts, price)))
 
 
 def _machines(kind: str, machines: dict[str, ResolvedMachine], full: bool) -> list[Row]:
     if full or len(machines) <= _MOST_MACHINES:
         return [(_verb(kind), (name, "bold"), (_describe(machine), "dim")) for name, machine in machines.items()]
+    return _by_kind_of_machine(kind, machines)
+
+
+def _by_kind_of_machine(kind: str, machines: dict[str, ResolvedMachine]) -> list[Row]:
     groups: dict[str, list[str]] = {}
     for name, machine in machines.items():
         groups.setdefault(_describe(machine), []).append(name)
-    largest = sorted(groups.items(), key=lambda group: -len(group[1]))
-    rows: list[Row] = [
-        (_verb(kind), (counted(len(names), "machine"), "bold"), line((f"{facts}: ", "dim"), listed(names, 2)))
-        for facts, names in largest[:_SUMMARY_ROWS]
-    ]
-    if rest := largest[_SUMMARY_ROWS:]:
-        others = (f"of {counted(len(rest), 'other kind')}", "dim")
-        rows.append((_verb(kind), (counted(sum(len(names) for _, names in rest), "machine"), "bold"), others))
+    largest_first = sorted(groups, key=lambda facts: -len(groups[facts]))
+    rows: list[Row] = []
+    for facts in largest_first[:_SUMMARY_ROWS]:
+        names = groups.pop(facts)
+        examples = line((f"{facts}: ", "dim"), listed(names, _NAMES_SHOWN))
+        rows.append((_verb(kind), (counted(len(names), "machine"), "bold"), examples))
+    if groups:
+        count = sum(map(len, groups.values()))
+        others = (f"of {counted(len(groups), 'other kind')}", "dim")
+        rows.append((_verb(kind), (counted(count, "machine"), "bold"), others))
     return rows
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import Counts, expand, int_rows, lookup, sum_by
 from fleetplan.problem.devices import held_loads
-from fleetplan.problem.goals.values import Goals, measure, moves_by_workload
+from fleetplan.problem.goals.measurement import Measurement
+from fleetplan.problem.goals.values import Goals, goal_values
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ceiling, Ints, Minimum, Pin, Source
 from fleetplan.problem.problem import BARRED, STAY_ONLY, Problem
@@ -109,10 +110,8 @@ def doubtful_workloads(problem: Problem, layout: Layout) -> Bools:
 
 
 def audit(problem: Problem, layout: Layout) -> Audit:
-    totals = problem.totals(layout.workload)
-    moves = moves_by_workload(problem, layout)
-    counts = Counts(problem, layout.candidates, layout.workload, layout.machine)
-    excess = spread_excess(problem, layout, counts)
+    measured = Measurement(problem, layout)
+    totals, moves, counts, excess = measured.totals, measured.displaced, measured.counts, measured.spread_excess
     uneven = np.flatnonzero((excess > 0) & ~spread_table(problem).soft)
     for faults in (
         _broken_totals(problem, layout, totals, moves),
@@ -123,5 +122,5 @@ def audit(problem: Problem, layout: Layout) -> Audit:
     ):
         if broken := next(faults, None):
             return Audit(broken, {})
-    goals = measure(problem, layout, excess, moves)
+    goals = goal_values(measured)
     return Audit(next((rule.source for rule in problem.all(Ceiling) if goals[rule.goal] > rule.most), None), goals)

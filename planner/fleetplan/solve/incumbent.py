@@ -1,5 +1,6 @@
 """The best valid layout so far, and what is proved about it. Every engine reports here, from any thread."""
 
+import logging
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from threading import RLock
@@ -8,141 +9,225 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.values import Goals, direction
+from fleetplan.problem.goals.objective import GoalValues, objectives_of
+from fleetplan.problem.goals.objective import ObjectiveVector as ObjectiveVector
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
 from fleetplan_models.plan import Progress
-from fleetplan_models.policy import Goal
+from fleetplan_models.policy import Goal as GoalName
 
-# Goal values in rank order, signed so that lower is better.
-ObjectiveVector = tuple[Fraction, ...]
-_MOST_KEPT = 24
+logger = logging.getLogger(__name__)
+
+_LONGEST_HISTORY = 24
+# The counted work of an audit.
+_AUDIT_SECONDS, _AUDIT_SECONDS_PER_REPLICA = 1e-3, 6e-7
 
 
 class Solution(NamedTuple):
+    """A valid layout, with each goal's value and each rank's objective."""
+
     layout: Layout
-    goals: Goals
+    goals: GoalValues
     objectives: ObjectiveVector
 
 
 def _fingerprint(layout: Layout) -> bytes:
     order = np.lexsort((layout.devices, layout.machine, layout.workload))
-    return b"".join(
-        each.tobytes()
-        for each in (layout.candidates, layout.workload[order], layout.machine[order], layout.devices[order])
-    )
+    columns = (layout.candidates, layout.workload[order], layout.machine[order], layout.devices[order])
+    return b"".join(column.tobytes() for column in columns)
+
+
+def _within(objectives: ObjectiveVector, held: ObjectiveVector) -> bool:
+    """Return whether each of the first objectives is known, and is at most what it was held at."""
+    return len(held) <= len(objectives) and all(value <= most for value, most in zip(objectives, held, strict=False))
 
 
 class Incumbent:
-    def __init__(
-        self,
-        problem: Problem,
-        clock: Clock,
-        excluded: Sequence[Layout] = (),
-        on_better: Callable[[Layout], None] = lambda _: None,
-    ) -> None:
+    """The incumbent of a lexicographic minimisation, with a lower bound on each rank.
+
+    Attributes:
+        objectives: The objective of each rank.
+        solution: The best so far.
+        history: Earlier bests, oldest first, thinned out evenly.
+        infeasible: Whether it is proved that no layout is valid.
+        progress: Each change in the value or the bound of the first open rank.
+        proofs: For each rank: its lower bounds, by the values at which the earlier ranks were held.
+        observers: Each is given every new best solution, in the thread that offered it. No lock is held meanwhile,
+            so calls from two threads may overlap or come out of order.
+    """
+
+    def __init__(self, problem: Problem, clock: Clock, excluded: Sequence[Layout] = ()) -> None:
+        """Begin with no solution and no proof.
+
+        Args:
+            problem: The problem to solve.
+            clock: Dates the progress, and is charged for audits.
+            excluded: Layouts that count as invalid.
+        """
         self.problem, self.clock, self.excluded = problem, clock, excluded
+        self.objectives = objectives_of(problem)
         self.solution: Solution | None = None
-        # Earlier bests, oldest first, thinned out evenly.
         self.history: list[Solution] = []
         self.infeasible = False
         self.progress: list[Progress] = []
-        # For each rank: floors on its loss, each valid while no earlier loss is above its premise.
-        self.proofs: list[dict[ObjectiveVector, Fraction]] = [{} for _ in problem.goals]
+        self.proofs: list[dict[ObjectiveVector, Fraction]] = [{} for _ in self.objectives]
+        self.observers: list[Callable[[Solution], None]] = []
         self._barred = {_fingerprint(layout) for layout in excluded}
-        self._on_better, self._closed, self._lock = on_better, False, RLock()
+        self._shown_rank: int | None = None
+        self._closed = False
+        # Log handlers are callbacks too, so nothing is logged while this is held.
+        self._lock = RLock()
 
     def close(self) -> None:
-        """Take no more reports, so that an engine that overran cannot change the result."""
+        """Take no more reports, so that the result cannot change."""
         with self._lock:
             self._closed = True
 
     def judge(self, layout: Layout) -> Solution | None:
         """Return a layout with its goals, or None if it breaks a rule other than `survive`."""
-        self.clock.charge(1e-3 + 6e-7 * len(layout.workload))
-        broken, goals = audit(self.problem, layout)
+        self.clock.charge(_AUDIT_SECONDS + _AUDIT_SECONDS_PER_REPLICA * len(layout.workload))
+        broken, values = audit(self.problem, layout)
         if broken or (self._barred and _fingerprint(layout) in self._barred):
             return None
-        return Solution(layout, goals, tuple(direction(goal) * goals[goal] for goal in self.problem.goals))
+        return Solution(layout, values, tuple(objective.value(values) for objective in self.objectives))
 
     def offer(self, layout: Layout) -> Solution | None:
-        """Keep a layout if it is valid and the best yet. Return it with its goals if it is valid."""
+        """Keep a layout if it is valid and the best yet.
+
+        Args:
+            layout: Any layout.
+
+        Returns:
+            The layout with its goals if it is valid, whether or not it was kept.
+        """
         found = self.judge(layout)
         if found is None or (self.problem.survival and layout.fallbacks is None):
             return None
-        with self._lock:
-            if not self._closed and (self.solution is None or found.objectives < self.solution.objectives):
-                if self.solution:
-                    self.history.append(self.solution)
-                if len(self.history) > _MOST_KEPT:
-                    del self.history[1::2]
-                self.solution, self.infeasible = found, False
-                self._on_better(layout)
-                self._note()
+        if self._keep(found):
+            values = ", ".join(f"{name} {float(value):.10g}" for name, value in found.goals.items())
+            logger.debug("new incumbent: %s", values or "a valid layout")
+            for observer in tuple(self.observers):
+                observer(found)
         return found
 
-    def prove(self, rank: int, floor: Fraction, premise: ObjectiveVector) -> None:
-        """Record that no valid layout whose earlier losses are within `premise` has a loss below `floor` here."""
+    def _keep(self, found: Solution) -> bool:
         with self._lock:
-            floors, premise = self.proofs[rank], premise[:rank]
-            if not self._closed and (premise not in floors or floor > floors[premise]):
-                floors[premise] = floor
-                self._note()
+            if self._closed or (self.solution and found.objectives >= self.solution.objectives):
+                return False
+            if self.solution:
+                self.history.append(self.solution)
+            if len(self.history) > _LONGEST_HISTORY:
+                del self.history[1::2]
+            self.solution, self.infeasible = found, False
+            self._note_progress()
+            return True
+
+    def prove(self, rank: int, bound: Fraction, held: ObjectiveVector) -> None:
+        """Record a lower bound on a rank's objective.
+
+        Args:
+            rank: The rank's position.
+            bound: No valid layout within `held` has a lower objective.
+            held: The most that the first ranks may be for the bound to hold. Entries from `rank` on are ignored.
+        """
+        held = held[:rank]
+        with self._lock:
+            bounds = self.proofs[rank]
+            if self._closed or (held in bounds and bound <= bounds[held]):
+                return
+            before = self.lower_bound(rank)
+            bounds[held] = bound
+            self._note_progress()
+            raised = self.lower_bound(rank) != before
+        if raised:
+            logger.debug("proved %s", self._describe_bound(rank, bound))
+
+    def _describe_bound(self, rank: int, bound: Fraction) -> str:
+        objective = self.objectives[rank]
+        if objective.only and objective.only.goal.sign < 0:
+            return f"{objective} <= {float(-bound):.10g}"
+        return f"{objective} >= {float(bound):.10g}"
 
     def prove_infeasible(self) -> None:
+        """Record that no layout is valid. A layout in hand outweighs any solver's word."""
         with self._lock:
-            # A layout in hand outweighs any solver's word.
-            self.infeasible |= self.solution is None and not self._closed
+            if self._closed or self.solution or self.infeasible:
+                return
+            self.infeasible = True
+        logger.debug("proved that no layout is valid")
 
     def adopt_proofs(self, relaxed: "Incumbent") -> None:
         """Take over what is proved of the same problem with fewer rules."""
         if relaxed.infeasible:
             self.prove_infeasible()
-        for rank, floors in enumerate(relaxed.proofs):
-            for premise, floor in floors.items():
-                self.prove(rank, floor, premise)
+        for rank, bounds in enumerate(relaxed.proofs):
+            for held, bound in bounds.items():
+                self.prove(rank, bound, held)
 
-    def lower_bound(self, rank: int, losses: ObjectiveVector | None = None) -> Fraction | None:
-        """Return the best proved floor at a rank, given these losses or else those of the best layout."""
+    def lower_bound(self, rank: int, objectives: ObjectiveVector | None = None) -> Fraction | None:
+        """Return the best proved bound on a rank, or None.
+
+        Args:
+            rank: The rank's position.
+            objectives: Those of the layout that the bound is to speak of. The default is the best one.
+        """
         with self._lock:
-            if losses is None:
-                losses = self.solution.objectives if self.solution else ()
-            valid = [
-                floor
-                for premise, floor in self.proofs[rank].items()
-                if len(premise) <= len(losses)
-                and all(loss <= most for loss, most in zip(losses, premise, strict=False))
-            ]
-        # A floor above a loss in hand is a solver's error, and is dropped.
-        return max((floor for floor in valid if rank >= len(losses) or floor <= losses[rank]), default=None)
+            if objectives is None:
+                objectives = self.solution.objectives if self.solution else ()
+            bounds = [bound for held, bound in self.proofs[rank].items() if _within(objectives, held)]
+        if rank < len(objectives):
+            # A bound above a value in hand is a solver's error, and is dropped.
+            bounds = [bound for bound in bounds if bound <= objectives[rank]]
+        return max(bounds, default=None)
 
     def proved(self, rank: int) -> bool:
+        """Return whether the best solution meets a rank's lower bound."""
         found = self.solution
         return found is not None and self.lower_bound(rank, found.objectives) == found.objectives[rank]
 
     @property
     def open_rank(self) -> int | None:
-        """The first goal that is not proved."""
-        return next((rank for rank in range(len(self.problem.goals)) if not self.proved(rank)), None)
+        """The first rank that is not proved."""
+        return next((rank for rank in range(len(self.objectives)) if not self.proved(rank)), None)
 
     @property
     def finished(self) -> bool:
         return self.infeasible or (self.solution is not None and self.open_rank is None)
 
-    def bounds(self, losses: ObjectiveVector | None = None) -> dict[Goal, Fraction]:
-        floors = {goal: self.lower_bound(rank, losses) for rank, goal in enumerate(self.problem.goals)}
-        return {goal: direction(goal) * floor for goal, floor in floors.items() if floor is not None}
+    def bounds(self, objectives: ObjectiveVector | None = None) -> dict[GoalName, Fraction]:
+        """Return a bound on the value of each goal that has a rank to itself. See `lower_bound` for the argument."""
+        found = {}
+        for rank, objective in enumerate(self.objectives):
+            bound = self._goal_bound(rank, objectives)
+            if bound is not None:
+                found[objective.goals[0].name] = bound
+        return found
 
-    def _note(self) -> None:
-        if not self.problem.goals:
+    def _goal_bound(self, rank: int, objectives: ObjectiveVector | None = None) -> Fraction | None:
+        """Return a rank's bound as a value of its goal. A bound on a sum of several says nothing of any one."""
+        only, bound = self.objectives[rank].only, self.lower_bound(rank, objectives)
+        if only is None or bound is None:
+            return None
+        return only.goal.sign * bound / only.weight
+
+    def _note_progress(self) -> None:
+        if not self.objectives:
             return
-        last, rank = self.progress[-1] if self.progress else None, self.open_rank
-        # A goal that was being shown is shown once more, to close its gap.
-        shown = [last.goal] if last else [self.problem.goals[0]] if rank is None else []
-        for goal in dict.fromkeys([*shown, *([] if rank is None else [self.problem.goals[rank]])]):
-            floor = self.lower_bound(self.problem.goals.index(goal))
-            value = float(self.solution.goals[goal]) if self.solution else None
-            bound = None if floor is None else float(direction(goal) * floor)
-            if last is None or (goal, value, bound) != (last.goal, last.value, last.bound):
-                self.progress.append(Progress(seconds=round(self.clock.now, 3), goal=goal, value=value, bound=bound))
+        open_rank = self.open_rank
+        if self._shown_rank is None:
+            self._shown_rank = open_rank or 0
+        # The rank that was being shown is shown once more, to close its gap.
+        self._show(self._shown_rank)
+        if open_rank is not None and open_rank != self._shown_rank:
+            self._shown_rank = open_rank
+            self._show(open_rank)
+
+    def _show(self, rank: int) -> None:
+        goal = self.objectives[rank].goals[0].name
+        value = float(self.solution.goals[goal]) if self.solution else None
+        exact_bound = self._goal_bound(rank)
+        bound = None if exact_bound is None else float(exact_bound)
+        last = self.progress[-1] if self.progress else None
+        if last is None or (goal, value, bound) != (last.goal, last.value, last.bound):
+            self.progress.append(Progress(seconds=round(self.clock.now, 3), goal=goal, value=value, bound=bound))

@@ -1,4 +1,4 @@
-"""What the engines share while they work on one goal."""
+"""What the engines share while they work on one rank."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,44 +7,74 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.goals.ceilings import Ceilings
+from fleetplan.problem.goals.objective import Objective, packing_objective
 from fleetplan.problem.primitives import Ints
 from fleetplan.solve.bounds.cuts import Cuts, volume_cuts
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.incumbent import Incumbent
+from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan.solve.presolve.residual import Residual, residual
 from fleetplan_models.policy import Goal
 
 # An engine does a short piece of work at each step, and ends when it has no more to offer.
 Engine = Iterator[None]
-# The goals that follow from which machines are in use, and not from where each replica is.
 SET_GOALS = ("cost", "machines")
+# The counted work of building the residual problem.
+_RESIDUAL_SECONDS, _RESIDUAL_SECONDS_PER_WORKLOAD = 2e-3, 5e-6
+_SEEDS = 2**63
 
 
 class PatternSolution(NamedTuple):
-    """Machines by class, and for each the shapes of its replicas."""
+    """A rounded solution of column generation: each machine's class, and the shapes of its replicas."""
 
     kinds: Ints
     loads: list[Ints]
 
 
 class Level:
-    """With no valid layout in hand yet, the stage is to find one, and it lasts only until then."""
+    """One level of the lexicographic minimisation: lower a rank's objective, with the ranks before it held.
 
-    def __init__(self, incumbent: Incumbent, rank: int, clock: Clock, seed: int) -> None:
-        self.incumbent, self.problem, self.rank, self.clock = incumbent, incumbent.problem, rank, clock
-        self.seeking = incumbent.solution is None
-        self.premise = incumbent.solution.objectives[:rank] if incumbent.solution else ()
-        self.goal: Goal = self._seeking_goal() if self.seeking else self.problem.goals[rank]
-        # Left by the patterns for the local search to fill in.
+    While there is no valid layout, the level is `seeking`: it lasts until one is found, and packs to that end.
+
+    Attributes:
+        objective: What the engines minimise.
+        held: The most that each earlier rank may be.
+        ceilings: Those limits, together with the problem's own.
+        pattern_solutions: Left by column generation for the local search to fill in.
+        pattern_solutions_made: How many were ever left there.
+    """
+
+    def __init__(
+        self, incumbent: Incumbent, rank: int, clock: Clock, seed: int, params: SearchParams = DEFAULT_PARAMS
+    ) -> None:
+        """Hold the earlier ranks at the incumbent's values.
+
+        Args:
+            incumbent: Where the engines report.
+            rank: The position of the rank to lower.
+            clock: The time for this level.
+            seed: Decides every generator that `random` returns.
+            params: The engines' tuning.
+        """
+        self.incumbent = incumbent
+        self.problem = incumbent.problem
+        self.rank = rank
+        self.clock = clock
+        self.params = params
+        found = incumbent.solution
+        self.seeking = found is None
+        self.held = found.objectives[:rank] if found else ()
+        self.objective: Objective = incumbent.objectives[rank] if found else packing_objective(self.problem)
+        self.ceilings = Ceilings(self.problem, self.held)
+        self.premise = self.held
+        self.goal: Goal = self.objective.goals[0].name
         self.pattern_solutions: deque[PatternSolution] = deque()
         self.pattern_solutions_made = 0
-        self._seeds = np.random.SeedSequence([seed % 2**63, rank])
-
-    def _seeking_goal(self) -> Goal:
-        problem = self.problem
-        return "machines" if problem.goals[:1] == ("machines",) and "cost" not in problem.ceilings else "cost"
+        self._seeds = np.random.SeedSequence([seed % _SEEDS, rank])
 
     def random(self) -> np.random.Generator:
+        """Return a new generator, independent of those returned before."""
         return np.random.default_rng(self._seeds.spawn(1)[0])
 
     def take_pattern_solution(self) -> PatternSolution | None:
@@ -56,17 +86,19 @@ class Level:
 
     @cached_property
     def residual(self) -> Residual:
-        self.clock.charge(2e-3 + 5e-6 * len(self.problem.workloads))
-        return residual(self.problem, self.premise)
+        """What is left to decide within the ceilings."""
+        self.clock.charge(_RESIDUAL_SECONDS + _RESIDUAL_SECONDS_PER_WORKLOAD * len(self.problem.workloads))
+        return residual(self.problem, self.held)
 
     @cached_property
     def cuts(self) -> Cuts:
+        """Inequalities that every packing of the residual problem meets."""
         return volume_cuts(self.residual)
 
     @property
     def over(self) -> bool:
-        """Whether the goal is proved, or an earlier one has improved, so that the premise is out of date."""
-        incumbent = self.incumbent
-        if self.seeking or incumbent.solution is None:
-            return incumbent.solution is not None or incumbent.infeasible
-        return incumbent.proved(self.rank) or incumbent.solution.objectives[: self.rank] != self.premise
+        """Whether the rank is proved, or an earlier one has improved, so that `held` is out of date."""
+        found = self.incumbent.solution
+        if found is None:
+            return self.incumbent.infeasible
+        return self.seeking or self.incumbent.proved(self.rank) or found.objectives[: self.rank] != self.held

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from ortools.linear_solver import pywraplp
 
-from fleetplan.problem.cost_model import Term, common_unit, model_cost, next_bill
+from fleetplan.problem.cost_model import MachinesOn, Term, common_unit, model_cost, next_bill
 from fleetplan.problem.goals.values import worth
 from fleetplan.problem.primitives import Floats
 from fleetplan.solve.bounds.cuts import Cuts
@@ -84,9 +84,9 @@ class CoveringLp:
             if problem.releasable[candidate]:
                 on[int(pricing.tariff_of_candidate[candidate])].append(used)
                 most[int(pricing.tariff_of_candidate[candidate])] += count
-        machines = {tariff: (self.solver.Sum(terms), most[tariff]) for tariff, terms in on.items()}
+        machines = {tariff: MachinesOn(self.solver.Sum(terms), most[tariff]) for tariff, terms in on.items()}
         bill = model_cost(pricing, machines, float, self.variable, self.require)
-        return self.solver.Sum(weight * term for weight, term in bill.terms) + bill.fixed
+        return self.solver.Sum(charge.rate * charge.quantity for charge in bill.charges) + bill.fixed
 
     def _moves(self) -> Term:
         """A machine out of use takes with it the stays that no other replica can make up for."""

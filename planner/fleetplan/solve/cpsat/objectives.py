@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from ortools.sat.python.cp_model import LinearExpr
 
-from fleetplan.problem.cost_model import CostModel, Term, common_unit, model_cost, money_unit
+from fleetplan.problem.cost_model import CostModel, MachinesOn, Term, common_unit, model_cost, money_unit
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.values import balanced_sizes, busy_machines, missed_preferences, worth
 from fleetplan.solve.cpsat.occupancy import Amount, known, new_amount, total, weighted
@@ -121,7 +121,7 @@ class Objectives:
         unit = _workable(money_unit(pricing, counts), dearest)
         bill = model_cost(
             pricing,
-            {tariff: (count.term, count.most) for tariff, count in counts.items()},
+            {tariff: MachinesOn(count.term, count.most) for tariff, count in counts.items()},
             lambda money: max(-(2**60), math.floor(money / unit)),
             lambda low, high: model.new_int_var(low, high, ""),
             model.add,
@@ -130,8 +130,8 @@ class Objectives:
 
     def _cost(self) -> Objective:
         bill, unit = self._bill
-        varying = [(weight, term) for weight, term in bill.terms if not isinstance(term, int)]
-        settled = bill.fixed + sum(weight * term for weight, term in bill.terms if isinstance(term, int))
+        varying = [(weight, term) for weight, term, _ in bill.charges if not isinstance(term, int)]
+        settled = bill.fixed + sum(weight * term for weight, term, _ in bill.charges if isinstance(term, int))
         term = LinearExpr.weighted_sum([term for _, term in varying], [weight for weight, _ in varying])
         return Objective(
             term, unit, settled * unit, sum(abs(weight) for weight, _ in varying) * len(self._region.machines)

@@ -40,9 +40,9 @@ def search(
     """
     own = clock.part(clock.left)
     deadline = clock.now + clock.left
-    incumbent = Incumbent(
-        problem, own, exclude, lambda layout: own.end_at(deadline - reserve(layout)) if reserve else None
-    )
+    incumbent = Incumbent(problem, own, exclude)
+    if reserve:
+        incumbent.observers.append(lambda found: own.end_at(deadline - reserve(found.layout)))
     strategy = Strategy(incumbent, own, seed, 1 if clock.repeatable else workers or available_cores(), exact)
     failures: list[BaseException] = []
     ended = Event()

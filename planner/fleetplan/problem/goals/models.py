@@ -1,0 +1,139 @@
+"""What a goal may ask of the CP-SAT model and of the linear relaxation. The engines implement these protocols."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple, Protocol
+
+from fleetplan.problem.cost_model import Term
+from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Ints
+from fleetplan.problem.problem import Problem
+
+
+class Amount(NamedTuple):
+    """A whole-number term of a model, and bounds on it."""
+
+    term: Term
+    least: int
+    most: int
+
+
+def known(value: int) -> Amount:
+    """Return a constant as an amount."""
+    return Amount(value, value, value)
+
+
+class IntegerTerms(NamedTuple):
+    """A goal in the integer model. Minimised, `offset` plus the weighted amounts is at most its objective.
+
+    Attributes:
+        parts: Weights, and amounts that are never negative.
+        offset: What the part of the layout outside the model adds.
+        largest_row: The largest sum of coefficients in any constraint that the goal added, if that may be large.
+    """
+
+    parts: Sequence[tuple[Fraction, Amount]]
+    offset: Fraction = Fraction(0)
+    largest_row: int = 0
+
+
+class IntegerModel(Protocol):
+    """An exact model of a region: some machines of a layout, and the replicas that may change on them.
+
+    Attributes:
+        problem: The problem that the layout belongs to.
+        fixed: The replicas that cannot change, with every machine's candidate and which of the others are on.
+        machines: The machines of the region.
+        placed: By workload and machine: the replicas that may change, daemons too.
+        used: By machine: whether it hosts anything but daemons.
+        on: By machine: whether it is on.
+        totals: By workload of the region: all its replicas, fixed ones too.
+        stays: By workload, machine and devices: the running replicas that stay there.
+        fixed_stays: By workload: the fixed replicas that are where they run.
+        soft_excess: The weight and the excess of each soft rule that the region can change.
+        commit: The count of each reservation. The goal that models the bill sets it.
+    """
+
+    problem: Problem
+    fixed: Layout
+    machines: Ints
+    placed: dict[tuple[int, int], Amount]
+    used: dict[int, Amount]
+    on: dict[int, Amount]
+    totals: dict[int, Amount]
+    stays: dict[tuple[int, int, int], Amount]
+    fixed_stays: Ints
+    soft_excess: list[tuple[Fraction, Amount]]
+    commit: list[Term] | None
+
+    def variable(self, low: int, high: int) -> Term:
+        """Return a new whole-number variable."""
+
+    def require(self, condition: Term) -> object:
+        """Add a linear constraint."""
+
+    def weighted(self, parts: Iterable[tuple[int, Amount]]) -> Amount:
+        """Add up amounts under weights that are not negative."""
+
+    def any_of(self, amount: Amount) -> Amount:
+        """Return 1 where an amount is above 0, and else 0."""
+
+    def guests(self, machine: int) -> Sequence[tuple[int, Amount]]:
+        """Return each workload that may change on a machine, with its replicas there."""
+
+    def fit_within(self, demands: Sequence[tuple[int, Amount]], room: int, in_use: Amount) -> None:
+        """Keep weighted amounts within `room`. If that is negative, `in_use` must be 0."""
+
+
+class MachineClasses(Protocol):
+    """Machines and offers that the relaxation cannot tell apart."""
+
+    @property
+    def of_candidate(self) -> Ints:
+        """Each candidate's class, or a negative number if it is of no use."""
+
+    @property
+    def example(self) -> Ints:
+        """One candidate of each class."""
+
+    @property
+    def least(self) -> Ints:
+        """How many machines of each class must be in use."""
+
+    @property
+    def most(self) -> Ints:
+        """How many can be."""
+
+
+class LinearModel(Protocol):
+    """A linear program over how many machines of each class are in use, and how many optional replicas are placed."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+    @property
+    def classes(self) -> MachineClasses: ...
+
+    @property
+    def used(self) -> Sequence[Term]:
+        """By class: the machines that host anything but daemons."""
+
+    @property
+    def optional(self) -> Mapping[int, Term]:
+        """By shape: the replicas placed beyond its minimum."""
+
+    @property
+    def sure_replicas(self) -> Ints:
+        """By workload: the replicas that are placed in any case, which no variable stands for."""
+
+    def replica_value(self, shape: int) -> float:
+        """Return the `value` of one optional replica of a shape."""
+
+    def variable(self, low: float, high: float) -> Term:
+        """Return a new continuous variable."""
+
+    def require(self, condition: Term) -> object:
+        """Add a linear constraint."""
+
+    def total(self, terms: Iterable[Term]) -> Term:
+        """Add up terms."""

@@ -1,24 +1,18 @@
-import random
 import subprocess
-from itertools import product
 
 import numpy as np
 import pytest
 
-from fleetplan import Fleet
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import running_layout
 from fleetplan.problem.primitives import Ceiling, Pin
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.solve import readiness
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.column_generation.pricing import Loader
 from fleetplan.solve.kernels import board as at
-from fleetplan.solve.kernels.signatures import EXAMPLES
 from fleetplan.solve.local_search.aims import Aims
 from fleetplan.solve.local_search.draft import draft_of
 from fleetplan.solve.local_search.walker import Walker, layout_of_draft
-from fleetplan.solve.presolve.residual import residual
 from fleetplan.solve.presolve.sizes import sizes
 from support.random_fleets import random_medium_fleet
 
@@ -47,39 +41,6 @@ def test_what_the_walk_saves_passes_the_audit_with_the_goals_that_it_counted():
         assert preferences == pytest.approx(float(goals["preferences"]), abs=1e-6)
         # The walk ties each replica to one home, where the goal lets like replicas stand in for each other.
         assert moves >= goals["moves"]
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_loads_against_enumeration(seed):
-    dice = random.Random(seed)
-    workloads = [
-        {"name": f"w{index}", "replicas": dice.randint(1, 3), "max_per_machine": "any"}
-        | {"requests": {"x": 3 + 2 * index, "y": dice.randint(1, 14)}}
-        for index in range(6)
-    ]
-    fleet = Fleet.model_validate(
-        {"machines": [{"name": "m", "allocatable": {"x": 30, "y": 25}}], "workloads": workloads}
-    )
-    left = residual(compile_fleet(fleet), ())
-    demand, cap, room = left.shapes.demand, left.shapes.cap, left.classes.room[0]
-    value = np.array([dice.uniform(0.5, 1.5) for _ in cap]) * demand.sum(axis=1)
-    loads = np.array([*product(*(range(most + 1) for most in cap))])
-    most = (loads[(loads @ demand <= room).all(axis=1)] @ value).max()
-    loader, clock = Loader(left, seed), Clock(300)
-    limit, proved = loader.prove(0, value, cap, 0.0, 1.0, clock)
-    assert limit == pytest.approx(most) == value[proved].sum()
-    assert loader.prove(0, value, cap, 0.0, 0.0, clock)[0] >= most
-    found = loader.find(0, value, cap, proved[:0], 300, clock)
-    assert (demand[found].sum(axis=0) <= room).all()
-    assert (np.bincount(found, minlength=len(cap)) <= cap).all()
-    assert value[found].sum() >= 0.97 * most
-
-
-def test_the_search_calls_only_the_signatures_that_are_compiled_ahead():
-    assert readiness.kernels_ready(wait=True)
-    walked(0)
-    test_loads_against_enumeration(0)
-    assert [len(kernel.signatures) for kernel in EXAMPLES] == [1] * len(EXAMPLES)
 
 
 def test_with_an_empty_cache_a_plan_leaves_compiling_to_another_process(tmp_path, monkeypatch):

@@ -1,22 +1,22 @@
-"""GPU devices. A replica's devices are the bits of an integer."""
+"""GPU devices. A replica's devices are the bits of an integer, and loads are in thousandths of a device."""
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
+from fleetplan import _core
 from fleetplan.problem.primitives import Ints
 from fleetplan_models.quantities import WHOLE_GPU
 
 # Devices that are not known, or not chosen yet.
 UNASSIGNED = -1
-_MOST_STEPS = 2000
 
 
 def to_mask(devices: Iterable[int]) -> int:
+    """Return the mask of these device numbers."""
     return sum(1 << device for device in set(devices))
 
 
 def to_devices(mask: int) -> tuple[int, ...]:
+    """Return the device numbers in a mask, in ascending order."""
     return tuple(device for device in range(mask.bit_length()) if mask >> device & 1)
 
 
@@ -26,15 +26,40 @@ def held_loads(devices: int, held: int) -> list[int]:
 
 
 def charge(loads: list[int], need: int, mask: int, sign: int = 1) -> None:
+    """Add one replica to the loads of its devices, or take it off.
+
+    Args:
+        loads: What each device carries. It is changed in place.
+        need: The replica's share of one device, or its multiple of a whole one.
+        mask: Its devices.
+        sign: 1 to add it, and -1 to take it off.
+    """
     for device in to_devices(mask):
         loads[device] += sign * min(need, WHOLE_GPU)
 
 
 def best_fit(loads: Sequence[int], need: int) -> int | None:
-    """Return the fullest devices that can take one more replica."""
-    each, wanted = min(need, WHOLE_GPU), -(-need // WHOLE_GPU)
-    fitting = sorted((-load, device) for device, load in enumerate(loads) if load + each <= WHOLE_GPU)
-    return to_mask(device for _, device in fitting[:wanted]) if len(fitting) >= wanted else None
+    """Return the fullest devices that can take one more replica, or None if too few can.
+
+    Args:
+        loads: What each device already carries.
+        need: A share of one device, or a multiple of a whole one.
+    """
+    masks = _core.pack_devices(loads, [need]) if need else [0]
+    return None if masks is None else masks[0]
+
+
+def pack(loads: Sequence[int], needs: Sequence[int]) -> list[int] | None:
+    """Return a mask for each need, by best-fit decreasing with bounded backtracking, or None if no way was found.
+
+    Args:
+        loads: What each device already carries.
+        needs: For each replica, a share of one device or a multiple of a whole one.
+    """
+    return _core.pack_devices(loads, needs)
+
+
+_MOST_STEPS = 2000
 
 
 def pack_sorted(loads: Ints, devices: int, needs: Ints, count: int, masks: Ints) -> bool:
@@ -77,13 +102,3 @@ def pack_sorted(loads: Ints, devices: int, needs: Ints, count: int, masks: Ints)
             loads[masks[at]] -= needs[at]
             below = loads[masks[at]]
     return False
-
-
-def pack(loads: Sequence[int], needs: Sequence[int]) -> list[int] | None:
-    """Return devices for all the needs at once, or None if no way was found."""
-    order = sorted(range(len(needs)), key=lambda index: -needs[index])
-    masks = np.zeros(len(needs), dtype=np.int64)
-    descending = np.array([needs[index] for index in order], dtype=np.int64)
-    if not pack_sorted(np.array(loads, dtype=np.int64), len(loads), descending, len(needs), masks):
-        return None
-    return [mask for _, mask in sorted(zip(order, masks.tolist(), strict=True))]

@@ -10,7 +10,7 @@ from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.solve.bounds.cuts import Cuts
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.column_generation.master import TINY, Master
-from fleetplan.solve.column_generation.pricing import Loader
+from fleetplan.solve.column_generation.pricing import Pricer
 
 _TRIES, _MOST_EFFORT = 60, 16
 # A round adds loads up to this share of the rows: more would cost the solver more pivots than they save rounds.
@@ -24,7 +24,7 @@ _MOST_EXACT, _EXACT_SECONDS = 4, 0.08
 class Columns:
     def __init__(self, master: Master, random: np.random.Generator) -> None:
         self.master, self._random = master, random
-        self._loader = Loader(master.residual, int(random.integers(2**62)))
+        self._loader = Pricer(master.residual, int(random.integers(2**62)))
         # By class: the rounds that it still sits out.
         self._resting = np.zeros(len(master.cap), dtype=np.int64)
         # The duals, smoothed over the rounds.
@@ -48,7 +48,7 @@ class Columns:
             # A load in use just pays its rent, so any improvement on it is a gain.
             starts = in_use[kind] if in_use[kind] and random.random() < 0.7 else [nothing]
             start, values = starts[random.integers(len(starts))], master.values(kind, tempting)
-            return self._loader.find(kind, values, master.cap[kind], start, _TRIES * effort, clock)
+            return self._loader.heuristic(kind, values, master.cap[kind], start, _TRIES * effort, clock)
 
         self._resting -= 1
         loads = {
@@ -75,7 +75,7 @@ class Columns:
     def _limit(self, kind: int, seconds: float, clock: Clock) -> tuple[float, Ints]:
         master = self.master
         values = master.values(kind, master.duals)
-        return self._loader.prove(kind, values, master.cap[kind], master.rents[kind], seconds, clock)
+        return self._loader.exact(kind, values, master.cap[kind], master.rents[kind], seconds, clock)
 
     def _search_exactly(self, clock: Clock) -> int:
         """Add the very best loads, for as long as they can be proved in time, and otherwise ever more rarely."""

@@ -11,7 +11,7 @@ from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, as_columns
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.naming import end_state, layout_of
-from fleetplan.problem.primitives import MachinePreference, Primitive, Survival
+from fleetplan.problem.primitives import Keep, MachinePreference, Primitive, Survival
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.problem.rules.registry import RULES
 from fleetplan.solve.clock import Clock
@@ -297,6 +297,6 @@ def test_the_ledger_says_whether_a_machine_has_room_for_its_daemons(cpu, fits):
 def test_every_rule_and_primitive_has_an_example():
     fleets = [compile_fleet(each.fleet).fleet for each in EXAMPLES.values()]
     made = {rule.__name__: {type(each) for fleet in fleets for each in rule(fleet)} for rule in RULES}
-    # No placement breaks a wish, and none keeps `survive` without its fallbacks.
+    # No placement breaks a preference, and none keeps `survive` without its fallbacks. Only a command adds a Keep.
     assert {name for name, kinds in made.items() if not kinds} == {"compile_preferences", "compile_survival"}
-    assert set(Primitive.__args__).difference(*made.values()) == {MachinePreference, Survival}
+    assert set(Primitive.__args__).difference(*made.values()) == {Keep, MachinePreference, Survival}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
-from fleetplan.problem.primitives import Filter, Source
+from fleetplan.problem.primitives import Filter, Keep, Source
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.rollout.elsewhere import Elsewhere
@@ -43,7 +43,8 @@ def drain(
     source, test = Source("drain", "drain", "", ""), Elsewhere(frozenset(names), "it is being drained")
     away = (Filter(source, at, test) for at, workload in enumerate(resolved.workloads) if not workload.daemon)
     problem = Problem(resolved, [*compile_rules(resolved), *away])
-    problem.releasable[machine_indices] &= not keep
+    if keep:
+        problem = problem.derive(add=[Keep(Source("keep", "drain", "keep", ""), machine) for machine in machine_indices])
     return plan_problem(
         asked,
         problem,

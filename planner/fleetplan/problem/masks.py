@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from fleetplan.problem.immutable import read_only
 from fleetplan.problem.primitives import Bools, Ints, MachineTest
 from fleetplan_models.resolved import ResolvedMachine
 
@@ -15,13 +16,15 @@ def number_values(values: Iterable[Hashable]) -> tuple[dict[Hashable, int], Ints
 
 
 class Masks:
+    """Remembers which of some candidates pass each set of tests."""
+
     def __init__(self, candidates: Sequence[ResolvedMachine]) -> None:
         self._candidates = candidates
         self._views: dict[Hashable, tuple[dict[Hashable, int], Ints]] = {}
         self._masks: dict[tuple[MachineTest, ...], Bools] = {}
 
     def passing(self, *tests: MachineTest) -> Bools:
-        """Return the candidates that pass every test. The array is shared, so leave it unchanged."""
+        """Return the candidates that pass every test."""
         mask = self._masks.get(tests)
         if mask is None:
             if len(tests) == 1:
@@ -30,7 +33,7 @@ class Masks:
                 mask = np.ones(len(self._candidates), dtype=np.bool_)
                 for test in tests:
                     mask &= self.passing(test)
-            self._masks[tests] = mask
+            self._masks[tests] = read_only(mask)
         return mask
 
     def _ask(self, test: MachineTest) -> Bools:

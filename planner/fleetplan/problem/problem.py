@@ -1,18 +1,20 @@
 """A fleet's primitives, sorted by kind and compiled to arrays."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.devices import UNASSIGNED, held_loads, to_mask
-from fleetplan.problem.masks import Masks, number_values
+from fleetplan.problem.access import BARRED, OPEN, STAY_ONLY, access_table
+from fleetplan.problem.devices import held_loads
+from fleetplan.problem.immutable import Immutable, read_only
+from fleetplan.problem.masks import Masks
 from fleetplan.problem.pricing import Pricing
 from fleetplan.problem.primitives import (
     Affinity,
@@ -37,40 +39,85 @@ from fleetplan.problem.primitives import (
 )
 from fleetplan.problem.renumbering import carried
 from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.running import running_replicas
 from fleetplan.problem.tallies import Tallies
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import Goal
 
+__all__ = ["BARRED", "OPEN", "STAY_ONLY", "Problem", "compile_fleet"]
+
 Kind = TypeVar("Kind", bound=Primitive)
-# What a candidate is to a workload: closed, closed to new starts, or open.
-BARRED, STAY_ONLY, OPEN = 0, 1, 2
 
 
 def _columns(arrays: Sequence[Ints], rows: int) -> Ints:
-    return np.stack(arrays, axis=1) if arrays else np.zeros((rows, 0), dtype=np.int64)
+    return read_only(np.stack(arrays, axis=1) if arrays else np.zeros((rows, 0), dtype=np.int64))
 
 
-class Problem:
-    """Pass `primitives` to bind the fleet by other rules than its own, and `goals` to rank other goals."""
+def _grouped_by_kind(primitives: Iterable[Primitive]) -> dict[type, tuple[Any, ...]]:
+    groups = defaultdict(list)
+    for primitive in primitives:
+        groups[type(primitive)].append(primitive)
+    return {kind: tuple(group) for kind, group in groups.items()}
+
+
+class Problem(Immutable):
+    """A resolved fleet, the primitives that bind it and its ranked goals, as arrays.
+
+    It is immutable, so threads and caches may share it, and every array follows from the primitives. For a variant,
+    call `derive`.
+
+    Args:
+        fleet: The machines, offers and workloads.
+        primitives: What binds it. By default, the fleet's own rules.
+        goals: The most important first. By default, those of the fleet's policy.
+
+    Attributes:
+        declared: How many of the candidates are declared machines. They come first, and the rest are offers.
+        added: The primitives that `derive` put beside the fleet's own.
+        dropped: Those of the fleet's own that it took away.
+        low: For each workload, its fewest replicas.
+        high: For each workload, its most.
+        daemons: For each daemon, the candidates that it runs on.
+        pinned: For each workload, whether it may not move.
+        keepable: For each workload, how many replicas must stay for it to add nothing to `moves`.
+        releasable: For each candidate, whether a plan may leave it off.
+        running: For each workload, its replicas before the plan, as machine and devices. `running_workload`,
+            `running_machine` and `running_devices` hold the same, flat.
+        filters: For each workload, its filters.
+        access: `access[profile[workload], candidate]` is BARRED, STAY_ONLY or OPEN.
+        demand: By workload and resource, what one replica takes.
+        capacity: By candidate and resource, what may be used at any time.
+        room: What headroom leaves of that at the end.
+        gpu_need: For each workload, the thousandths of a GPU that one replica takes.
+        gpu_count: For each candidate, its devices.
+        gpu_held: For each candidate, the thousandths that are committed.
+    """
 
     def __init__(
-        self, fleet: ResolvedFleet, primitives: Sequence[Primitive] | None = None, goals: Sequence[Goal] | None = None
+        self,
+        fleet: ResolvedFleet,
+        primitives: Iterable[Primitive] | None = None,
+        goals: Sequence[Goal] | None = None,
+        *,
+        added: Iterable[Primitive] = (),
+        dropped: Iterable[Primitive] = (),
     ) -> None:
         self.fleet = fleet
-        self.candidates, self.workloads, self.declared = fleet.candidates, fleet.workloads, len(fleet.machines)
+        self.candidates = fleet.candidates
+        self.workloads = fleet.workloads
+        self.declared = len(fleet.machines)
         self.goals = tuple(fleet.spec.policy.ranked_goals if goals is None else goals)
-        self.primitives = compile_rules(fleet) if primitives is None else primitives
-        # How this problem differs from its fleet's own rules.
-        self.added: tuple[Primitive, ...] = ()
-        self.dropped: tuple[Primitive, ...] = ()
+        self.primitives = tuple(compile_rules(fleet) if primitives is None else primitives)
+        self.added = tuple(added)
+        self.dropped = tuple(dropped)
         self.masks = Masks(self.candidates)
-        self._by_kind: dict[type, list[Any]] = defaultdict(list)
-        for primitive in self.primitives:
-            self._by_kind[type(primitive)].append(primitive)
+        self._by_kind = _grouped_by_kind(self.primitives)
         self._compile_counts()
         self._compile_running()
         self._compile_access()
         self._compile_sizes()
+        self._compile_devices()
+        self._freeze()
 
     def derive(
         self,
@@ -78,22 +125,27 @@ class Problem:
         add: Iterable[Primitive] = (),
         drop: Callable[[Primitive], bool] | None = None,
         goals: Sequence[Goal] | None = None,
+        fleet: ResolvedFleet | None = None,
     ) -> "Problem":
-        """Return a variant of this problem, over the same fleet.
+        """Return a variant of this problem.
 
         Args:
             add: Primitives that bind it as well.
             drop: Says which of this problem's primitives do not bind it.
             goals: Its goals, if they differ. With none, any valid layout is optimal.
+            fleet: The same candidates and workloads, with other counts or values. Its rules are not compiled.
         """
         add = tuple(add)
+        # Primitives that hold arrays cannot be hashed, so they are told apart by identity.
         gone = {id(rule): rule for rule in filter(drop, self.primitives)} if drop else {}
-        kept = [rule for rule in self.primitives if id(rule) not in gone]
-        variant = Problem(self.fleet, [*kept, *add], self.goals if goals is None else goals)
-        once_added = set(map(id, self.added))
-        variant.added = (*(rule for rule in self.added if id(rule) not in gone), *add)
-        variant.dropped = (*self.dropped, *(rule for rule in gone.values() if id(rule) not in once_added))
-        return variant
+        not_own = set(map(id, self.added))
+        return Problem(
+            fleet or self.fleet,
+            [*(rule for rule in self.primitives if id(rule) not in gone), *add],
+            self.goals if goals is None else goals,
+            added=[*(rule for rule in self.added if id(rule) not in gone), *add],
+            dropped=[*self.dropped, *(rule for rule in gone.values() if id(rule) not in not_own)],
+        )
 
     def on_fleet(self, edited: ResolvedFleet, *, goals: Sequence[Goal] | None = None) -> "Problem":
         """Return the same variant of an edited fleet: its own rules, with what this problem added and dropped.
@@ -102,79 +154,70 @@ class Problem:
             edited: The other fleet. Workloads, machines and offers are matched by name.
             goals: Its goals, if they differ from this problem's.
         """
-        dropped = {(type(rule), rule.source) for rule in self.dropped}
-        return Problem(edited, goals=self.goals if goals is None else goals).derive(
-            add=carried(self.added, self.fleet, edited), drop=lambda rule: (type(rule), rule.source) in dropped
-        )
+        unwanted = set(map(_identity, self.dropped))
+        kept: list[Primitive] = []
+        dropped: list[Primitive] = []
+        for rule in compile_rules(edited):
+            (dropped if _identity(rule) in unwanted else kept).append(rule)
+        added = carried(self.added, self.fleet, edited)
+        return Problem(edited, [*kept, *added], self.goals if goals is None else goals, added=added, dropped=dropped)
 
-    def all(self, kind: type[Kind]) -> list[Kind]:
-        return self._by_kind.get(kind, [])
+    def all(self, kind: type[Kind]) -> tuple[Kind, ...]:
+        """Return the primitives of one kind."""
+        return self._by_kind.get(kind, ())
 
     def _compile_counts(self) -> None:
-        self.high: Ints = np.array([workload.high for workload in self.workloads], dtype=np.int64)
-        self.low: Ints = np.zeros_like(self.high)
-        self.low[[rule.workload for rule in self.all(Minimum)]] = [rule.replicas for rule in self.all(Minimum)]
-        self.is_daemon: Bools = np.array([workload.daemon for workload in self.workloads], dtype=np.bool_)
-        # For each daemon, the candidates that it runs on.
-        self.daemons = {
-            rule.workload: self.masks.passing(*(each.test for each in rule.eligible)) for rule in self.all(Daemon)
-        }
-        self.pinned: Bools = np.zeros_like(self.is_daemon)
-        self.pinned[[rule.workload for rule in self.all(Pin)]] = True
-        self.releasable: Bools = np.array(
-            [candidate.entry is None or candidate.releasable for candidate in self.candidates], dtype=np.bool_
+        self.high: Ints = read_only(np.array([workload.high for workload in self.workloads], dtype=np.int64))
+        low = np.zeros_like(self.high)
+        for minimum in self.all(Minimum):
+            low[minimum.workload] = max(low[minimum.workload], minimum.replicas)
+        self.low: Ints = read_only(low)
+        self.is_daemon: Bools = read_only(np.array([workload.daemon for workload in self.workloads], dtype=np.bool_))
+        self.daemons: Mapping[int, Bools] = MappingProxyType(
+            {rule.workload: self.masks.passing(*(each.test for each in rule.eligible)) for rule in self.all(Daemon)}
         )
-        self.releasable[[rule.machine for rule in self.all(Keep)]] = False
 
     def _compile_running(self) -> None:
-        index = self.fleet.machine_index
-        # For each workload, its replicas now, as machine and devices.
-        self.running: list[list[tuple[int, int]]] = []
-        for workload in self.workloads:
-            names, devices = workload.spec.running, workload.spec.running_devices
-            unknown = UNASSIGNED if workload.requests.get("gpu") else 0
-            masks = [unknown] * len(names) if devices is None else map(to_mask, devices)
-            self.running.append([(index[name], mask) for name, mask in zip(names, masks, strict=True)])
-        counts = np.array([len(replicas) for replicas in self.running], dtype=np.int64)
-        flat = np.array([pair for replicas in self.running for pair in replicas], dtype=np.int64).reshape(-1, 2)
-        self.running_workload: Ints = np.repeat(np.arange(len(counts)), counts)
-        self.running_machine: Ints = flat[:, 0].copy()
-        self.running_devices: Ints = flat[:, 1].copy()
-        # How many replicas must stay for a workload to add nothing to `moves`.
-        self.keepable: Ints = np.minimum(counts, self.high)
+        running = running_replicas(self.fleet)
+        self.running = running.by_workload
+        self.running_workload = running.workload
+        self.running_machine = running.machine
+        self.running_devices = running.devices
+        self.keepable: Ints = read_only(np.minimum(running.counts, self.high))
+        pinned = np.zeros_like(self.is_daemon)
+        pinned[[rule.workload for rule in self.all(Pin)]] = True
+        self.pinned: Bools = read_only(pinned)
+        releasable = np.ones(len(self.candidates), dtype=np.bool_)
+        releasable[: self.declared] = [machine.releasable for machine in self.fleet.machines]
+        releasable[[rule.machine for rule in self.all(Keep)]] = False
+        self.releasable: Bools = read_only(releasable)
 
     def _compile_access(self) -> None:
-        self.filters: list[list[Filter]] = [[] for _ in self.workloads]
+        filters: list[list[Filter]] = [[] for _ in self.workloads]
         for rule in self.all(Filter):
-            self.filters[rule.workload].append(rule)
-        signatures, signature_of = number_values(tuple(each[2:] for each in found) for found in self.filters)
-        rows: dict[bytes, int] = {}
-        row_of = []
-        for signature in signatures:
-            tests: Any = signature
-            may_stay = self.masks.passing(*(test for test, starts_only in tests if not starts_only))
-            may_start = self.masks.passing(*(test for test, _ in tests))
-            row_of.append(rows.setdefault((may_stay.astype(np.uint8) + may_start).tobytes(), len(rows)))
-        # `access[profile[workload], host]` is BARRED, STAY_ONLY or OPEN.
-        self.profile: Ints = np.array(row_of, dtype=np.int64)[signature_of]
-        flat = np.frombuffer(bytearray(b"".join(rows)), dtype=np.uint8)
-        self.access: NDArray[np.uint8] = flat.reshape(len(rows), len(self.candidates))
+            filters[rule.workload].append(rule)
+        self.filters = tuple(map(tuple, filters))
+        self.profile, self.access = access_table(self.filters, self.masks)
 
     def _compile_sizes(self) -> None:
         self.resources = self.all(Resource)
-        self.demand = _columns([rule.demand for rule in self.resources], len(self.workloads))
-        # `capacity` holds throughout a rollout; `room` is what headroom leaves of it at the end.
-        self.capacity = _columns([rule.capacity for rule in self.resources], len(self.candidates))
-        self.room = self.capacity.copy()
+        self.demand = _columns([read_only(rule.demand) for rule in self.resources], len(self.workloads))
+        self.capacity = _columns([read_only(rule.capacity) for rule in self.resources], len(self.candidates))
+        self.room = _columns(list(map(self._room_of, self.resources)), len(self.candidates))
+
+    def _room_of(self, resource: Resource) -> Ints:
+        room = resource.capacity
         for reserve in self.all(Reserve):
-            for column, rule in enumerate(self.resources):
-                if rule.name == reserve.resource:
-                    self.room[:, column] = np.minimum(self.room[:, column], rule.capacity - reserve.amount)
-        self.devices = next(iter(self.all(Devices)), None)
-        no_devices = np.zeros(len(self.candidates), dtype=np.int64)
-        self.gpu_need: Ints = self.devices.need if self.devices else np.zeros_like(self.high)
-        self.gpu_count: Ints = self.devices.devices if self.devices else no_devices
-        self.gpu_held: Ints = self.devices.held if self.devices else no_devices
+            if reserve.resource == resource.name:
+                room = np.minimum(room, resource.capacity - read_only(reserve.amount))
+        return room
+
+    def _compile_devices(self) -> None:
+        self.devices = devices = next(iter(self.all(Devices)), None)
+        none = np.zeros(len(self.candidates), dtype=np.int64)
+        self.gpu_need: Ints = read_only(devices.need if devices else np.zeros_like(self.high))
+        self.gpu_count: Ints = read_only(devices.devices if devices else none)
+        self.gpu_held: Ints = read_only(devices.held if devices else none)
 
     def totals(self, workload: Ints) -> Ints:
         """Count replicas by workload, given the workload of each."""
@@ -186,46 +229,52 @@ class Problem:
 
     @cached_property
     def tallies(self) -> Tallies:
-        tallies = Tallies(self.candidates, self.declared, len(self.workloads), self.masks)
-        for limit in self.all(Limit):
-            tallies.add_limit(limit)
-        for need in self.all(Affinity):
-            tallies.add_affinity(need)
-        for share_limit in self.all(ShareLimit):
-            tallies.add_share_limit(share_limit)
-        for balance in self.all(TopologySpread):
-            tallies.add_spread(balance, [candidate for candidate, _ in self.running[balance.workload]])
-        return tallies
+        """The counters that limits, affinities, share limits and spreads read."""
+        counting = (*self.all(Limit), *self.all(Affinity), *self.all(ShareLimit), *self.all(TopologySpread))
+        return Tallies(self.fleet, counting, self.masks)
 
     @cached_property
     def pricing(self) -> Pricing:
+        """What a set of machines costs."""
         return Pricing(self.fleet)
 
     @cached_property
-    def values(self) -> list[Fraction]:
+    def values(self) -> tuple[Fraction, ...]:
         """The worth of one replica of each workload."""
         exact = {value: Fraction(value) for value in {workload.spec.value for workload in self.workloads}}
-        return [Fraction(0) if workload.daemon else exact[workload.spec.value] for workload in self.workloads]
+        return tuple(Fraction(0) if workload.daemon else exact[workload.spec.value] for workload in self.workloads)
 
     @cached_property
-    def preferences(self) -> dict[int, list[tuple[Bools, Fraction]]]:
-        """For each workload with wishes: the candidates that grant each one, and the cost of a miss."""
+    def preferences(self) -> Mapping[int, tuple[tuple[Bools, Fraction], ...]]:
+        """For each workload with preferences: the candidates that meet each one, and the cost of a miss."""
         found = defaultdict(list)
-        for wish in self.all(MachinePreference):
-            found[wish.workload].append((self.masks.passing(*wish.tests), wish.weight))
-        return dict(found)
+        for rule in self.all(MachinePreference):
+            found[rule.workload].append((self.masks.passing(*rule.tests), rule.weight))
+        return MappingProxyType({workload: tuple(own) for workload, own in found.items()})
 
     @property
-    def purchase_limits(self) -> list[PurchaseLimit]:
+    def purchase_limits(self) -> tuple[PurchaseLimit, ...]:
+        """The limits on what may be bought."""
         return self.all(PurchaseLimit)
 
     @property
     def survival(self) -> Survival | None:
+        """The rule that every loss of a domain has a fallback, if there is one."""
         return next(iter(self.all(Survival)), None)
 
     @cached_property
-    def ceilings(self) -> dict[Goal, Fraction]:
-        return {rule.goal: rule.most for rule in sorted(self.all(Ceiling), key=lambda rule: -rule.most)}
+    def ceilings(self) -> Mapping[Goal, Fraction]:
+        """The tightest ceiling on each goal that has one."""
+        tightest: dict[Goal, Fraction] = {}
+        for rule in self.all(Ceiling):
+            tightest[rule.goal] = min(rule.most, tightest.get(rule.goal, rule.most))
+        return MappingProxyType(tightest)
+
+
+def _identity(rule: Primitive) -> tuple[object, ...]:
+    """Return what tells a primitive from the others of its fleet, and outlasts an edit of that fleet."""
+    # One `host_ports` list makes a limit for each port.
+    return type(rule), rule.source, rule.port if isinstance(rule, Limit) else None
 
 
 @per_object

@@ -1,24 +1,33 @@
-"""Limits, needs, balances and portions, all read from one kind of counter.
+"""Limits, affinities, spreads and share limits, all read from one kind of counter.
 
 A *tally* counts some workloads' replicas in each bucket of a *scope*. Rules that count the same thing share one.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.masks import Masks, number_values
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.immutable import Immutable, read_only
+from fleetplan.problem.masks import Masks
 from fleetplan.problem.primitives import Affinity, Bools, Ints, Limit, ShareLimit, TopologySpread
-from fleetplan_models.resolved import ResolvedMachine
+from fleetplan.problem.running import running_replicas
 
+# The bucket of a machine that lies in none.
 OUTSIDE = -1
+# Engines ask for further scopes from several threads, and each scope must get an index of its own.
+_NEW_SCOPE = Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """A division of machines into buckets. With `per_machine` a machine is its own bucket, unless its candidate is OUTSIDE."""
+    """A division of machines into buckets.
+
+    With `per_machine` a machine is its own bucket, unless its candidate is OUTSIDE.
+    """
 
     index: int
     key: str | None
@@ -27,12 +36,14 @@ class Scope:
     names: Sequence[str]
 
     def buckets(self, candidates: Ints) -> Ints:
-        """Return the bucket of each machine, given each machine's host."""
+        """Return the bucket of each machine, given each machine's candidate."""
         found = self.of_candidate[candidates]
         return np.where(found == OUTSIDE, OUTSIDE, np.arange(len(candidates))) if self.per_machine else found
 
 
 class Tally(NamedTuple):
+    """A weighted count of the members' replicas in each bucket of a scope."""
+
     scope: Scope
     members: tuple[int, ...]
     weights: tuple[int, ...]
@@ -72,12 +83,16 @@ class LimitRow(NamedTuple):
 
 
 class AffinityRow(NamedTuple):
+    """An affinity, with the tallies of its workload and of its partners."""
+
     rule: Affinity
     own: int
     partners: int
 
 
 class SpreadRow(NamedTuple):
+    """A topology spread, with the tally of its members."""
+
     rule: TopologySpread
     tally: int
     # The candidates that give it domains, and those domains. Over `machine`, each eligible bought machine is one more.
@@ -86,82 +101,110 @@ class SpreadRow(NamedTuple):
 
 
 class ShareLimitRow(NamedTuple):
+    """A share limit, with the tally of its workload's replicas on the machines that it is about."""
+
     rule: ShareLimit
     tally: int
 
 
-class Tallies:
-    def __init__(self, candidates: Sequence[ResolvedMachine], declared: int, workloads: int, masks: Masks) -> None:
-        self._candidates, self._declared, self._masks = candidates, declared, masks
+class Tallies(Immutable):
+    """The tallies of a problem, and for each rule a row that says which it reads.
+
+    Args:
+        fleet: The candidates and workloads.
+        rules: The rules that count replicas.
+        masks: The candidates' answers to tests.
+
+    Attributes:
+        all: Every tally. A row names one by its position here.
+        counting: For each workload, the tallies that count it, with its weight in each.
+    """
+
+    def __init__(
+        self, fleet: ResolvedFleet, rules: Sequence[Limit | Affinity | ShareLimit | TopologySpread], masks: Masks
+    ) -> None:
+        self._fleet = fleet
+        self._masks = masks
         self._scopes: dict[Hashable, Scope] = {}
         self._numbers: dict[Tally, int] = {}
         self._domains: dict[Hashable, tuple[Bools, Ints]] = {}
-        self.scopes: list[Scope] = []
-        self.all: list[Tally] = []
-        # For each workload, the tallies that count it, with its weight in each.
-        self.counting: list[list[tuple[int, int]]] = [[] for _ in range(workloads)]
-        self.limits: list[LimitRow] = []
-        self.affinities: list[AffinityRow] = []
-        self.spreads: list[SpreadRow] = []
-        self.share_limits: list[ShareLimitRow] = []
+        self.limits = tuple(self._limit_row(rule) for rule in rules if isinstance(rule, Limit))
+        self.affinities = tuple(self._affinity_row(rule) for rule in rules if isinstance(rule, Affinity))
+        self.share_limits = tuple(self._share_limit_row(rule) for rule in rules if isinstance(rule, ShareLimit))
+        self.spreads = tuple(self._spread_row(rule) for rule in rules if isinstance(rule, TopologySpread))
+        self.all = tuple(self._numbers)
+        counting: list[list[tuple[int, int]]] = [[] for _ in fleet.workloads]
+        for number, tally in enumerate(self.all):
+            for member, weight in zip(tally.members, tally.weights, strict=True):
+                counting[member].append((number, weight))
+        self.counting = tuple(map(tuple, counting))
+        self._freeze()
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        """Every scope that has been asked for, by its index. Those of the tallies come first."""
+        return tuple(self._scopes.values())
 
     def scope(self, key: str | None, within: Bools | None = None) -> Scope:
         """Return the scope of a domain key, or of the whole fleet for None, counting only the candidates `within`."""
         identity = key, None if within is None else within.tobytes()
-        if identity not in self._scopes:
-            whole = key is None or key == "machine"
-            values = ("fleet" if whole else candidate.domain(str(key)) for candidate in self._candidates)
-            numbers, of_candidate = number_values((None, *values))
-            of_candidate = of_candidate[1:] - 1
-            if within is not None:
-                of_candidate[~within] = OUTSIDE
-            names = [str(value) for value in numbers][1:]
-            self.scopes.append(Scope(len(self.scopes), key, key == "machine", of_candidate, names))
-            self._scopes[identity] = self.scopes[-1]
+        with _NEW_SCOPE:
+            if identity not in self._scopes:
+                self._scopes[identity] = self._new_scope(key, within)
         return self._scopes[identity]
 
-    def _tally(self, scope: Scope, members: tuple[int, ...], weights: tuple[int, ...] | None = None) -> int:
-        tally = Tally(scope, members, weights or (1,) * len(members))
-        number = self._numbers.setdefault(tally, len(self.all))
-        if number == len(self.all):
-            self.all.append(tally)
-            for member, weight in zip(members, tally.weights, strict=True):
-                self.counting[member].append((number, weight))
-        return number
+    def _new_scope(self, key: str | None, within: Bools | None) -> Scope:
+        candidates = self._fleet.candidates
+        if key is None or key == "machine":
+            domains: Sequence[str | None] = ["fleet"] * len(candidates)
+        else:
+            domains = [candidate.domain(key) for candidate in candidates]
+        names = tuple(name for name in dict.fromkeys(domains) if name is not None)
+        bucket_of = {None: OUTSIDE, **{name: bucket for bucket, name in enumerate(names)}}
+        of_candidate = np.array([bucket_of[domain] for domain in domains], dtype=np.int64)
+        if within is not None:
+            of_candidate[~within] = OUTSIDE
+        return Scope(len(self._scopes), key, key == "machine", read_only(of_candidate), names)
 
-    def add_limit(self, rule: Limit) -> None:
+    def _tally(self, scope: Scope, members: tuple[int, ...], weights: tuple[int, ...] | None = None) -> int:
+        return self._numbers.setdefault(Tally(scope, members, weights or (1,) * len(members)), len(self._numbers))
+
+    def _limit_row(self, rule: Limit) -> LimitRow:
         scope = self.scope(rule.over)
         guard = None if rule.guard is None else self._tally(scope, (rule.guard,))
-        self.limits.append(LimitRow(rule, self._tally(scope, rule.members, rule.weights), guard))
+        return LimitRow(rule, self._tally(scope, rule.members, rule.weights), guard)
 
-    def add_affinity(self, rule: Affinity) -> None:
+    def _affinity_row(self, rule: Affinity) -> AffinityRow:
         scope = self.scope(rule.over)
-        self.affinities.append(
-            AffinityRow(rule, self._tally(scope, (rule.workload,)), self._tally(scope, rule.partners))
-        )
+        return AffinityRow(rule, self._tally(scope, (rule.workload,)), self._tally(scope, rule.partners))
 
-    def add_share_limit(self, rule: ShareLimit) -> None:
+    def _share_limit_row(self, rule: ShareLimit) -> ShareLimitRow:
         scope = self.scope(None, self._masks.passing(rule.test))
-        self.share_limits.append(ShareLimitRow(rule, self._tally(scope, (rule.workload,))))
+        return ShareLimitRow(rule, self._tally(scope, (rule.workload,)))
 
-    def add_spread(self, rule: TopologySpread, running: Sequence[int]) -> None:
-        """`running` lists the machines of the workload's replicas: one closed to new starts still gives its domain."""
+    def _eligible(self, rule: TopologySpread) -> Bools:
+        """Return the candidates that give a spread domains. One closed to new starts does so while it has a replica."""
         eligible = self._masks.passing(*(each.test for each in rule.eligible))
-        if any(each.starts_only for each in rule.eligible):
-            may_stay = self._masks.passing(*(each.test for each in rule.eligible if not each.starts_only))
-            if closed := [candidate for candidate in running if may_stay[candidate] and not eligible[candidate]]:
-                eligible = eligible.copy()
-                eligible[closed] = True
+        if not any(each.starts_only for each in rule.eligible):
+            return eligible
+        may_stay = self._masks.passing(*(each.test for each in rule.eligible if not each.starts_only))
+        running = running_replicas(self._fleet).by_workload[rule.workload]
+        if closed := [machine for machine, _ in running if may_stay[machine] and not eligible[machine]]:
+            eligible = eligible.copy()
+            eligible[closed] = True
+        return read_only(eligible)
+
+    def _spread_row(self, rule: TopologySpread) -> SpreadRow:
+        eligible = self._eligible(rule)
         scope = self.scope(rule.over, eligible if len(rule.members) > 1 else None)
         identity = scope.index, id(eligible)
         if identity not in self._domains:
-            found = (
-                np.flatnonzero(eligible[: self._declared])
-                if scope.per_machine
-                else np.unique(scope.of_candidate[eligible])
-            )
-            self._domains[identity] = eligible, found[found != OUTSIDE]
-        self.spreads.append(SpreadRow(rule, self._tally(scope, rule.members), *self._domains[identity]))
+            if scope.per_machine:
+                domains = np.flatnonzero(eligible[: len(self._fleet.machines)])
+            else:
+                domains = np.unique(scope.of_candidate[eligible])
+            self._domains[identity] = eligible, read_only(domains[domains != OUTSIDE])
+        return SpreadRow(rule, self._tally(scope, rule.members), *self._domains[identity])
 
 
 def spread_shortfall(rule: TopologySpread, counts: Mapping[int, int], domains: int) -> int:

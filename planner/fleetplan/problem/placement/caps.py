@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.arrays import read_only
+from fleetplan.problem.immutable import read_only
 from fleetplan.problem.primitives import Ints, Source
 from fleetplan.problem.problem import Problem
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.arrays import read_only
+from fleetplan.problem.immutable import read_only
 from fleetplan.problem.primitives import UNLIMITED, Affinity, Bools, Floats, Ints
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan_models.quantities import WHOLE_GPU

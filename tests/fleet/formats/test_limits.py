@@ -39,6 +39,8 @@ def test_input_past_each_limit_is_refused_under_a_cap(write):
         "just-deep-enough.json": ('{"a":' * 64 + "1" + "}" * 64, "unknown key"),
         "deep.toml": ("a = " + "[" * 10**6, "nested past the limit"),
         "dotted.toml": ("a" + ".a" * 10**6 + " = 1", "nested past the limit"),
+        "dotted-30KB.toml": ("a" + ".a" * 15_000 + " = 1", "nested past the limit"),
+        "dotted-table.toml": ("[a" + ".a" * 15_000 + "]", "nested past the limit"),
         "deep.yaml": ("- " * 10**5 + "x", "nested past the limit"),
         "aliases.yaml": (alias_bomb("[{}]"), "aliases expand past the limit"),
         "merges.yaml": (alias_bomb("{{<<: [{}]}}"), "aliases expand past the limit"),
@@ -64,7 +66,7 @@ def test_input_past_each_limit_is_refused_under_a_cap(write):
 
 
 def test_the_docs_state_every_limit():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = {name: value for name, value in vars(limits).items() if name.startswith("MAX_")}
     stated["MAX_FILE_BYTES"] //= 2**20
     assert [name for name, value in stated.items() if f"| {value:,} " not in page] == []

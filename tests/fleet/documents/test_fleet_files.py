@@ -12,7 +12,7 @@ from fleetplan.fleet.documents.write import fleet_text, write_fleet
 from fleetplan_models.custom import CustomLimit
 from fleetplan_models.fleet import Fleet
 
-EVERYTHING = Path(__file__).with_name("everything.toml")
+EVERYTHING = Path(__file__).parents[1] / "everything.toml"
 PRICES = "type,vcpu,memory_gib,price\nsmall,2,4,0.1\n"
 
 

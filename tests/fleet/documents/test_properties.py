@@ -23,7 +23,7 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.quantities import amounts
 from fleetplan_models.workload import Workload
 
-FLEET = Path(__file__).with_name("everything.toml").read_text()
+FLEET = (Path(__file__).parents[1] / "everything.toml").read_text()
 PLAN = {
     "format": 1,
     "placement": {"web": ["a", "b"]},

@@ -26,7 +26,7 @@ def only(diagnostics, field, words):
 
 
 def test_a_sound_fleet_has_no_errors_or_warnings():
-    assert find_warnings(read_fleet(Path(__file__).with_name("everything.toml"))) == []
+    assert find_warnings(read_fleet(Path(__file__).parents[1] / "everything.toml")) == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,3 @@
+from fleet.conftest import refusal, write
+
+__all__ = ["refusal", "write"]

@@ -7,10 +7,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fleetplan.fleet.documents.join import refuse_newer_format
-from fleetplan.fleet.formats.read import read_json
+from fleetplan.fleet.formats.read import file_error, read_json
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.formats.write import write_atomically
 from fleetplan_models.state import State
+
+# The lock file is empty and outlives its holder, so whoever else may write the state must be able to open it.
+_LOCK_MODE = 0o666
 
 
 def state_path(fleet: str | Path, env: str | None = None) -> Path:
@@ -20,6 +23,7 @@ def state_path(fleet: str | Path, env: str | None = None) -> Path:
 
 
 def read_state(path: Path) -> State | None:
+    """Return the state in a file, or None if nothing has been applied yet."""
     if not path.exists():
         return None
     document = read_json(path)
@@ -29,18 +33,34 @@ def read_state(path: Path) -> State | None:
 
 
 def write_state(state: State, path: Path) -> None:
+    """Replace a state file in one step. Hold `locked` from the read that the new state rests on."""
     body = state.model_dump_json(exclude_defaults=True, exclude={"format"}, indent=1)
     write_atomically(path, f'{{\n "format": {state.format},{body[1:]}\n')
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Wait for the sole right to change a state file. The lock is on its folder, and ends with the process."""
-    import fcntl
+    """Wait for the sole right to change a state file. It ends with the block, or with the process.
 
-    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    Args:
+        path: The state file, which need not exist. The lock is a hidden file beside it, or beside what it links to.
+
+    Raises:
+        InputError: The file's folder is missing, or the lock cannot be made in it.
+    """
+    # Imported late: only `apply` locks, and the library is slow to load.
+    from filelock import FileLock
+
+    target = Path(os.path.realpath(path))
+    # The library would create a mistyped folder.
+    if not target.parent.is_dir():
+        raise file_error(path.parent, "is not a folder")
+    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=_LOCK_MODE)
     try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+        lock.acquire()
+    except OSError as error:
+        raise file_error(path, f"cannot be locked: {error.strerror or error}") from None
+    try:
         yield
     finally:
-        os.close(folder)
+        lock.release()

@@ -26,6 +26,8 @@ PLANNERS = (OURS, *PEERS)
 
 
 class Contest:
+    """One fleet, compiled once, on which each planner is run and judged."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.fleet = path, load(path, state=False)
         self.problem = compile_fleet(self.fleet)

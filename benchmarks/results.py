@@ -20,6 +20,8 @@ def this_machine() -> str:
 
 
 class Run(BaseModel):
+    """One planner's answer on one fleet, with one time limit and seed."""
+
     fleet: str
     # Of the fleet's content, so that runs on different fleets of one name are never merged.
     digest: str
@@ -39,6 +41,8 @@ class Run(BaseModel):
 
 
 class Results(BaseModel):
+    """A results file."""
+
     format: Literal[1] = 1
     runs: list[Run]
 

@@ -19,6 +19,8 @@ from fleetplan_models.plan import Plan
 
 
 class Step(NamedTuple):
+    """The time and memory of one command at one size of fleet."""
+
     seconds: float
     peak_mib: float | None = None
     note: str = ""

@@ -24,6 +24,8 @@ with open(sys.argv[1], "w") as file:
 
 
 class Finished(NamedTuple):
+    """How a timed command ended, and what it used."""
+
     # None if it was killed for running too long.
     status: int | None
     seconds: float

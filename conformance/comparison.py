@@ -19,6 +19,8 @@ PODS_PER_CLUSTER = 8
 
 @dataclass(frozen=True)
 class Comparison:
+    """The nodes that the scheduler finds feasible for a pod, beside those that `explain` does."""
+
     # The cluster, and last the pod in question.
     objects: list[Object]
     scheduler: set[str]

@@ -9,7 +9,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "flee
 
 
 class InstallError(RuntimeError):
-    pass
+    """A program could not be fetched."""
 
 
 def create_environment(prefix: Path, *packages: str) -> None:

@@ -116,6 +116,8 @@ def _wait_for_server(client: Client, server: subprocess.Popen[bytes], log: Path)
 
 @dataclass(frozen=True)
 class ControlPlane:
+    """A running API server, and the folder that holds its credentials and logs."""
+
     client: Client
     folder: Path
 

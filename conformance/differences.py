@@ -15,6 +15,8 @@ _LEAVING = "leaving"
 
 @dataclass(frozen=True)
 class Difference:
+    """A cluster and a pod on which the scheduler and the import are meant to disagree."""
+
     name: str
     nodes: list[Object]
     residents: list[Object]

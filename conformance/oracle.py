@@ -58,6 +58,8 @@ class _Filter(BaseHTTPRequestHandler):
 
 
 class Oracle:
+    """Sets up a cluster, and reports the nodes that pass the scheduler's filters for a pod."""
+
     def __init__(self, client: Client, extender: _Extender) -> None:
         self.client, self._extender, self._serial = client, extender, count()
 

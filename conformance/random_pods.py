@@ -21,6 +21,8 @@ _DEVICES: Object = {"nvidia.com/gpu": [1, "2"], "example.com/licence": [1, 2], "
 
 
 class PodMaker:
+    """Draws pods whose selectors and affinities refer to the labels of the given nodes."""
+
     def __init__(self, random: Random, nodes: list[Object]) -> None:
         self._random = random
         self._names = [node["metadata"]["name"] for node in nodes]

@@ -17,6 +17,8 @@ class Skipped(Exception):
 
 
 class Missing(Exception):
+    """A peer is not installed. The message says how to install it."""
+
     def __init__(self, peer: str) -> None:
         super().__init__(f"install it with `python -m benchmarks.install {peer}`")
 
@@ -40,7 +42,7 @@ class Answer:
     problem: Problem
     layout: Layout | None = None
     # The compared goals, signed so that lower is better; None while no layout is valid.
-    losses: tuple[Fraction, ...] | None = None
+    objectives: tuple[Fraction, ...] | None = None
     bound: float | None = None
     note: str = ""
     # When the first goal reached each value.
@@ -57,13 +59,13 @@ class Answer:
         self.seconds = self.now
         broken, values = audit(self.problem, layout)
         if broken:
-            self.layout = layout if self.losses is None else self.layout
+            self.layout = layout if self.objectives is None else self.layout
             return False
         goals = compared_goals(self.problem)
-        losses = tuple(direction(goal) * values[goal] for goal in goals)
-        if self.losses is not None and losses >= self.losses:
+        objectives = tuple(direction(goal) * values[goal] for goal in goals)
+        if self.objectives is not None and objectives >= self.objectives:
             return False
-        self.layout, self.losses = layout, losses
+        self.layout, self.objectives = layout, objectives
         self.progress.append((self.seconds, float(values[goals[0]])))
         return True
 

@@ -26,25 +26,32 @@ _STATED = (
 )
 
 
-def _hint(flat: FlatModel, start: Layout) -> None:
-    shape_of = {member: first for first, members in flat.shapes.items() for member in members}
-    counts: Counter[tuple[int, int]] = Counter()
-    shares: Counter[tuple[int, int, int]] = Counter()
-    whole = set()
-    for workload, place, mask in start.replicas():
-        if workload in shape_of:
-            counts[shape_of[workload], place] += 1
-            shares.update((shape_of[workload], place, device) for device in to_devices(mask))
-            if flat.problem.gpu_need[workload] >= WHOLE_GPU:
-                whole |= {(place, device) for device in to_devices(mask)}
-    for place, guests in enumerate(flat.guests):
-        for first, count in guests.items():
-            flat.model.add_hint(count, counts[first, place])
-        for device, taken in enumerate(flat.whole.get(place, ())):
-            flat.model.add_hint(taken, (place, device) in whole)
-    for (first, place), variables in flat.shares.items():
+def _hint_counts(flat: FlatModel, replicas: Sequence[Replica]) -> None:
+    counts = Counter((shape, machine) for shape, machine, _ in replicas)
+    for machine, guests in enumerate(flat.guests):
+        for shape, count in guests.items():
+            flat.model.add_hint(count, counts[shape, machine])
+
+
+def _hint_devices(flat: FlatModel, replicas: Sequence[Replica]) -> None:
+    shares = Counter((shape, machine, device) for shape, machine, mask in replicas for device in to_devices(mask))
+    whole = {(machine, device) for shape, machine, device in shares if flat.problem.gpu_need[shape] >= WHOLE_GPU}
+    for machine, flags in flat.whole.items():
+        for device, taken in enumerate(flags):
+            flat.model.add_hint(taken, (machine, device) in whole)
+    for (shape, machine), variables in flat.shares.items():
         for device, count in enumerate(variables):
-            flat.model.add_hint(count, shares[first, place, device])
+            flat.model.add_hint(count, shares[shape, machine, device])
+
+
+def _hint(flat: FlatModel, start: Layout) -> None:
+    """Hint a layout, with each replica counted under the first workload of its shape."""
+    shape_of = {member: first for first, members in flat.shapes.items() for member in members}
+    replicas = [
+        (shape_of[workload], machine, mask) for workload, machine, mask in start.replicas() if workload in shape_of
+    ]
+    _hint_counts(flat, replicas)
+    _hint_devices(flat, replicas)
 
 
 def _hint_all(model: cp_model.CpModel, values: Sequence[int]) -> None:
@@ -70,6 +77,8 @@ def _replicas(flat: FlatModel, values: Sequence[int]) -> Iterator[Replica]:
 
 
 class _Recorder(cp_model.CpSolverSolutionCallback):
+    """Keeps the time and value of each solution, for the progress plot."""
+
     def __init__(self, answer: Answer, sign: int) -> None:
         super().__init__()
         self._answer, self._sign = answer, sign

@@ -110,7 +110,7 @@ def _better_start(problem: Problem, pack: Callable[[Ledger], Layout]) -> Answer:
     answer = Answer(problem)
     everywhere = np.ones(problem.declared, dtype=np.bool_)
     answer.offer(pack(kept(problem, everywhere)))
-    if len(problem.running_machine) and (compared_goals(problem)[0] != "moves" or answer.losses is None):
+    if len(problem.running_machine) and (compared_goals(problem)[0] != "moves" or answer.objectives is None):
         answer.offer(afresh := pack(kept(problem, ~everywhere)))
         answer.offer(pack(kept(problem, busy_machines(problem, afresh))))
     return answer

@@ -25,6 +25,8 @@ _GRACE_SECONDS = 10
 
 
 class Level(NamedTuple):
+    """One setting of Rebalancer, which runs for its share of the time."""
+
     # Its part of the time. What a stage does not use goes to those after it.
     weight: int
     # How many of the ranked goals it has, and whether a smooth packing goal follows them.
@@ -89,12 +91,12 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
             bins = model.machines_of(json.loads(answered.read_text()))
             found = Answer(problem)
             found.offer(layout := stated.layout_of_pairs(model.workload.tolist(), bins.tolist()))
-            if answer.losses is not None and found.losses is None:
+            if answer.objectives is not None and found.objectives is None:
                 faults.append("a stage failed: its answer broke a rule")
             if answer.offer(layout):
                 answer.note = ""
             # A stage that only levels the first goal has still prepared the ground for the next.
-            if answer.losses is None or (found.losses and found.objectives[0] <= answer.losses[0]):
+            if answer.objectives is None or (found.objectives and found.objectives[0] <= answer.objectives[0]):
                 model.machine = bins
     answer.seconds, answer.note = answer.now, "; ".join(filter(None, dict.fromkeys([answer.note, *faults])))
     return answer

@@ -14,6 +14,8 @@ from fleetplan_models.quantities import WHOLE_GPU
 
 
 class Size(NamedTuple):
+    """One dimension of the packing: what each workload takes, and what each bin holds."""
+
     name: str
     # By workload, and by bin.
     demand: Ints
@@ -52,6 +54,8 @@ def require_only(problem: Problem, *stated: str) -> None:
 
 
 class Statement:
+    """A problem over a chosen set of machines, as vector bin packing with side limits."""
+
     def __init__(self, problem: Problem, hosts: Ints) -> None:
         self.problem, self.candidates, self.goals = problem, hosts, compared_goals(problem)
         self.workloads: list[int] = np.flatnonzero(problem.high).tolist()

@@ -46,7 +46,8 @@ def crowded_fleet(seed):
     policy = {"goals": ["preferences"]}
     if dice.random() < 0.1:
         policy["caps"] = [{"category": "all", "max": sum(each["replicas"] for each in workloads)}]
-    budgets = [{"workloads": ["w0", "w1"], "max_unavailable": dice.choice((0, 1))}] * (dice.random() < 0.2)
+    budget = {"workloads": ["w0", "w1"], "max_unavailable": dice.choice((0, 1))}
+    budgets = [budget] if dice.random() < 0.2 else []
     return Fleet.model_validate(
         {"machines": machines, "workloads": workloads, "policy": policy, "disruption_budgets": budgets}
     )
@@ -59,31 +60,42 @@ def _steps(fleet, live):
     return [*((one,) for one in starts + stops), *(combinations(stops, 2) if together else ())]
 
 
+def _running(fleet):
+    """Count the live replicas by workload, machine and whether they are outdated."""
+    live = Counter((w.name, m, False) for w in fleet.workloads for m in w.running)
+    for workload in fleet.workloads:
+        for old in workload.outdated:
+            live[workload.name, old.machine, False] -= 1
+            live[workload.name, old.machine, True] += 1
+    return +live
+
+
+def _after(live, step):
+    after = live.copy()
+    for action in step:
+        after[action.workload, action.machine, bool(action.outdated)] += 1 if action.action == "start" else -1
+    return +after
+
+
 def can_be_reached(fleet, end):
     """Try every sequence of steps from what runs to an end state."""
     state = read_end_state(index_fleet(fleet), end)
-    first = Counter((w.name, m, False) for w in fleet.workloads for m in w.running)
-    for workload in fleet.workloads:
-        for old in workload.outdated:
-            first[workload.name, old.machine, False] -= 1
-            first[workload.name, old.machine, True] += 1
+    first = _running(fleet)
     goal = Counter((name, machine, False) for name, machines in end.placement.items() for machine in machines)
     # A closing release makes the verifier judge every start, however the waves go on.
     closing = (Action(action="release", machine=fleet.machines[0].name),)
-    queue, seen = deque([(+first, ())]), {frozenset((+first).items())}
+    queue, seen = deque([(first, ())]), {frozenset(first.items())}
     while queue:
         live, waves = queue.popleft()
         if live == goal:
             return True
         for step in _steps(fleet, live):
-            after = live.copy()
-            for action in step:
-                after[action.workload, action.machine, bool(action.outdated)] += 1 if action.action == "start" else -1
-            if (key := frozenset((+after).items())) not in seen:
+            after = _after(live, step)
+            if (key := frozenset(after.items())) not in seen:
                 faults = check_waves(state, end.model_copy(update={"waves": (*waves, step, closing)}))
                 if all(rule == "waves" for rule, _ in faults):
                     seen.add(key)
-                    queue.append((+after, (*waves, step)))
+                    queue.append((after, (*waves, step)))
     return False
 
 

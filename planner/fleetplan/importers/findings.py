@@ -20,6 +20,8 @@ def _diagnostic(origin: Origin, message: str) -> Diagnostic:
 
 @dataclass
 class Findings:
+    """Mistakes, what was not carried over, and what the user should merely know."""
+
     errors: list[Diagnostic] = field(default_factory=list)
     not_carried: list[Diagnostic] = field(default_factory=list)
     notes: list[Diagnostic] = field(default_factory=list)

@@ -50,7 +50,15 @@ def _notes(fleet: Fleet) -> Iterator[Diagnostic]:
 
 
 def import_csv(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None) -> Imported:
-    """Read inventories of machines and of workloads, in any order. Raise InputError with every mistake."""
+    """Read inventories of machines and of workloads into a fleet.
+
+    Args:
+        paths: CSV or TSV files, or folders of them, in any order.
+        catalog: A price list, which sizes and prices machines by their type, and says what may be bought.
+
+    Raises:
+        InputError: With every mistake in the files.
+    """
     inventories, errors, gaps = [], list[Diagnostic](), Gaps()
     given = [paths] if isinstance(paths, str | PathLike) else paths
     for path in (file for place in given for file in files_in(Path(place), (".csv", ".tsv"))):

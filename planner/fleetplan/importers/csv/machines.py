@@ -26,7 +26,7 @@ COLUMNS = HARDWARE_COLUMNS | synonyms(
     keep="",
 )
 # In the order in which they are taken for the name.
-NAMES = ("name", "machine")
+NAMES: tuple[str, ...] = ("name", "machine")
 
 
 def machine_fields(record: Record, labels: Mapping[str, int], resources: Mapping[str, int]) -> dict[str, Any]:

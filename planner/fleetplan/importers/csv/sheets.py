@@ -21,6 +21,8 @@ Rows = list[tuple[Row, dict[str, Any]]]
 
 @dataclass
 class Inventory:
+    """The machines or the workloads of one file, each with the row that it came from."""
+
     kind: Kind
     entries: list[tuple[Machine | Workload, Origin]] = field(default_factory=list)
     not_carried: list[Diagnostic] = field(default_factory=list)
@@ -65,17 +67,39 @@ def _unread_columns(sheet: Sheet, kind: Kind, read: set[int], speller: Speller) 
     ]
 
 
+def _entries(rows: Rows, kind: Kind, sheet: Sheet) -> list[tuple[Machine | Workload, Origin]]:
+    """Validate each row. Its mistakes are kept in the sheet."""
+    model: Any = Machine if kind == "machines" else Workload
+    entries = []
+    for row, fields in rows:
+        origin = Origin(sheet.table.file, f"line {row.line} ({fields['name'][:60]})")
+        try:
+            entries.append((validate(model, fields, origin.file, origin.field), origin))
+        except InputError as error:
+            sheet.errors += error.errors
+    return entries
+
+
 def read_inventory(path: FilePath) -> Inventory:
+    """Read one file of machines or of workloads; its headings tell which.
+
+    Args:
+        path: A CSV or TSV file.
+
+    Raises:
+        InputError: With every mistake in it.
+    """
     table = read_table(path, is_heading)
     inventory = Inventory(kind_of(table))
-    of_machines = inventory.kind == "machines"
-    vocabulary, names = (machines.COLUMNS, machines.NAMES) if of_machines else (workloads.COLUMNS, workloads.NAMES)
-    read_fields = machines.machine_fields if of_machines else workloads.workload_fields
-    model: Any = Machine if of_machines else Workload
+    if inventory.kind == "machines":
+        vocabulary, names, read_fields = machines.COLUMNS, machines.NAMES, machines.machine_fields
+    else:
+        vocabulary, names, read_fields = workloads.COLUMNS, workloads.NAMES, workloads.workload_fields
     sheet = Sheet(table, vocabulary)
     naming = next((column for column in names if column in sheet.columns), None)
     if naming is None:
         raise file_error(path, f"lists {inventory.kind}, but has no column headed 'name' or {names[1]!r}")
+
     labels, resources = prefixed_columns(sheet, "label"), prefixed_columns(sheet, "resource")
     rows: Rows = []
     for row in sheet.rows():
@@ -86,21 +110,18 @@ def read_inventory(path: FilePath) -> Inventory:
         if record.sound:
             rows.append((record.row, fields))
             inventory.notes += _empty_sizes(record, fields)
-    for row, fields in rows if of_machines else _joined_replicas(rows):
-        origin = Origin(table.file, f"line {row.line} ({fields['name'][:60]})")
-        try:
-            inventory.entries.append((validate(model, fields, origin.file, origin.field), origin))
-        except InputError as error:
-            sheet.errors += error.errors
+    if inventory.kind == "workloads":
+        rows = _joined_replicas(rows)
+    inventory.entries = _entries(rows, inventory.kind, sheet)
     sheet.finish()
     if not inventory.entries:
         raise file_error(path, "has no rows below its header")
+
     # Of the columns that could name an entry only one does.
     spare = set(names[:2]) - {naming}
     read = {position for column, positions in sheet.columns.items() if column not in spare for position in positions}
     read |= {*labels.values(), *resources.values()}
-    inventory.not_carried = _unread_columns(
-        sheet, inventory.kind, read, Speller(set(vocabulary.values()) - set(sheet.columns))
-    )
+    unused_headings = Speller(set(vocabulary.values()) - set(sheet.columns))
+    inventory.not_carried = _unread_columns(sheet, inventory.kind, read, unused_headings)
     inventory.notes += sheet.skipped
     return inventory

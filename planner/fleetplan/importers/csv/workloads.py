@@ -47,7 +47,7 @@ COLUMNS = synonyms(
     value="",
 )
 # In the order in which they are taken for the name.
-NAMES = ("name", "workload", "service")
+NAMES: tuple[str, ...] = ("name", "workload", "service")
 _REQUIRED = ("nodes", "regions", "zones", "providers", "mesh_tags", "tolerates")
 _RANGE = re.compile(r"([0-9]{1,9}) ?(?:-|\u2013|\.\.|to) ?([0-9]{1,9})")
 

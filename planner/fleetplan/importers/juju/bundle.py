@@ -40,14 +40,20 @@ Text = Annotated[StrictStr, BeforeValidator(_as_text)]
 
 
 class _Table(Model):
+    """A table of a bundle. Its unknown keys are kept, so that they can be reported."""
+
     model_config = ConfigDict(extra="allow")
 
 
 class _Machine(_Table):
+    """An entry under `machines`."""
+
     constraints: StrictStr | None = None
 
 
 class _Application(_Machine):
+    """An entry under `applications`."""
+
     charm: StrictStr | None = None
     num_units: Count | None = None
     scale: Count | None = None
@@ -59,6 +65,8 @@ class _Application(_Machine):
 
 
 class _Document(_Table):
+    """One YAML document: a bundle or an overlay."""
+
     bundle: StrictStr | None = None
     applications: dict[StrictStr, _Application | None] | None = None
     # The older name of `applications`.
@@ -94,6 +102,8 @@ class Entry:
 
 @dataclass
 class Bundle:
+    """The applications and machines that remain once every overlay is applied."""
+
     applications: dict[str, Entry] = field(default_factory=dict)
     machines: dict[str, Entry] = field(default_factory=dict)
     kubernetes: bool = False
@@ -108,36 +118,48 @@ def _report_unknown(table: _Table, others: str, origin: Origin, findings: Findin
             findings.lose(inside(origin, key), f"is not a key that Juju reads{hint}")
 
 
+def _apply_application(
+    bundle: Bundle, name: str, application: _Application | None, origin: Origin, findings: Findings
+) -> None:
+    if not re.fullmatch(r"[^\s/:]+", name):
+        findings.error(origin, "an application's name cannot be empty, or hold a space, / or :")
+    elif application is None or not application.model_fields_set:
+        if bundle.applications.pop(name, None) is None:
+            findings.note(origin, "removes an application that is not there")
+    elif application.num_units and application.scale:
+        findings.error(origin, "has both num_units and scale; keep one")
+    else:
+        _report_unknown(application, _OTHER_APPLICATION_KEYS, origin, findings)
+        if {"num_units", "scale"} <= application.model_fields_set:
+            count = application.num_units or application.scale
+            application = application.replace(num_units=count, scale=count)
+        bundle.applications.setdefault(name, Entry(origin)).update(application, origin)
+
+
+def _machine_entry(name: str, machine: _Machine, origin: Origin, findings: Findings) -> Entry:
+    if not re.fullmatch(r"0|[1-9][0-9]{0,8}", name):
+        findings.error(origin, "a machine's id should be a whole number")
+    _report_unknown(machine, _OTHER_MACHINE_KEYS, origin, findings)
+    entry = Entry(origin)
+    entry.update(machine, origin)
+    return entry
+
+
 def _apply(bundle: Bundle, document: _Document, file: str, findings: Findings) -> None:
+    """Applications are merged one by one, and `machines` is replaced whole."""
     _report_unknown(document, _OTHER_BUNDLE_KEYS, Origin(file, ""), findings)
     if document.bundle not in (None, "kubernetes"):
         findings.error(Origin(file, "bundle"), f"should be 'kubernetes' or absent, not {document.bundle!r}")
-    bundle.kubernetes |= document.bundle == "kubernetes"
+    if document.bundle == "kubernetes":
+        bundle.kubernetes = True
     for section in ("services", "applications"):
         for name, application in (getattr(document, section) or {}).items():
-            origin = Origin(file, f"{section}.{name}")
-            if not re.fullmatch(r"[^\s/:]+", name):
-                findings.error(origin, "an application's name cannot be empty, or hold a space, / or :")
-            elif application is None or not application.model_fields_set:
-                if bundle.applications.pop(name, None) is None:
-                    findings.note(origin, "removes an application that is not there")
-            elif application.num_units and application.scale:
-                findings.error(origin, "has both num_units and scale; keep one")
-            else:
-                _report_unknown(application, _OTHER_APPLICATION_KEYS, origin, findings)
-                if {"num_units", "scale"} <= application.model_fields_set:
-                    count = application.num_units or application.scale
-                    application = application.replace(num_units=count, scale=count)
-                bundle.applications.setdefault(name, Entry(origin)).update(application, origin)
+            _apply_application(bundle, name, application, Origin(file, f"{section}.{name}"), findings)
     if document.machines is not None:
-        bundle.machines = {}
-        for name, machine in document.machines.items():
-            origin = Origin(file, f"machines.{name}")
-            if not re.fullmatch(r"0|[1-9][0-9]{0,8}", name):
-                findings.error(origin, "a machine's id should be a whole number")
-            _report_unknown(machine or _Machine(), _OTHER_MACHINE_KEYS, origin, findings)
-            bundle.machines[name] = Entry(origin)
-            bundle.machines[name].update(machine or _Machine(), origin)
+        bundle.machines = {
+            name: _machine_entry(name, machine or _Machine(), Origin(file, f"machines.{name}"), findings)
+            for name, machine in document.machines.items()
+        }
 
 
 def _is_overlay(document: _Document, file: str) -> bool:

@@ -118,30 +118,48 @@ class Constraints:
         return Constraints(inherited | self.values), Constraints(dropped)
 
 
+def _read_pair(word: str, seen: set[str]) -> dict[str, str]:
+    """Read one `key=value`, and add its key to `seen`. Raise ValueError for a mistake."""
+    typed, equals, value = word.replace("\\ ", " ").partition("=")
+    key = "cores" if typed == "cpu-cores" else typed
+    repeated = key in seen
+    seen.add(key)
+    if not key or not equals:
+        raise ValueError(f"{word!r} should be key=value, with no space around the sign")
+    if key not in _READERS:
+        hint = did_you_mean({"cpu": "cores", "memory": "mem"}.get(key, key), _READERS)
+        raise ValueError(f"{key!r} is not a Juju constraint{hint}")
+    if repeated:
+        raise ValueError(f"{key!r} is given twice")
+    if not value:
+        return {} if key == "allocate-public-ip" else {key: ""}
+    try:
+        return {key: _READERS[key](value)}
+    except ValueError as error:
+        raise ValueError(f"{typed}={value[:60]!r} {error}") from None
+
+
 def parse_constraints(text: str) -> Constraints:
-    """Read one level. Raise ValueError with every mistake."""
+    """Read one level of constraints.
+
+    Args:
+        text: Pairs with spaces between them, as in `cores=4 mem=8G`.
+
+    Raises:
+        ValueError: With every mistake.
+    """
     values: dict[str, str] = {}
-    seen, faults = set(), []
+    seen: set[str] = set()
+    faults = []
     for word in _WORD.findall(text):
-        typed, equals, value = word.replace("\\ ", " ").partition("=")
-        key = "cores" if typed == "cpu-cores" else typed
-        if not key or not equals:
-            faults.append(f"{word!r} should be key=value, with no space around the sign")
-        elif key not in _READERS:
-            hint = did_you_mean({"cpu": "cores", "memory": "mem"}.get(key, key), _READERS)
-            faults.append(f"{key!r} is not a Juju constraint{hint}")
-        elif key in seen:
-            faults.append(f"{key!r} is given twice")
-        elif value or key != "allocate-public-ip":
-            try:
-                values[key] = value and _READERS[key](value)
-            except ValueError as error:
-                faults.append(f"{typed}={value[:60]!r} {error}")
-        seen.add(key)
-    # Whether `arch` agrees with the type is known only from a catalog.
-    overlap = [key for key in _SETTLED_BY_TYPE if key != "arch" and key in values]
-    if "instance-type" in values and overlap and not faults:
-        faults.append(f"ambiguous constraints: instance-type overlaps with {' and '.join(overlap)}")
+        try:
+            values |= _read_pair(word, seen)
+        except ValueError as error:
+            faults.append(str(error))
     if faults:
         raise ValueError("; ".join(faults))
+    # Whether `arch` agrees with the type is known only from a catalog.
+    overlap = [key for key in _SETTLED_BY_TYPE if key != "arch" and key in values]
+    if "instance-type" in values and overlap:
+        raise ValueError(f"ambiguous constraints: instance-type overlaps with {' and '.join(overlap)}")
     return Constraints(values)

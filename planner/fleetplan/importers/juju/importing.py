@@ -76,10 +76,16 @@ def import_juju(
     catalog: Catalog | None = None,
     model_constraints: str | None = None,
 ) -> Imported:
-    """Read a bundle, then its overlays in order.
+    """Read a Juju bundle into a fleet.
 
-    With a `catalog`, machines are bought from it; without, the fleet declares those that Juju would create.
-    With `pack`, units share machines and their constraints become requests.
+    Args:
+        paths: The bundle, then its overlays in order.
+        pack: Let units share machines, and read their constraints as requests.
+        catalog: A price list to buy machines from. Without one, the fleet declares those that Juju would create.
+        model_constraints: What `juju set-model-constraints` was given.
+
+    Raises:
+        InputError: With every mistake in the files.
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     if not files:

@@ -28,6 +28,8 @@ def _given(**fields: Any) -> dict[str, Any]:
 
 @dataclass
 class Layout:
+    """Turns Juju's machines and their units into a fleet's machines and workloads."""
+
     hosts: Sequence[Host]
     # By application, in the bundle's order, and by the id of a declared machine.
     applications: Mapping[str, Needs]

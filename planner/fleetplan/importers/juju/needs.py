@@ -17,6 +17,8 @@ _SET_UP_ONLY = ("allocate-public-ip", "container", "image-id", "instance-role", 
 
 @dataclass(frozen=True)
 class Needs:
+    """The sizes, type and places that one set of constraints asks for."""
+
     # Whole cores and MiB, by resource.
     sizes: dict[str, int] = field(default_factory=dict)
     arch: str = ""

@@ -16,6 +16,8 @@ _DIRECTIVE = re.compile(r"(?:([a-z]+):)?([^\s/:]+)(?:/([0-9]{1,9}))?")
 
 
 class Unit(NamedTuple):
+    """One instance of an application, such as `mysql/0`."""
+
     application: str
     number: int
 
@@ -57,36 +59,58 @@ def _parse(directive: str, bundle: Bundle) -> tuple[str, int | None]:
     return match[2], int(match[3]) if match[3] else None
 
 
-def _targets(entry: Entry, bundle: Bundle, findings: Findings) -> Iterator[Target]:
-    """Yield a target for each unit of an application."""
-    directives, where = (not bundle.kubernetes and entry.fields.get("to")) or ("new",), entry.at("to")
-    dangling = findings.lose if bundle.partial else findings.error
-    if entry.fields.get("to") and not bundle.kubernetes and len(directives) > entry.units:
-        dangling(where, f"has {len(directives)} entries for {entry.units} units")
-    previous: dict[str, int] = {}
-    for index in range(entry.units):
+class _Directives:
+    """Reads the `to` list of one application, unit by unit."""
+
+    def __init__(self, entry: Entry, bundle: Bundle, findings: Findings) -> None:
+        self._entry, self._bundle, self._findings = entry, bundle, findings
+        self._where = entry.at("to")
+        # An overlay read alone may refer to what its bundle declares.
+        self._dangling = findings.lose if bundle.partial else findings.error
+        self._last_number: dict[str, int] = {}
+
+    def targets(self) -> Iterator[Target]:
+        """Yield a target for each unit. The last directive serves all the units that have none."""
+        units = self._entry.units
+        given = () if self._bundle.kubernetes else self._entry.fields.get("to") or ()
+        if len(given) > units:
+            self._dangling(self._where, f"has {len(given)} entries for {units} units")
+        directives = given or ("new",)
+        for index in range(units):
+            yield self._target(directives[min(index, len(directives) - 1)])
+
+    def _target(self, directive: str) -> Target:
         try:
-            name, number = _parse(directives[min(index, len(directives) - 1)], bundle)
+            name, number = _parse(directive, self._bundle)
         except ValueError as error:
-            findings.error(where, str(error))
-            name, number = "new", None
-        target: Target = None
-        if name in bundle.machines:
-            target = name
-        elif name in bundle.applications and name != "new":
-            previous[name] = previous.get(name, -1) + 1 if number is None else number
-            available = bundle.applications[name].units
-            if previous[name] < available:
-                target = Unit(name, previous[name])
-            elif number is None:
-                findings.note(where, f"{name!r} has only {available} units, so the units after those get new machines")
-            else:
-                dangling(where, f"there is no unit {name}/{number}: {name!r} has {available} units")
-        elif name.isdigit():
-            dangling(where, f"the machine {name} is not under `machines`")
-        elif name != "new":
-            dangling(where, f"no application is named {name!r}{did_you_mean(name, bundle.applications)}")
-        yield target
+            self._findings.error(self._where, str(error))
+            return None
+        applications = self._bundle.applications
+        if name == "new":
+            return None
+        if name in self._bundle.machines:
+            return name
+        if name in applications:
+            return self._unit(name, number)
+        if name.isdigit():
+            self._dangling(self._where, f"the machine {name} is not under `machines`")
+        else:
+            self._dangling(self._where, f"no application is named {name!r}{did_you_mean(name, applications)}")
+        return None
+
+    def _unit(self, name: str, number: int | None) -> Unit | None:
+        """With no number, a directive means the unit after the last one that it named."""
+        chosen = self._last_number.get(name, -1) + 1 if number is None else number
+        self._last_number[name] = chosen
+        available = self._bundle.applications[name].units
+        if chosen < available:
+            return Unit(name, chosen)
+        if number is None:
+            message = f"{name!r} has only {available} units, so the units after those get new machines"
+            self._findings.note(self._where, message)
+        else:
+            self._dangling(self._where, f"there is no unit {name}/{number}: {name!r} has {available} units")
+        return None
 
 
 def place_units(bundle: Bundle, findings: Findings) -> list[Host]:
@@ -100,7 +124,7 @@ def place_units(bundle: Bundle, findings: Findings) -> list[Host]:
     targets = {
         Unit(name, number): target
         for name, entry in bundle.applications.items()
-        for number, target in enumerate(_targets(entry, bundle, findings))
+        for number, target in enumerate(_Directives(entry, bundle, findings).targets())
     }
     hosts: dict[str | Unit, Host] = {name: Host(name) for name in sorted(bundle.machines, key=int)}
     numbers = count(max(map(int, bundle.machines), default=-1) + 1)

@@ -57,18 +57,24 @@ _BULKY = {
 
 
 class _Name(Open):
+    """The fields of metadata that identify an object."""
+
     name: Text = ""
     generate_name: Text = ""
     namespace: Text = ""
 
 
 class _Header(Open):
+    """What must be read before an object's schema can be chosen."""
+
     api_version: Text = ""
     metadata: _Name | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Entry(Generic[Body]):
+    """One object of the input, with its identity and the place where it is written."""
+
     site: Site
     kind: str
     # Empty for a kind that has none.
@@ -78,6 +84,8 @@ class Entry(Generic[Body]):
 
 
 class Cluster:
+    """The objects of all input files. Of two with one identity, the later stands."""
+
     def __init__(self, paths: Iterable[Path], findings: Findings) -> None:
         """Read the files. Raise InputError with every mistake in them."""
         self._entries: dict[str, dict[tuple[str, str], Entry[Any]]] = defaultdict(dict)

@@ -30,6 +30,8 @@ def daemon_tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
 
 
 class Defaults:
+    """The admission plugins that change a new pod: Priority, RuntimeClass and LimitRanger."""
+
     def __init__(self, cluster: Cluster) -> None:
         classes = cluster.of("PriorityClass", PriorityClass).values()
         unnamed = min((each.body.value for each in classes if each.body.global_default), default=0)

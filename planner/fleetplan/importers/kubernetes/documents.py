@@ -26,6 +26,8 @@ _TELLTALES = (
 
 
 class Document(NamedTuple):
+    """One object as it was written, not yet checked."""
+
     site: Site
     kind: str
     data: dict[str, Any]

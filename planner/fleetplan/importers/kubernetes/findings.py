@@ -15,6 +15,8 @@ Listed = dict[tuple[str | None, str, str, str], Diagnostic]
 
 @dataclass
 class Findings:
+    """What was not carried over, and what the user should merely know."""
+
     not_carried: Listed = field(default_factory=dict)
     notes: Listed = field(default_factory=dict)
 

@@ -16,6 +16,8 @@ from fleetplan_models.workload import Required
 
 @dataclass(eq=False)
 class Group:
+    """Pods of one owner that are interchangeable, and so become one workload."""
+
     owner: Owner
     shape: Shape
     members: list[Member] = field(default_factory=list)
@@ -43,7 +45,15 @@ class Group:
 def group_members(
     owner: Owner, members: Sequence[Member], read_labels: Collection[str], hosts: Hosts, volumes: Volumes
 ) -> list[Group]:
-    """Return the owner's groups, the largest first. Labels tell pods apart only if some selector reads them."""
+    """Return an owner's groups, the largest first.
+
+    Args:
+        owner: What made the pods.
+        members: Its pods, made and unmade.
+        read_labels: The label keys that some selector reads. No other label tells pods apart.
+        hosts: What the pods can run on.
+        volumes: The cluster's storage.
+    """
     shapes = Shapes(hosts)
     found: dict[object, Group] = {}
     for member in members:

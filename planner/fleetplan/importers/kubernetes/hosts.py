@@ -21,6 +21,8 @@ _AMD_MODEL = re.compile(r"radeon|instinct|\bmi\d", re.IGNORECASE)
 
 
 class Hosts:
+    """The nodes as machines, with the look-ups that translating a pod needs."""
+
     def __init__(self, nodes: Sequence[Entry[Node]], catalog: Catalog | None) -> None:
         types = expand_catalogs(Fleet(catalogs=(catalog,))).instance_types if catalog else ()
         prices = {kind.name: kind for kind in types} if catalog else None

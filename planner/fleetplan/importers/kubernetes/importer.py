@@ -33,9 +33,14 @@ FilePath = str | PathLike[str]
 
 
 def import_kubernetes(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None) -> Imported:
-    """Read dumps and manifests, from files or folders. No cluster is contacted.
+    """Read dumps and manifests into a fleet. No cluster is contacted.
 
-    A catalog prices the Nodes of the input. If there are none, its types are what may be bought.
+    Args:
+        paths: JSON or YAML files, or folders of them.
+        catalog: A price list. It prices the Nodes of the input; if there are none, its types are what may be bought.
+
+    Raises:
+        InputError: With every mistake in the files.
     """
     files = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     findings = Findings()

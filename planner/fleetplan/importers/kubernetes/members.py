@@ -57,6 +57,8 @@ def _follows(spec: PodSpec, template: PodSpec) -> bool:
 
 
 class Members:
+    """Lists an owner's pods as the scheduler would see them."""
+
     def __init__(self, hosts: Hosts, defaults: Defaults, volumes: Volumes) -> None:
         self._hosts, self._defaults, self._volumes = hosts, defaults, volumes
 

@@ -10,10 +10,15 @@ from fleetplan.importers.kubernetes.schema.pods import Pod
 BARE = "Pod"
 STATIC = "static Pod"
 _MIRROR = "kubernetes.io/config.mirror"
+_FINISHED = "finished pods"
+_LEAVING = "pods that are being deleted"
+_IDLE = "finished or suspended Jobs"
 
 
 @dataclass(eq=False)
 class Owner:
+    """The outermost controller of some pods, or a pod that has none."""
+
     kind: str
     namespace: str
     name: str
@@ -62,42 +67,60 @@ def _identify(pod: Entry[Pod], deployments: dict[tuple[str, str], str | None]) -
     return owner.kind, owner.name
 
 
-def find_owners(cluster: Cluster, site: Site) -> list[Owner]:
-    owners: dict[tuple[str, str, str], Owner] = {}
+class _Owners(dict[tuple[str, str, str], Owner]):
+    """Owners by kind, namespace and name, each made when it is first asked for."""
 
-    def owner_of(kind: str, namespace: str, name: str) -> Owner:
-        return owners.setdefault((kind, namespace, name), Owner(kind, namespace, name))
+    def __missing__(self, key: tuple[str, str, str]) -> Owner:
+        self[key] = Owner(*key)
+        return self[key]
 
-    deployments: dict[tuple[str, str], str | None] = {}
+
+def _deployment_of(replica_set: Entry[Controller]) -> str | None:
+    parent = replica_set.body.metadata.owner
+    return parent.name if parent and parent.kind == "Deployment" else None
+
+
+def _add_controllers(owners: _Owners, cluster: Cluster) -> None:
     for entry in cluster.controllers:
-        parent = entry.body.metadata.owner
-        if entry.kind == "ReplicaSet":
-            deployments[entry.namespace, entry.name] = parent.name if parent and parent.kind == "Deployment" else None
-        if entry.kind != "ReplicaSet" or not (deployment := deployments[entry.namespace, entry.name]):
-            owner = owner_of(entry.kind, entry.namespace, entry.name)
+        deployment = _deployment_of(entry) if entry.kind == "ReplicaSet" else None
+        if deployment is None:
+            owner = owners[entry.kind, entry.namespace, entry.name]
             owner.controller, owner.wanted = entry, _wanted(entry)
         elif (entry.namespace, deployment) not in cluster.of("Deployment", Controller):
-            owner = owner_of("Deployment", entry.namespace, deployment)
-            owner.wanted = (owner.wanted or 0) + entry.body.spec.replicas
-            if owner.controller is None or entry.body.spec.replicas > owner.controller.body.spec.replicas:
-                owner.controller = entry
+            _stand_in(owners["Deployment", entry.namespace, deployment], entry)
 
-    finished = leaving = 0
+
+def _stand_in(deployment: Owner, replica_set: Entry[Controller]) -> None:
+    """A Deployment that is not in the input wants what its ReplicaSets want, and has the largest one's template."""
+    replicas = replica_set.body.spec.replicas
+    deployment.wanted = (deployment.wanted or 0) + replicas
+    if deployment.controller is None or replicas > deployment.controller.body.spec.replicas:
+        deployment.controller = replica_set
+
+
+def find_owners(cluster: Cluster, site: Site) -> list[Owner]:
+    """Return every owner that has or wants pods.
+
+    Args:
+        cluster: The input.
+        site: Where to note what is left out.
+    """
+    owners = _Owners()
+    _add_controllers(owners, cluster)
+    deployments = {key: _deployment_of(entry) for key, entry in cluster.of("ReplicaSet", Controller).items()}
+    left_out = dict.fromkeys((_FINISHED, _LEAVING, _IDLE), 0)
     for pod in cluster.of("Pod", Pod).values():
         if pod.body.status.phase in ("Succeeded", "Failed"):
-            finished += 1
+            left_out[_FINISHED] += 1
         elif pod.body.metadata.deletion_timestamp:
-            leaving += 1
+            left_out[_LEAVING] += 1
         else:
             kind, name = _identify(pod, deployments)
-            owner_of(kind, pod.namespace, name).pods.append(pod)
+            owners[kind, pod.namespace, name].pods.append(pod)
 
     busy = [owner for owner in owners.values() if owner.kind != "Job" or owner.pods or owner.wanted]
-    for count, what in (
-        (finished, "finished pods"),
-        (leaving, "pods that are being deleted"),
-        (len(owners) - len(busy), "finished or suspended Jobs"),
-    ):
+    left_out[_IDLE] = len(owners) - len(busy)
+    for what, count in left_out.items():
         if count:
             site.note("", f"{what} are left out: {count}")
     return busy

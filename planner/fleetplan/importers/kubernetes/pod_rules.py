@@ -133,36 +133,42 @@ class PodRules:
             if each.when_unsatisfiable == "DoNotSchedule":
                 self._require_key(self._hosts.keys.topology(each.topology_key))
         for index, each in enumerate(constraints):
-            if fields := self._spread_fields(each, f"topologySpreadConstraints[{index}]"):
-                self.spread.append(Spread(**fields))
+            field = f"topologySpreadConstraints[{index}]"
+            if tests := self._counted_by(each, field):
+                self.spread.append(Spread(**self._spread_fields(each, tests, field)))
 
-    def _spread_fields(self, constraint: SpreadConstraint, field: str) -> dict[str, Any] | None:
-        group, over = self._group, self._hosts.keys.topology(constraint.topology_key)
-        soft = constraint.when_unsatisfiable == "ScheduleAnyway"
-        tests = constraint.label_selector.expressions() if constraint.label_selector else []
-        tests += own_values(constraint, group) if constraint.label_selector else []
-        if not tests or self._hosts.none_has(over):
-            cause = f"no node has the label {constraint.topology_key}" if tests else "it selects no pod"
-            self._site.note(field, f"spreads nothing, since {cause}")
-            return None
+    def _counted_by(self, constraint: SpreadConstraint, field: str) -> list[Expression]:
+        """Return the tests by which a spread counts pods, or none if it cannot be carried over."""
+        group, selector = self._group, constraint.label_selector
+        tests = [*selector.expressions(), *own_values(constraint, group)] if selector else []
+        if not tests:
+            self._site.note(field, "spreads nothing, since it selects no pod")
+            return []
+        if self._hosts.none_has(self._hosts.keys.topology(constraint.topology_key)):
+            self._site.note(field, f"spreads nothing, since no node has the label {constraint.topology_key}")
+            return []
         tests.append(in_namespace(group.owner.namespace))
         if not takes(tests, group):
             self._site.lose(field, "its selector does not take the pod itself, so it is not carried over")
-            return None
+            return []
+        return tests
+
+    def _spread_fields(self, constraint: SpreadConstraint, tests: list[Expression], field: str) -> dict[str, Any]:
+        over = self._hosts.keys.topology(constraint.topology_key)
         narrowed = self._spec.node_selector or self._spec.affinity.node_affinity.required
         if constraint.node_affinity_policy == "Ignore" and narrowed:
             self._site.lose(f"{field}.nodeAffinityPolicy", "Ignore is read as Honor")
         fields: dict[str, Any] = {"over": over, "max_skew": constraint.max_skew}
-        if soft:
-            fields["soft"] = True
         peers = self._selection.taken_by(tests)
-        if peers != [group]:
+        if peers != [self._group]:
             fields["selector"] = workload_selector(tests)
         if any(peer.daemon for peer in peers):
             self._site.lose(field, "the daemons that it selects are not counted")
         if constraint.node_taints_policy == "Ignore" and self._hosts.taints:
             fields["count_tainted"] = True
-        if constraint.min_domains > 1 and not soft:
+        if constraint.when_unsatisfiable == "ScheduleAnyway":
+            fields["soft"] = True
+        elif constraint.min_domains > 1:
             fields |= self._too_few_domains(constraint, over)
         return fields
 

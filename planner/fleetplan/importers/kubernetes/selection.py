@@ -51,6 +51,8 @@ def workload_selector(tests: Iterable[Expression]) -> WorkloadSelector:
 
 
 class Selection:
+    """An index of the groups by label, which answers pod and namespace selectors."""
+
     def __init__(self, cluster: Cluster, groups: Sequence[Group]) -> None:
         self._groups = groups
         self._labelled: dict[tuple[str, str], list[Group]] = defaultdict(list)

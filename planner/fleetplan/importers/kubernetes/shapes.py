@@ -18,6 +18,8 @@ _STAY = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.i
 
 @dataclass(frozen=True, slots=True)
 class Shape:
+    """A pod's demand and node rules, in a fleet's terms."""
+
     requests: dict[str, Quantity]
     required: Required
     prefer: list[Preference]

@@ -1,7 +1,7 @@
 """Where a pod's volumes let it run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from fleetplan.importers.kubernetes.cluster import Cluster
@@ -9,7 +9,7 @@ from fleetplan.importers.kubernetes.findings import Site
 from fleetplan.importers.kubernetes.hosts import Hosts
 from fleetplan.importers.kubernetes.labels import REGION, ZONE
 from fleetplan.importers.kubernetes.node_rules import Term, node_terms
-from fleetplan.importers.kubernetes.schema.pods import PodSpec
+from fleetplan.importers.kubernetes.schema.pods import PodSpec, Volume
 from fleetplan.importers.kubernetes.schema.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
 from fleetplan_models.selectors import Expression
 
@@ -19,6 +19,8 @@ _UNKNOWN = "so it may tie the pod to a zone or a node; a running pod is imported
 
 @dataclass(frozen=True, slots=True)
 class Ties:
+    """What a pod's volumes ask of its node and of its moves."""
+
     # One term of each group must hold.
     groups: tuple[tuple[Term, ...], ...] = ()
     # A volume can be mounted on one node only, so the pod must stop before it starts elsewhere.
@@ -27,11 +29,23 @@ class Ties:
     unknown: bool = False
 
 
-def _exclusive(modes: Iterable[str]) -> bool:
-    return {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(modes)
+def _exclusive(modes: Collection[str]) -> bool:
+    return bool(modes) and {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(modes)
+
+
+def _inline_ties(volume: Volume, site: Site) -> Ties:
+    """Return what binds a pod through a volume that it describes itself."""
+    if volume.aws_elastic_block_store or volume.azure_disk or volume.cinder or volume.gce_persistent_disk:
+        site.lose("volumes", f"a cloud disk is named without a PersistentVolume, {_UNKNOWN}")
+        return Ties(exclusive=True, unknown=True)
+    if volume.ephemeral:
+        site.lose("volumes", "where an ephemeral volume can be provisioned is not carried over")
+    return Ties()
 
 
 class Volumes:
+    """The cluster's claims, volumes and storage classes."""
+
     def __init__(self, cluster: Cluster, hosts: Hosts) -> None:
         self._hosts = hosts
         self._claims = cluster.of("PersistentVolumeClaim", Claim)
@@ -54,35 +68,42 @@ class Volumes:
         return (namespace, claim) in self._claims or (namespace, claim) in self._bound
 
     def ties(self, spec: PodSpec, namespace: str, own: Mapping[str, ClaimSpec], count: int, site: Site) -> Ties:
-        """Return what binds `count` pods of this spec. `own` holds the claims that a StatefulSet makes for each."""
-        groups: list[tuple[Term, ...]] = []
-        exclusive = unknown = False
+        """Return what binds some pods of one spec.
+
+        Args:
+            spec: The pods' spec.
+            namespace: Where their claims are looked up.
+            own: The claims that a StatefulSet makes for each pod, by name.
+            count: How many pods there are.
+            site: Where to report what is unknown.
+        """
         names = [each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim]
+        parts = []
         for name in dict.fromkeys([*names, *own]):
-            entry = self._claims.get((namespace, name))
-            claim = entry.body.spec if entry else own.get(name)
-            volume = self._volumes.get(claim.volume_name) if claim else None
-            volume = volume or self._bound.get((namespace, name))
-            if volume:
-                groups += self._reach(volume)
-            elif claim and not claim.volume_name:
-                groups += self._provisioning(claim)
-            else:
-                unknown = True
-                site.lose("volumes", f"a PersistentVolumeClaim or its PersistentVolume is not in the input, {_UNKNOWN}")
-            modes = claim.access_modes if claim else volume.spec.access_modes if volume else ()
-            if modes and _exclusive(modes):
-                exclusive = True
+            part = self._claim_ties(namespace, name, own.get(name), site)
+            parts.append(part)
+            if part.exclusive:
                 self._users[namespace, name] += 1 if name in own else count
                 if self._users[namespace, name] > 1:
                     site.lose("volumes", f"several pods use claim {name}, which only one node can mount at a time")
-        for each in spec.volumes:
-            if each.aws_elastic_block_store or each.azure_disk or each.cinder or each.gce_persistent_disk:
-                exclusive = unknown = True
-                site.lose("volumes", f"a cloud disk is named without a PersistentVolume, {_UNKNOWN}")
-            elif each.ephemeral:
-                site.lose("volumes", "where an ephemeral volume can be provisioned is not carried over")
-        return Ties(tuple(dict.fromkeys(groups)), exclusive, unknown)
+        parts += [_inline_ties(volume, site) for volume in spec.volumes]
+        return Ties(
+            groups=tuple(dict.fromkeys(group for part in parts for group in part.groups)),
+            exclusive=any(part.exclusive for part in parts),
+            unknown=any(part.unknown for part in parts),
+        )
+
+    def _claim_ties(self, namespace: str, name: str, template: ClaimSpec | None, site: Site) -> Ties:
+        entry = self._claims.get((namespace, name))
+        claim = entry.body.spec if entry else template
+        volume = self._volumes.get(claim.volume_name) if claim else None
+        volume = volume or self._bound.get((namespace, name))
+        if volume:
+            return Ties(tuple(self._reach(volume)), _exclusive((claim or volume.spec).access_modes))
+        if claim and not claim.volume_name:
+            return Ties(tuple(self._provisioning(claim)), _exclusive(claim.access_modes))
+        site.lose("volumes", f"a PersistentVolumeClaim or its PersistentVolume is not in the input, {_UNKNOWN}")
+        return Ties(exclusive=claim is not None and _exclusive(claim.access_modes), unknown=True)
 
     def _reach(self, volume: PersistentVolume) -> Iterator[tuple[Term, ...]]:
         if selector := volume.spec.node_affinity.required:

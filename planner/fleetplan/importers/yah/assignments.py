@@ -9,8 +9,8 @@ from fleetplan.importers.yah.required import RequiredSpec
 from fleetplan.importers.yah.slots import Placed
 
 
-def legacy_workloads(config: CloudConfig, taken: Container[str], findings: Findings) -> Iterator[Placed]:
-    services = {service.name: service for service in config.legacy_services if service.name not in taken}
+def _assigned_machines(config: CloudConfig, services: Container[str], findings: Findings) -> dict[str, list[str]]:
+    """Return the machines that the topology gives each of these services, through its mirrors."""
     mirrors = {name: mirror for mirror in config.legacy_mirrors for name in (mirror.camp, mirror.id)}
     assigned: dict[str, list[str]] = defaultdict(list)
     for index, assignment in enumerate(config.topology.assignments):
@@ -23,6 +23,19 @@ def legacy_workloads(config: CloudConfig, taken: Container[str], findings: Findi
                 assigned[name].append(assignment.machine)
             else:
                 findings.lose(where, f"{name!r} is not held to {assignment.machine!r}: only legacy services are")
+    return assigned
+
+
+def legacy_workloads(config: CloudConfig, taken: Container[str], findings: Findings) -> Iterator[Placed]:
+    """Yield a server for each legacy service that the topology puts on a machine.
+
+    Args:
+        config: The workspace.
+        taken: The names of newer workloads, to which a legacy service gives way.
+        findings: Where to report what is left out.
+    """
+    services = {service.name for service in config.legacy_services if service.name not in taken}
+    assigned = _assigned_machines(config, services, findings)
     for mirror in config.legacy_mirrors:
         if mirror.regions:
             findings.lose(mirror.at("regions"), "do not confine its workloads; only the topology's assignments do")

@@ -33,6 +33,8 @@ _DECLARED = "declared machines"
 
 @dataclass(frozen=True)
 class CloudConfig:
+    """Everything that one config root declares or borrows. Its names and methods follow yah's own."""
+
     workspace_root: Path
     machines: tuple[MachineConfig, ...] = ()
     providers: tuple[ProviderConfig, ...] = ()

@@ -11,10 +11,14 @@ from fleetplan_models.errors import did_you_mean
 
 
 class Route(Table):
+    """A path of a domain, which may lead to a service's component."""
+
     component: Name | None = None
 
 
 class DomainConfig(Document):
+    """A domain and its routes."""
+
     name: Name
     domain: Name
     routes: tuple[Route, ...] = ()

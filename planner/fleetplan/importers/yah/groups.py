@@ -16,6 +16,8 @@ from fleetplan_models.workload import Archetype, Workload
 
 @dataclass(eq=False)
 class Member:
+    """A yah workload, linked to the partners that it needs on its machine."""
+
     name: str
     spec: WorkloadSpec
     origin: Origin

@@ -11,16 +11,22 @@ from fleetplan_models.policy import BUILT_IN_TAINTS
 
 
 class Allocatable(Table):
+    """What a machine offers to workloads."""
+
     memory_mb: Unsigned
     cpu_millis: Unsigned
 
 
 class Committed(Model):
+    """What is taken on a machine by things outside the workspace."""
+
     memory_mb: Unsigned = 0
     cpu_millis: Unsigned = 0
 
 
 class MachineConfig(Document):
+    """A file under `infra/machines/`."""
+
     name: Name
     provider: Name
     mesh_tags: tuple[Name, ...]
@@ -78,5 +84,7 @@ class MachineConfig(Document):
 
 
 class ProviderConfig(Document):
+    """A file under `infra/providers/`: an account or a place that slots may use."""
+
     id: Name
     kind: Name

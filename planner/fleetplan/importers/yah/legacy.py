@@ -11,6 +11,8 @@ from fleetplan_models.base import Name
 
 
 class LegacyMirrorConfig(Document):
+    """A set of legacy services that are assigned to machines together."""
+
     camp: Name = Field(validation_alias=AliasChoices("camp", "rig"))
     regions: tuple[Name, ...] = ()
     workloads: tuple[Name, ...] = Field(default=(), validation_alias=AliasChoices("workloads", "services"))
@@ -22,20 +24,28 @@ class LegacyMirrorConfig(Document):
 
 
 class PortMapping(Table):
+    """A port that a legacy service binds on its machine."""
+
     host: Annotated[StrictInt, Field(ge=0, lt=2**16)]
 
 
 class LegacyServiceConfig(Document):
+    """A file under `cloud/services/`."""
+
     name: Name
     ports: tuple[PortMapping, ...] = ()
 
 
 class Assignment(Table):
+    """One mirror on one machine."""
+
     mirror: Name
     machine: Name
 
 
 class TopologyConfig(Document):
+    """`cloud/topology.toml`: which mirror runs on which machine."""
+
     assignments: tuple[Assignment, ...] = ()
     buckets: tuple[Table, ...] = ()
 

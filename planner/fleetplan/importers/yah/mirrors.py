@@ -16,6 +16,8 @@ def canonical_env(name: str) -> str:
 
 
 class Slot(Table):
+    """One role of a service in an environment: who provides it, and on which machines."""
+
     use: Name | None = None
     kind: Name | None = None
     machine: Name | None = None
@@ -46,6 +48,8 @@ class Edge(Table):
 
 
 class MirrorConfig(Document):
+    """A file under a service's `mirrors/`."""
+
     shape: Name | None = None
     providers: dict[Name, Slot] = Field(default_factory=dict)
     ingress: tuple[Edge, ...] = ()

@@ -10,6 +10,8 @@ from fleetplan_models.fleet import Origin
 
 
 class Namespace(Document):
+    """A config root's `namespace.toml`, which says whose it is."""
+
     tenant: Name = "default"
     namespace: Name | None = None
 

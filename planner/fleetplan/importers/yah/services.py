@@ -15,11 +15,15 @@ from fleetplan_models.fleet import Origin
 
 
 class Component(Table):
+    """A part of a service, which may bring a workload."""
+
     id: Name
     workload: dict[str, Any] | None = None
 
 
 class ServiceConfig(Document):
+    """A service's `service.toml`."""
+
     name: Name
     components: tuple[Component, ...] = ()
     address: Any = None
@@ -31,6 +35,8 @@ class ServiceConfig(Document):
 
 @dataclass(frozen=True)
 class ServiceWithMirrors:
+    """A service, and its mirrors by environment."""
+
     service: ServiceConfig
     mirrors: Mapping[str, MirrorConfig]
 

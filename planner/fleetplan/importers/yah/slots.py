@@ -16,6 +16,8 @@ _FLEET_KINDS = ("static", "hetzner", "vultr", "digitalocean")
 
 
 class Placed(NamedTuple):
+    """A workload, with the places in the workspace that it comes from."""
+
     workload: Workload
     origin: Origin
     # The field that names its machines, if one does.
@@ -37,6 +39,35 @@ def _pinned(required: RequiredSpec, pins: tuple[str, ...], where: Origin, findin
     return RequiredSpec(nodes=pins, replicas=len(pins), **kept)
 
 
+def _is_bundle(key: str) -> bool:
+    return key.partition(":")[0] == "bundle"
+
+
+def _report_unplaced(mirror: MirrorConfig, key: str, findings: Findings) -> None:
+    """Report a slot that is served from the fleet, but does not say where."""
+    where = mirror.at(f"providers.{key}")
+    if _is_bundle(key) and mirror.shape != "local":
+        findings.error(where, "deploys a bundle but says nowhere to put it; give `machines` or `required`")
+    elif not mirror.workload:
+        findings.note(where, "has no machine, machines or required, so it places nothing")
+
+
+def _slot_requirement(mirror: MirrorConfig, key: str, pins: tuple[str, ...], findings: Findings) -> RequiredSpec:
+    where, required = mirror.at(f"providers.{key}"), mirror.providers[key].required or RequiredSpec()
+    if required.requires_taint:
+        findings.lose(inside(where, "required.requires_taint"), "yah never reads it from a mirror, so nor do we")
+        required = required.replace(requires_taint=None)
+    if pins:
+        return _pinned(required, pins, where, findings)
+    if required.is_unconstrained() and (_is_bundle(key) or not mirror.fronts(key)):
+        findings.error(
+            inside(where, "required"),
+            "is unconstrained, so it would deploy to any machine; "
+            "give regions, zones, providers, mesh_tags, nodes, memory_mb or cpu_millis",
+        )
+    return required
+
+
 def slot_workloads(
     service: ServiceConfig,
     mirror: MirrorConfig,
@@ -44,32 +75,27 @@ def slot_workloads(
     taken: Container[str],
     findings: Findings,
 ) -> Iterator[Placed]:
-    """Yield a workload for each slot that says where it runs: `SERVICE` for `compute`, else `SERVICE/SLOT`."""
+    """Yield a workload for each slot that says where it runs: `SERVICE` for `compute`, else `SERVICE/SLOT`.
+
+    Args:
+        service: The service that the mirror belongs to.
+        mirror: Its slots in one environment.
+        providers: The workspace's providers, by id.
+        taken: Names that other workloads already have.
+        findings: Where to report mistakes and what is left out.
+    """
     for key, slot in mirror.providers.items():
-        where, bundle = mirror.at(f"providers.{key}"), key.partition(":")[0] == "bundle"
-        kind = providers[slot.use].kind if slot.use else slot.kind
         if not slot.places:
-            if bundle and kind in _FLEET_KINDS and mirror.shape != "local":
-                findings.error(where, "deploys a bundle but says nowhere to put it; give `machines` or `required`")
-            elif kind in _FLEET_KINDS and not mirror.workload:
-                findings.note(where, "has no machine, machines or required, so it places nothing")
+            kind = providers[slot.use].kind if slot.use else slot.kind
+            if kind in _FLEET_KINDS:
+                _report_unplaced(mirror, key, findings)
             continue
-        required = slot.required or RequiredSpec()
-        if required.requires_taint:
-            findings.lose(inside(where, "required.requires_taint"), "yah never reads it from a mirror, so nor do we")
-            required = required.replace(requires_taint=None)
-        pin_field, pins = _pins(slot, bundle)
-        if pins:
-            required = _pinned(required, pins, where, findings)
-        elif required.is_unconstrained() and (bundle or not mirror.fronts(key)):
-            findings.error(
-                inside(where, "required"),
-                "is unconstrained, so it would deploy to any machine; "
-                "give regions, zones, providers, mesh_tags, nodes, memory_mb or cpu_millis",
-            )
-        if bundle and service.newer_format:
+        pin_field, pins = _pins(slot, _is_bundle(key))
+        required = _slot_requirement(mirror, key, pins, findings)
+        if _is_bundle(key) and service.newer_format:
             required = required.replace(mesh_tags=tuple(dict.fromkeys((*required.mesh_tags, "cap:bundle-serving"))))
         name = service.name if key == "compute" and service.name not in taken else f"{service.name}/{key}"
+        where = mirror.at(f"providers.{key}")
         yield Placed(required.to_workload(name, service=service.name), where, inside(where, pin_field))
 
 

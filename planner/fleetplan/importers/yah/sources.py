@@ -24,6 +24,8 @@ class InfraOrigin(Model):
 
 
 class Source(Table):
+    """Another workspace that lends its machines and providers."""
+
     owner: Name
     kind: Literal["path", "git"]
     path: StrictStr | None = None
@@ -52,6 +54,8 @@ class Source(Table):
 
 
 class Sources(Document):
+    """`infra/sources.toml`, in order of precedence."""
+
     source: tuple[Source, ...] = ()
 
 
@@ -66,6 +70,8 @@ def _read_foreign(kind: type[D], folder: Path, findings: Findings) -> list[D]:
 
 @dataclass
 class Inventory:
+    """A workspace's machines and providers, with the origin of each that is borrowed."""
+
     machines: dict[str, MachineConfig]
     providers: dict[str, ProviderConfig]
     machine_origins: dict[str, InfraOrigin] = field(default_factory=dict)

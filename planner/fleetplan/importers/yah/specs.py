@@ -20,6 +20,8 @@ _EXEC_TAGS = {"native": "cap:native-exec", "microvm": "cap:microvm"}
 
 
 class Resources(Table):
+    """A workload's ceilings, and the memory that it requests if that is less."""
+
     memory_mb: Unsigned
     cpu_millis: Unsigned
     memory_request_mb: Unsigned | None = None
@@ -30,16 +32,22 @@ def _port_number(entry: Any) -> Any:
 
 
 class Mesh(Table):
+    """The name and ports by which a workload is reached on the mesh."""
+
     identity: Name | None = None
     # None is a port that has only a name, and gets its number when it starts.
     ports: tuple[Annotated[Annotated[StrictInt, Field(ge=0, lt=2**16)] | None, BeforeValidator(_port_number)], ...] = ()
 
 
 class Expose(Table):
+    """How a workload is reached."""
+
     mesh: Mesh = Mesh()
 
 
 class Volume(Table):
+    """A mount, which ties a workload to its machine if it holds data."""
+
     source: Any
 
     @property
@@ -48,6 +56,8 @@ class Volume(Table):
 
 
 class Requirement(Table):
+    """Another workload that this one needs, how near, and who starts it."""
+
     ident: Name
     locality: Literal["anywhere", "prefer-local", "local"] = "anywhere"
     supply: Literal["wait", "self"] = "wait"
@@ -63,6 +73,8 @@ class Requirement(Table):
 
 
 class WorkloadSpec(Document):
+    """The fields of a yah workload that bear on placement."""
+
     name: Name
     resources: Resources
     replicas: Annotated[StrictInt, Field(ge=0, le=100)] = 1

@@ -11,11 +11,15 @@ from fleetplan_models.errors import did_you_mean
 
 
 class Voter(Table):
+    """A machine's seat in its group's Raft cluster."""
+
     machine: Name
     raft_node_id: int | None = None
 
 
 class SovereignGroup(Document):
+    """A file under `infra/sovereign-groups/`."""
+
     name: Name
     voters: tuple[Voter, ...] = ()
 

@@ -11,26 +11,36 @@ from fleetplan.importers.kubernetes.schema.storage import ClaimSpec
 
 
 class RollingUpdate(Part):
+    """How far an update may go above or below the wanted count."""
+
     UNREAD = "partition"
     max_surge: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
 
 
 class Strategy(Part):
+    """How a controller replaces its pods when its template changes."""
+
     type: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
     rolling_update: RollingUpdate = empty(RollingUpdate)
 
 
 class Named(Open):
+    """Metadata of which only the name matters."""
+
     name: Key
 
 
 class ClaimTemplate(Open):
+    """A claim that a StatefulSet makes once for each of its pods."""
+
     metadata: Named
     spec: ClaimSpec = empty(ClaimSpec)
 
 
 class Ordinals(Part):
+    """Where a StatefulSet starts to number its pods."""
+
     start: Count = 0
 
 
@@ -53,21 +63,29 @@ class ControllerSpec(Part):
 
 
 class Condition(Open):
+    """One fact that a controller reports, such as that a Job is complete."""
+
     type: Text = ""
     status: Text = ""
 
 
 class ControllerStatus(Open):
+    """How far a Job has come."""
+
     succeeded: Count = 0
     conditions: tuple[Condition, ...] = ()
 
 
 class Controller(Object):
+    """Any object that makes pods from a template."""
+
     spec: ControllerSpec
     status: ControllerStatus = empty(ControllerStatus)
 
 
 class BudgetSpec(Part):
+    """Which pods a budget covers, and how many must stay up."""
+
     UNREAD = "unhealthyPodEvictionPolicy"
     selector: LabelSelector | None = None
     min_available: CountOrPercent | None = None
@@ -75,5 +93,7 @@ class BudgetSpec(Part):
 
 
 class Budget(Object):
+    """A PodDisruptionBudget. Its API version decides what an empty selector means."""
+
     api_version: Text = ""
     spec: BudgetSpec = empty(BudgetSpec)

@@ -12,12 +12,16 @@ PortNumber = Annotated[StrictInt, Field(ge=0, lt=2**16)]
 
 
 class OwnerReference(Open):
+    """The object that made this one."""
+
     kind: Key
     name: Key
     controller: StrictBool = False
 
 
 class Metadata(Open):
+    """An object's labels, annotations and owners."""
+
     labels: Labels = Field(default_factory=dict)
     annotations: dict[Any, Any] = Field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
@@ -30,16 +34,22 @@ class Metadata(Open):
 
 
 class Object(Open):
+    """Any Kubernetes object."""
+
     metadata: Metadata = empty(Metadata)
 
 
 class Requirements(Part):
+    """The resources that a container, or a whole pod, asks for."""
+
     UNREAD = "claims"
     requests: Resources = Field(default_factory=dict)
     limits: Resources = Field(default_factory=dict)
 
 
 class Port(Part):
+    """A container's port, which may also be bound on its node."""
+
     UNREAD = "name"
     container_port: PortNumber = 0
     host_port: PortNumber = 0
@@ -48,6 +58,8 @@ class Port(Part):
 
 
 class Container(Part):
+    """One container of a pod, as far as it takes room or ports."""
+
     UNREAD = """args command env envFrom image imagePullPolicy lifecycle livenessProbe readinessProbe resizePolicy
         restartPolicyRules securityContext startupProbe stdin stdinOnce terminationMessagePath terminationMessagePolicy
         tty volumeDevices volumeMounts workingDir"""
@@ -63,10 +75,14 @@ class Container(Part):
 
 
 class ClaimReference(Open):
+    """A pod's use of a PersistentVolumeClaim."""
+
     claim_name: Key
 
 
 class Volume(Open):
+    """A volume of a pod, as far as it ties the pod to a place."""
+
     persistent_volume_claim: ClaimReference | None = None
     # Disks that are named in the pod itself, where nothing says which zone they are in.
     aws_elastic_block_store: Any = None
@@ -77,6 +93,8 @@ class Volume(Open):
 
 
 class PodSpec(Part):
+    """What a pod asks of the scheduler."""
+
     UNREAD = """activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
         ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os
         preemptionPolicy readinessGates restartPolicy securityContext serviceAccount serviceAccountName
@@ -101,11 +119,15 @@ class PodSpec(Part):
 
 
 class ContainerStatus(Open):
+    """What a running container has been granted."""
+
     name: Text = ""
     resources: Requirements = empty(Requirements)
 
 
 class PodStatus(Open):
+    """What is observed of a pod. A manifest has none of it."""
+
     phase: Text = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

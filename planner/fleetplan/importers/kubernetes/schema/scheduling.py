@@ -15,6 +15,8 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Requirement(Part):
+    """A test of one label."""
+
     key: Key
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: tuple[Text, ...] = ()
@@ -29,10 +31,14 @@ class Requirement(Part):
 
 
 class FieldRequirement(Requirement):
+    """A test of a node's name, the only field that may be selected on."""
+
     key: Literal["metadata.name"]
 
 
 class LabelSelector(Part):
+    """Tests of labels, all of which must hold."""
+
     match_labels: Labels = Field(default_factory=dict)
     match_expressions: tuple[Requirement, ...] = ()
 
@@ -42,25 +48,35 @@ class LabelSelector(Part):
 
 
 class NodeTerm(Part):
+    """Tests of a node, all of which must hold."""
+
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[FieldRequirement, ...] = ()
 
 
 class NodeSelector(Part):
+    """Terms of which one must hold."""
+
     node_selector_terms: Annotated[tuple[NodeTerm, ...], Field(min_length=1)]
 
 
 class PreferredNodeTerm(Part):
+    """Nodes that a pod would rather be on, and by how much."""
+
     weight: Weight
     preference: NodeTerm = empty(NodeTerm)
 
 
 class NodeAffinity(Part):
+    """The nodes that a pod must be on, and those that it prefers."""
+
     required: Annotated[NodeSelector | None, Field(alias=REQUIRED)] = None
     preferred: Annotated[tuple[PreferredNodeTerm, ...], Field(alias=PREFERRED)] = ()
 
 
 class PodTerm(Part):
+    """Other pods, and the node label whose value a pod shares with them or avoids."""
+
     topology_key: Key
     label_selector: LabelSelector | None = None
     namespaces: tuple[Key, ...] = ()
@@ -70,11 +86,15 @@ class PodTerm(Part):
 
 
 class PreferredPodTerm(Part):
+    """A pod term that is only a preference."""
+
     weight: Weight
     pod_affinity_term: PodTerm
 
 
 class PodAffinity(Part):
+    """Required and preferred pod terms, of affinity or of anti-affinity."""
+
     required: Annotated[tuple[PodTerm, ...], Field(alias=REQUIRED)] = ()
     preferred: Annotated[tuple[PreferredPodTerm, ...], Field(alias=PREFERRED)] = ()
 
@@ -84,12 +104,16 @@ class PodAffinity(Part):
 
 
 class Affinity(Part):
+    """A pod's rules about nodes and about other pods."""
+
     node_affinity: NodeAffinity = empty(NodeAffinity)
     pod_affinity: PodAffinity = empty(PodAffinity)
     pod_anti_affinity: PodAffinity = empty(PodAffinity)
 
 
 class SpreadConstraint(Part):
+    """A limit on how unevenly some pods may lie over the values of a node label."""
+
     max_skew: Annotated[Count, Field(ge=1)]
     topology_key: Key
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
@@ -101,6 +125,8 @@ class SpreadConstraint(Part):
 
 
 class Taint(Part):
+    """A mark on a node that repels the pods that do not tolerate it."""
+
     UNREAD = "timeAdded"
     key: Key
     value: Text = ""
@@ -111,6 +137,8 @@ class Taint(Part):
 
 
 class Toleration(Part):
+    """A pattern of taints that do not repel a pod."""
+
     key: Text = ""
     operator: Literal["Equal", "Exists", ""] = "Equal"
     value: Text = ""

@@ -11,7 +11,7 @@ from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
-from fleetplan.solve.survive.symmetry import Symmetry
+from fleetplan.solve.survive.symmetry import CanonicalForm, Symmetry
 from fleetplan.verifier import verify
 from fleetplan_models.errors import InputError
 from support.random_fleets import random_fleet
@@ -130,7 +130,7 @@ def test_every_answer_passes_the_verifier_and_sharing_changes_none(monkeypatch):
         found = end_state(problem, layout)
         result = drill(fleet, key, plan=found)
         with monkeypatch.context() as patch:
-            patch.setattr(Symmetry, "of", lambda _, bins: (tuple(bins), bins))
+            patch.setattr(Symmetry, "of", lambda _, machines: CanonicalForm(tuple(machines), machines))
             assert [each.survived for each in drill(fleet, key, plan=found).losses] == [
                 each.survived for each in result.losses
             ]

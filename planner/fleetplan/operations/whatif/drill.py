@@ -5,12 +5,16 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple, Unpack
+
+import numpy as np
 
 from fleetplan.operations.whatif.standing import standing
 from fleetplan.problem.layout import Replica
-from fleetplan.problem.ledger import Ledger
-from fleetplan.solve.survive.domains import without
+from fleetplan.solve.options import SearchOptions, TimeKeywords
+from fleetplan.solve.survive.domains import losing
 from fleetplan.solve.survive.outage import Outage
+from fleetplan.solve.survive.replacement import KeepGoing
 from fleetplan.solve.survive.symmetry import Symmetry
 from fleetplan.verifier import verify
 from fleetplan_models.drill import Drill, Loss
@@ -21,47 +25,69 @@ from fleetplan_models.words import listed
 
 # Of the time limit, what is kept for writing the answer.
 _RESERVE = 0.1
+_BUILT_IN_KEYS = frozenset({"machine", "zone", "region", "provider"})
 
 
-def _check_plan(fleet: Fleet, plan: Plan) -> None:
-    if not plan.succeeded:
-        raise InputError(f"the plan's status is {plan.status}, so it has no end state to drill")
-    # A plan that falls short of `survive` is just what a drill is for.
-    violations = [each for each in verify(fleet, plan.model_copy(update={"waves": None})) if each.rule != "survive"]
-    if violations:
-        raise InputError(f"the plan does not fit this fleet: {violations[0].message}")
+class _Simulated(NamedTuple):
+    """A loss that was played out, and its machines in canonical order."""
+
+    loss: Loss
+    machines: list[int]
 
 
-def _domains(ledger: Ledger, names: Sequence[str], key: str) -> dict[str, list[int]]:
-    machines = {
-        machine_index: ledger.problem.candidates[candidate]
-        for machine_index, candidate in enumerate(ledger.candidates)
-        if ledger.on[machine_index]
-    }
-    found: dict[str | None, list[int]] = defaultdict(list)
-    for machine_index, machine in machines.items():
-        found[names[machine_index] if key == "machine" else machine.domain(key)].append(machine_index)
-    if lacking := [names[machine_index] for machine_index in found.get(None, ())]:
-        keys = {
-            "machine",
-            "zone",
-            "region",
-            "provider",
-            *(label for each in machines.values() for label in each.labels),
-        }
-        hint = did_you_mean(key, keys - {key}) if len(found) == 1 else ""
-        raise InputError(f"a drill needs a {key!r} on every machine, but it is missing from {listed(lacking)}{hint}")
-    return {str(domain): machine_indices for domain, machine_indices in found.items()}
+class _Driller:
+    """N-1 contingency analysis. Of the losses that are symmetric, only the first is simulated."""
 
+    def __init__(self, fleet: Fleet, plan: Plan | None, key: str, keep_going: KeepGoing) -> None:
+        self._ledger, self._names = standing(fleet, plan)
+        self._key = key
+        self._keep_going = keep_going
+        self._symmetry = Symmetry(self._ledger, key)
+        self._fallbacks = (plan.fallbacks if plan else None) or {}
+        self._machine_index = {name: machine for machine, name in enumerate(self._names)}
+        self.simulated: dict[Hashable, _Simulated] = {}
 
-def _fallback(ledger: Ledger, machine_indices: Mapping[str, int], named: Mapping[str, Sequence[str]]) -> list[Replica]:
-    index = ledger.problem.fleet.workload_index
-    pairs = ((name, machine) for name, machines in named.items() for machine in machines)
-    return [
-        (index[name], machine_indices[machine], 0)
-        for name, machine in pairs
-        if name in index and machine in machine_indices
-    ]
+    def domains(self) -> dict[str, list[int]]:
+        """Return the machines that are on, by domain. Raise InputError if one lacks the key."""
+        ledger, key = self._ledger, self._key
+        keys = set(_BUILT_IN_KEYS)
+        found: dict[str | None, list[int]] = defaultdict(list)
+        for machine in np.flatnonzero(ledger.on).tolist():
+            candidate = ledger.problem.candidates[ledger.candidates[machine]]
+            found[self._names[machine] if key == "machine" else candidate.domain(key)].append(machine)
+            keys.update(candidate.labels)
+        if lacking := found.pop(None, None):
+            names = listed([self._names[machine] for machine in lacking])
+            hint = "" if found else did_you_mean(key, keys - {key})
+            raise InputError(f"a drill needs a {key!r} on every machine, but it is missing from {names}{hint}")
+        return {str(domain): machines for domain, machines in found.items()}
+
+    def _fallback(self, domain: str) -> list[Replica]:
+        """Return the replacements that the plan gives for a loss."""
+        workload_index = self._ledger.problem.fleet.workload_index
+        return [
+            (workload_index[workload], self._machine_index[machine], 0)
+            for workload, machines in self._fallbacks.get(domain, {}).items()
+            for machine in machines
+            if workload in workload_index and machine in self._machine_index
+        ]
+
+    def lose(self, domain: str, machines: Sequence[int]) -> Loss | None:
+        """Return what the loss of a domain does, or None if time ran out."""
+        names = tuple(self._names[machine] for machine in machines)
+        form = self._symmetry.of(machines)
+        if twin := self.simulated.get(form.signature):
+            pairs = zip(form.machines, twin.machines, strict=True)
+            swap = {self._names[own]: self._names[twins] for own, twins in pairs}
+            return _mirrored(twin.loss, domain, names, swap)
+        outage = Outage(self._ledger, self._names, self._keep_going)
+        with losing(self._ledger, machines) as lost:
+            aftermath = outage.absorb(lost, known=self._fallback(domain))
+        if not self._keep_going():
+            return None
+        loss = Loss.model_validate(dict(aftermath, machines=names, domain=domain))
+        self.simulated[form.signature] = _Simulated(loss, form.machines)
+        return loss
 
 
 def _mirrored(twin: Loss, domain: str, machines: tuple[str, ...], swap: Mapping[str, str]) -> Loss:
@@ -73,58 +99,60 @@ def _mirrored(twin: Loss, domain: str, machines: tuple[str, ...], swap: Mapping[
     return twin.model_copy(update={"domain": domain, "machines": machines, "same_as": twin.domain, "effects": effects})
 
 
-def drill(
-    fleet: Fleet,
-    lose: str = "machine",
-    *,
-    plan: Plan | None = None,
-    time_limit: float | None = None,
-    started: float | None = None,
-) -> Drill:
-    """Try every single loss of a domain of `lose`, on what is running or on a plan's end state.
+def _check_subject(fleet: Fleet, plan: Plan | None) -> None:
+    """Raise InputError unless there is a placement to drill."""
+    if plan is None:
+        if not any(workload.running for workload in fleet.workloads):
+            raise InputError("nothing is running, so there is nothing to lose; drill a plan of this fleet with --plan")
+        return
+    if not plan.succeeded:
+        raise InputError(f"the plan's status is {plan.status}, so it has no end state to drill")
+    for violation in verify(fleet, plan.model_copy(update={"waves": None})):
+        # A plan that falls short of `survive` is just what a drill is for.
+        if violation.rule != "survive":
+            raise InputError(f"the plan does not fit this fleet: {violation.message}")
 
-    Nothing is bought, and no surviving replica moves. The time limit or Ctrl-C leaves the other losses `untried`.
+
+def _deadline(options: SearchOptions) -> float:
+    if options.time_limit is None:
+        return math.inf
+    if options.time_limit <= 0:
+        raise InputError(f"time_limit should be a number above 0, not {options.time_limit}")
+    began = time.monotonic() if options.started is None else options.started
+    return began + options.time_limit * (1 - _RESERVE)
+
+
+def drill(fleet: Fleet, lose: str = "machine", *, plan: Plan | None = None, **keywords: Unpack[TimeKeywords]) -> Drill:
+    """Try the loss of each domain in turn. Nothing is bought, and no surviving replica moves.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        lose: What makes a domain: "machine", "zone", "region", "provider" or a label's key.
+        plan: A plan whose end state is drilled, in place of what runs.
+        **keywords: `time_limit`, which is none by default, and `started`. The limit or Ctrl-C leaves the other losses
+            `untried`.
     """
-    if time_limit is not None and not 0 < time_limit < math.inf:
-        raise InputError(f"time_limit should be a number above 0, not {time_limit}")
-    began = time.monotonic() if started is None else started
-    deadline = math.inf if time_limit is None else began + time_limit * (1 - _RESERVE)
-    if plan is not None:
-        _check_plan(fleet, plan)
-    elif not any(workload.running for workload in fleet.workloads):
-        raise InputError("nothing is running, so there is nothing to lose; drill a plan of this fleet with --plan")
-    ledger, names = standing(fleet, plan)
-    domains, likeness = _domains(ledger, names, lose), Symmetry(ledger, lose)
-    fallbacks = (plan.fallbacks if plan else None) or {}
-    machine_of = {name: machine for machine, name in enumerate(names)}
-    solved: dict[Hashable, tuple[Loss, list[int]]] = {}
-    losses: list[Loss] = []
+    deadline = _deadline(SearchOptions.from_keywords(keywords, TimeKeywords))
+    _check_subject(fleet, plan)
 
     def in_time() -> bool:
         return time.monotonic() < deadline
 
+    driller = _Driller(fleet, plan, lose, in_time)
+    domains = driller.domains()
+    losses: list[Loss] = []
     with suppress(KeyboardInterrupt):
-        for domain, machine_indices in domains.items():
-            (portrait, order), machines = (
-                likeness.of(machine_indices),
-                tuple(names[machine] for machine in machine_indices),
-            )
-            if portrait in solved:
-                twin, its_order = solved[portrait]
-                swap = {names[own]: names[its] for own, its in zip(order, its_order, strict=True)}
-                losses.append(_mirrored(twin, domain, machines, swap))
-                continue
-            outage = Outage(ledger, names, in_time)
-            with without(ledger, machine_indices) as lost:
-                aftermath = outage.absorb(lost, known=_fallback(ledger, machine_of, fallbacks.get(domain, {})))
-                outage.undo()
-            if not in_time():
+        for domain, machines in domains.items():
+            loss = driller.lose(domain, machines)
+            if loss is None:
                 break
-            losses.append(Loss.model_validate(dict(aftermath, machines=machines, domain=domain)))
-            solved[portrait] = losses[-1], order
+            losses.append(loss)
     untried = tuple(domains)[len(losses) :]
-    survived = not untried and all(loss.survived for loss in losses)
-    interrupted = bool(untried) and in_time()
     return Drill(
-        lose=lose, survived=survived, solved=len(solved), losses=tuple(losses), untried=untried, interrupted=interrupted
+        lose=lose,
+        survived=not untried and all(loss.survived for loss in losses),
+        solved=len(driller.simulated),
+        losses=tuple(losses),
+        untried=untried,
+        interrupted=bool(untried) and in_time(),
     )

@@ -4,69 +4,67 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from fleetplan.problem.layout import Layout, Replica
+from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.eviction import free_up
 from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.placement.ordering import is_partner, typical_room
 from fleetplan.problem.primitives import Devices, Ints, Resource
 from fleetplan.problem.problem import OPEN, Problem
-from fleetplan.solve.survive.refill import KeepGoing, shapes
+from fleetplan.solve.survive.replacement import KeepGoing
 
 # How many machines are tried for one replacement, those nearest to having room first.
 _MOST_MACHINES = 30
 
 
 class _Clearing:
+    """Greedy eviction: the residents of a machine that nearly has room go, by worst fit, to other machines."""
+
     def __init__(self, problem: Problem, layout: Layout, cleared: set[int]) -> None:
-        self.ledger, self._problem, self._cleared = Ledger(problem, layout), problem, cleared
-        self._shapes = shapes(problem)
-        self._fixed = problem.is_daemon | problem.pinned | self._shapes.partner
-        self._fixed[list(problem.survival.quorums if problem.survival else ())] = True
+        self.ledger = Ledger(problem, layout)
+        self._problem = problem
+        self._cleared = cleared
+        self._unit = typical_room(problem)
+        self._stays = problem.is_daemon | problem.pinned | is_partner(problem)
+        self._stays[list(problem.survival.quorums if problem.survival else ())] = True
         self._headroom = (problem.capacity - problem.room)[layout.candidates]
 
-    def _deficit(self, workload: int) -> Ints:
-        deficit: Ints = (self._problem.demand[workload] - self.ledger.free - self._headroom).clip(0)
-        return deficit
+    def _shortfall(self, workload: int) -> Ints:
+        """Return what each machine lacks for a replacement, which may use the headroom."""
+        shortfall: Ints = (self._problem.demand[workload] - self.ledger.free - self._headroom).clip(0)
+        return shortfall
 
-    def _blocked(self, workload: int, machine: int) -> bool:
-        """Tell whether more than a lack of room keeps a replacement off this machine."""
+    def _lacks_only_room(self, workload: int, machine: int) -> bool:
         self.ledger.end_state = False
-        blocked = not all(isinstance(each, Resource | Devices) for each in self.ledger.blockers(workload, machine))
+        blockers = list(self.ledger.blockers(workload, machine))
         self.ledger.end_state = True
-        return blocked
+        return all(isinstance(blocker, Resource | Devices) for blocker in blockers)
 
-    def _roomiest(self, _: int, machines: Ints) -> Iterable[int]:
-        order = np.argsort(-(self.ledger.free[machines] * self._shapes.scale).min(axis=1), kind="stable")
-        return (machine for machine in machines[order].tolist() if machine not in self._cleared)
+    def _roomiest_first(self, _: int, machines: Ints) -> Iterable[int]:
+        room = (self.ledger.free[machines] / self._unit).min(axis=1)
+        ordered = machines[np.argsort(-room, kind="stable")].tolist()
+        return (machine for machine in ordered if machine not in self._cleared)
 
-    def _clear(self, workload: int, machine: int) -> bool:
-        ledger, demand, scale = self.ledger, self._problem.demand, self._shapes.scale
-        fit = FirstFit(ledger, arrange=self._roomiest, vetoes=lambda _, other: other == machine)
-        guests = [each for each in ledger.replicas_on(machine) if not self._fixed[each[0]] and each[0] != workload]
-        moved: list[Replica] = []
-        while guests and (deficit := self._deficit(workload)[machine]).any():
-            # The one that frees most of what is missing, and then the smallest.
-            guest = min(guests, key=lambda g: ((deficit - demand[g[0]]).clip(0) @ scale, self._shapes.bulk[g[0]]))
-            guests.remove(guest)
-            ledger.remove(*guest)
-            if fit.place_one(guest[0]):
-                moved.append(guest)
-            else:
-                ledger.add(*guest)
-        if not self._deficit(workload)[machine].any():
-            return True
-        fit.undo()
-        for guest in moved:
-            ledger.add(*guest)
-        return False
+    def _clear(self, workload: int, machine: int, shortfall: Ints) -> bool:
+        fit = FirstFit(self.ledger, arrange=self._roomiest_first, vetoes=lambda _, other: other == machine)
+        residents = [
+            (guest, machine, devices)
+            for guest, _, devices in self.ledger.replicas_on(machine)
+            if guest != workload and not self._stays[guest]
+        ]
+        return free_up(fit, residents, shortfall)
 
     def open_one(self, workload: int, lost: Collection[int]) -> bool:
+        """Make room for one replacement on a machine outside `lost`. Return whether that was done."""
         ledger, problem = self.ledger, self._problem
-        deficit = self._deficit(workload) @ self._shapes.scale
-        hopeful = ledger.on & (deficit > 0) & (problem.access[problem.profile[workload], ledger.candidates] == OPEN)
+        shortfall = self._shortfall(workload)
+        distance = (shortfall / self._unit).sum(axis=1)
+        hopeful = ledger.on & (distance > 0) & (problem.access[problem.profile[workload], ledger.candidates] == OPEN)
         hopeful[list(lost)] = False
         machines = np.flatnonzero(hopeful)
-        for machine in machines[np.argsort(deficit[machines], kind="stable")][:_MOST_MACHINES].tolist():
-            if not self._blocked(workload, machine) and self._clear(workload, machine):
+        nearest = machines[np.argsort(distance[machines], kind="stable")][:_MOST_MACHINES]
+        for machine in nearest.tolist():
+            if self._lacks_only_room(workload, machine) and self._clear(workload, machine, shortfall[machine]):
                 self._cleared.add(machine)
                 return True
         return False
@@ -80,11 +78,18 @@ def clear_room(
     cleared: set[int],
     keep_going: KeepGoing,
 ) -> Layout | None:
-    """Open a machine outside `lost` to each missing replica, or to some. Return None if not one could be opened.
+    """Open a machine to each missing replacement, or to some. Return None if not one could be opened.
 
-    Nothing moves onto a machine in `cleared`, which gains the machines opened now. Bins keep their numbers.
+    Args:
+        problem: The rules.
+        layout: The placement before the loss. Its machines keep their numbers.
+        lost: The machines that the loss takes.
+        missing: By workload, the replacements that found no room.
+        cleared: The machines opened so far, onto which nothing moves. It gains those opened now.
+        keep_going: Turns false when time is up.
     """
-    clearing, opened = _Clearing(problem, layout, cleared), False
+    clearing = _Clearing(problem, layout, cleared)
+    opened = False
     for workload, count in missing.items():
         for _ in range(count):
             if not keep_going():

@@ -1,50 +1,63 @@
-"""A fallback for each loss of a layout, as `survive` asks."""
+"""A fallback for each loss of a layout: the certificate that it meets `survive`."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fleetplan.problem.layout import Layout, Replica
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.primitives import Survival
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.survive.domains import domains_on, without
-from fleetplan.solve.survive.refill import Want, refill, shapes
+from fleetplan.solve.survive.domains import domains_on, heaviest_first, losing
+from fleetplan.solve.survive.replacement import KeepGoing, Replacer, Target, replace_lost
 
 
-class Duty:
-    """What a survival rule asks of one ledger after a loss."""
+class Recovery:
+    """What a survival rule asks of one ledger after a loss.
 
-    def __init__(self, ledger: Ledger, rule: Survival) -> None:
-        self._ledger, self._replaced, self._quorums = ledger, set(rule.replaced), set(rule.quorums)
-        self._low: list[int] = ledger.problem.low.tolist()
+    Args:
+        ledger: The placement, under the rules that hold throughout.
+        rule: Says which workloads are replaced, and which keep a majority.
+        keep_going: Turns false when time is up.
+    """
 
-    def may_start(self, workload: int) -> bool:
+    def __init__(self, ledger: Ledger, rule: Survival, keep_going: KeepGoing) -> None:
+        self._ledger = ledger
+        self._replaced = set(rule.replaced)
+        self._quorums = set(rule.quorums)
+        self._keep_going = keep_going
+
+    def _may_start(self, workload: int) -> bool:
         resolved = self._ledger.problem.workloads[workload]
         return resolved.spec.on_failure == "replace" and self._ledger.totals[workload] < resolved.high
 
-    def wants(self, lost: Sequence[Replica]) -> list[Want]:
-        hit = dict.fromkeys(workload for workload, _, _ in lost if workload in self._replaced)
-        return [Want((), each, self._low[each]) for each in hit if self._ledger.totals[each] < self._low[each]]
-
     def keeps_quorums(self, lost: Sequence[Replica]) -> bool:
+        """Tell whether every quorum has a majority left, now that these replicas are off the ledger."""
         gone = Counter(workload for workload, _, _ in lost if workload in self._quorums)
         return all(self._ledger.totals[workload] > count for workload, count in gone.items())
 
+    def replace(self, lost: Sequence[Replica], known: Sequence[Replica]) -> tuple[Replacer, list[Target]]:
+        """Bring the workloads of the lost replicas back to their minimum, as `replace_lost` does."""
+        ledger = self._ledger
+        hit = dict.fromkeys(workload for workload, _, _ in lost if workload in self._replaced)
+        minimums = (Target(workload, ledger.minimum[workload]) for workload in hit)
+        targets = [target for target in minimums if target.missing(ledger)]
+        return replace_lost(ledger, targets, self._may_start, self._keep_going, known)
 
-def heaviest_first(ledger: Ledger, key: str) -> dict[str, list[int]]:
-    bulk = shapes(ledger.problem).bulk.tolist()
 
-    def load(machines: list[int]) -> float:
-        return float(sum(bulk[each] * count for machine in machines for each, count in ledger.guests[machine].items()))
-
-    return dict(sorted(domains_on(ledger, key).items(), key=lambda domain: -load(domain[1])))
+def _known_fallback(layout: Layout, domain: str) -> list[Replica]:
+    """Return what a layout has on record for a loss, less what is on machines that it no longer has."""
+    recorded = (layout.fallbacks or {}).get(domain, ())
+    return [(workload, machine, devices) for workload, machine, devices in recorded if machine < len(layout.candidates)]
 
 
-def with_fallbacks(problem: Problem, layout: Layout, keep_going: Callable[[], bool]) -> Layout | None:
-    """Return a valid layout with a fallback for every loss, or None if some loss has none that could be found.
+def with_fallbacks(problem: Problem, layout: Layout, keep_going: KeepGoing) -> Layout | None:
+    """Return a layout with a fallback for every loss, or None if one could not be found. None is no proof.
 
-    Any fallbacks that the layout already has are tried first, so they may be stale. None is no proof.
+    Args:
+        problem: The rules.
+        layout: A layout that keeps all but `survive`. Its own fallbacks are tried first, so they may be stale.
+        keep_going: Turns false when time is up.
     """
     rule = problem.survival
     if rule is None:
@@ -52,15 +65,14 @@ def with_fallbacks(problem: Problem, layout: Layout, keep_going: Callable[[], bo
     ledger = Ledger(problem, layout, end_state=False)
     if ledger.on.any() and not all(ledger.totals[workload] for workload in rule.quorums):
         return None
-    duty, fallbacks = Duty(ledger, rule), {}
+    recovery = Recovery(ledger, rule, keep_going)
+    fallbacks = {}
     for domain, machines in heaviest_first(ledger, rule.over).items():
-        known = [replica for replica in (layout.fallbacks or {}).get(domain, ()) if replica[1] < len(layout.candidates)]
-        with without(ledger, machines) as lost:
-            if not duty.keeps_quorums(lost):
+        with losing(ledger, machines) as lost:
+            if not recovery.keeps_quorums(lost):
                 return None
-            found, unmet = refill(ledger, duty.wants(lost), duty.may_start, keep_going, known)
+            replacer, unmet = recovery.replace(lost, _known_fallback(layout, domain))
             if unmet:
                 return None
-            fallbacks[domain] = list(found.placed)
-            found.undo()
+            fallbacks[domain] = list(replacer.placed)
     return replace(layout, fallbacks={domain: fallbacks[domain] for domain in domains_on(ledger, rule.over)})

@@ -1,12 +1,15 @@
-"""Proofs by counting that some loss cannot be survived, wherever the replicas are and whatever is bought."""
+"""N-1 infeasibility: proofs that some loss cannot be survived, wherever the replicas are and whatever is bought."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Bools, Floats, Source, Survival
+from fleetplan.problem.placement.caps import Cap, domain_caps
+from fleetplan.problem.primitives import Floats, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.solve.survive.quorums import SMALLEST_QUORUM
 from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 from fleetplan_models.quantities import show_amount
 from fleetplan_models.words import counted, listed
@@ -15,115 +18,147 @@ from fleetplan_models.words import counted, listed
 _MOST_SETS = 200
 # Sums are floats. A shortfall smaller than this share could be their rounding, and proves nothing.
 _MARGIN = 1e-9
+# How many replicas each domain could hold, and the cap that makes it so few, if one does.
+_Places = tuple[Floats, Source | None]
 
 
 class UnsurvivableLoss(NamedTuple):
-    # None where the loss of any domain that holds the workload is fatal.
+    """A proof of N-1 infeasibility.
+
+    Attributes:
+        domain: The domain whose loss is fatal; None where that is any domain that holds the workload.
+        workloads: The workloads that cannot all survive it.
+        source: The rule that `survive` cannot hold together with.
+        message: The argument, in a sentence.
+    """
+
     domain: str | None
-    # The workloads that cannot all survive it.
     workloads: tuple[int, ...]
-    # The rule that `survive` cannot hold together with.
     source: Source
     message: str
 
 
-class _Census:
-    def __init__(self, problem: Problem, rule: Survival) -> None:
-        self._problem, self._rule = problem, rule
-        self._supply = SurvivingCapacity(problem, rule)
+class _Shortage(NamedTuple):
+    """The domain whose loss leaves least, and what it leaves."""
 
-    def _reach(self, workload: int) -> Bools:
-        reach: Bools = self._problem.access[self._problem.profile[workload]] != BARRED
-        return reach
+    domain: str
+    left: int
+
+
+class _CountingProofs:
+    """Pigeonhole arguments: what is left outside the largest domain holds less than must be replaced."""
+
+    def __init__(self, problem: Problem, rule: Survival) -> None:
+        self._problem = problem
+        self._rule = rule
+        self._capacity = SurvivingCapacity(problem, rule)
 
     def _by_domain(self, amounts: Floats, needed: float) -> Floats:
-        each = np.minimum(amounts * self._supply.copies, needed)
-        return np.bincount(self._supply.domain_of, each, len(self._supply.names) + 1).astype(np.float64)
+        """Add up what each candidate gives. The last entry is for those that are not lost as a whole."""
+        capacity = self._capacity
+        given = np.minimum(amounts * capacity.copies, needed)
+        return np.bincount(capacity.domain_of, given, len(capacity.names) + 1).astype(np.float64)
 
-    def _worst(self, by_domain: Floats, needed: float) -> tuple[str, int] | None:
-        """Return the domain whose loss leaves least, and what it leaves, if that is too little."""
-        if not len(self._supply.names):
+    def _shortage(self, by_domain: Floats, needed: float) -> _Shortage | None:
+        if not len(self._capacity.names):
             return None
-        worst = int(by_domain[:-1].argmax())
-        left = np.delete(by_domain, worst).sum()
-        return (self._supply.names[worst], round(left)) if left < needed * (1 - _MARGIN) else None
+        largest = int(by_domain[:-1].argmax())
+        left = np.delete(by_domain, largest).sum()
+        if left >= needed * (1 - _MARGIN):
+            return None
+        return _Shortage(self._capacity.names[largest], round(left))
 
     def _slots(self, workload: int) -> Floats:
         """Return the most replicas that each candidate could hold, were it otherwise empty."""
-        asked = self._supply.demand[workload] > 0
-        most = int(self._problem.high[workload])
-        slots = (self._supply.room[:, asked] // self._supply.demand[workload, asked]).min(axis=1, initial=most)
-        return np.where(self._reach(workload), slots, 0.0)
+        problem = self._problem
+        demand = self._capacity.demand[workload]
+        asked = demand > 0
+        slots = (self._capacity.room[:, asked] // demand[asked]).min(axis=1, initial=int(problem.high[workload]))
+        return np.where(problem.access[problem.profile[workload]] != BARRED, slots, 0.0)
+
+    def _domains_open_to(self, workload: int) -> float:
+        machines = np.where(self._slots(workload) > 0, self._capacity.copies, 0.0)
+        if self._rule.over == "machine":
+            return float(machines.sum())
+        return len(np.unique(self._capacity.domain_of[machines > 0]))
 
     def quorums(self) -> Iterator[UnsurvivableLoss]:
-        over = self._rule.over
+        """Yield the quorums that have too few members, or too few domains, to keep a majority."""
         for workload in self._rule.quorums:
             resolved = self._problem.workloads[workload]
-            candidates = (self._slots(workload) > 0) * self._supply.copies
-            domains = candidates.sum() if over == "machine" else len(np.unique(self._supply.domain_of[candidates > 0]))
-            if domains and resolved.high < 3:
-                reason = f"it has at most {counted(resolved.high, 'replica')}, and needs 3"
-            elif 0 < domains < 3:
-                reason = f"it can run in only {domains:.0f}, and needs 3"
+            domains = self._domains_open_to(workload)
+            if domains and resolved.high < SMALLEST_QUORUM:
+                reason = f"it has at most {counted(resolved.high, 'replica')}"
+            elif 0 < domains < SMALLEST_QUORUM:
+                reason = f"it can run in only {domains:.0f}"
             else:
                 continue
-            message = f"the quorum {resolved.name} cannot keep a majority when a {over} is lost: {reason}"
+            message = (
+                f"the quorum {resolved.name} cannot keep a majority when a {self._rule.over} is lost: "
+                f"{reason}, and needs {SMALLEST_QUORUM}"
+            )
             yield UnsurvivableLoss(None, (workload,), Source.of("replicas", resolved, "quorum"), message)
 
+    def _places(self, workload: int, machine_cap: Cap | None, domain_cap: Cap | None) -> Iterator[_Places]:
+        """Yield a workload's places by domain: by room alone, and then under each cap in turn."""
+        low = int(self._problem.low[workload])
+        slots = self._slots(workload)
+        by_domain = self._by_domain(slots, low)
+        yield by_domain, None
+        if machine_cap:
+            by_domain = self._by_domain(np.minimum(slots, machine_cap.replicas), low)
+            yield by_domain, machine_cap.source
+        if domain_cap:
+            yield np.append(np.minimum(by_domain[:-1], domain_cap.replicas), by_domain[-1]), domain_cap.source
+
+    def _too_few_places(
+        self, workload: int, machine_cap: Cap | None, domain_cap: Cap | None
+    ) -> Iterator[UnsurvivableLoss]:
+        resolved = self._problem.workloads[workload]
+        low = int(self._problem.low[workload])
+        for by_domain, source in self._places(workload, machine_cap, domain_cap):
+            if shortage := self._shortage(by_domain, low):
+                under = f" under {source.rule}" if source else ""
+                message = (
+                    f"after losing {self._rule.over} {shortage.domain}, the machines that could run {resolved.name} "
+                    f"hold at most {shortage.left} of its {counted(low, 'replica')}{under}"
+                )
+                yield UnsurvivableLoss(shortage.domain, (workload,), source or Source.of("replicas", resolved), message)
+
     def single_workloads(self) -> Iterator[UnsurvivableLoss]:
-        problem, over, seen = self._problem, self._rule.over, set()
-        caps: dict[tuple[int, str | None], tuple[int, Source]] = {}
-        for limit in (row.rule for row in problem.tallies.limits if row.rule.over in ("machine", over)):
-            for member, weight in zip(limit.members, limit.weights or [1] * len(limit.members), strict=True):
-                if limit.guard in (None, member) and weight:
-                    cap = limit.ceiling // weight, limit.source
-                    caps[member, limit.over] = min(cap, caps.get((member, limit.over), cap))
+        """Yield the workloads that some loss leaves too few places, even with the fleet to themselves."""
+        problem = self._problem
+        by_machine = domain_caps(problem, "machine")
+        by_domain = domain_caps(problem, self._rule.over)
+        seen = set()
         for workload in self._rule.replaced:
-            low, resolved = int(problem.low[workload]), problem.workloads[workload]
-            none = low, Source.of("replicas", resolved)
-            per_machine, per_domain = caps.get((workload, "machine"), none), caps.get((workload, over), none)
-            shape = (
-                problem.profile[workload],
-                self._supply.demand[workload].tobytes(),
-                low,
-                per_machine[0],
-                per_domain[0],
-            )
-            if shape in seen:
-                continue
-            seen.add(shape)
-            slots = self._slots(workload)
-            counts = self._by_domain(np.minimum(slots, per_machine[0]), low)
-            capped = np.append(np.minimum(counts[:-1], per_domain[0]), counts[-1])
-            steps = (self._by_domain(slots, low), none[1]), (counts, per_machine[1]), (capped, per_domain[1])
-            for by_domain, source in steps:
-                if worst := self._worst(by_domain, low):
-                    under = "" if source is none[1] else f" under {source.rule}"
-                    message = (
-                        f"after losing {over} {worst[0]}, the machines that could run {resolved.name} "
-                        f"hold at most {worst[1]} of its {counted(low, 'replica')}{under}"
-                    )
-                    yield UnsurvivableLoss(worst[0], (workload,), source, message)
-                    break
+            caps = by_machine.get(workload), by_domain.get(workload)
+            counts = problem.low[workload], *(cap and cap.replicas for cap in caps)
+            shape = problem.profile[workload], self._capacity.demand[workload].tobytes(), counts
+            if shape not in seen:
+                seen.add(shape)
+                yield from self._too_few_places(workload, *caps)
 
     def shared_room(self) -> Iterator[UnsurvivableLoss]:
-        for demand in self._supply.demands(_MOST_SETS):
-            if worst := self._worst(self._by_domain(demand.room, demand.amount), demand.amount):
+        """Yield the sets of workloads that some loss leaves too little of a resource."""
+        for demand in self._capacity.demands(_MOST_SETS):
+            if shortage := self._shortage(self._by_domain(demand.room, demand.amount), demand.amount):
                 users = demand.workloads.tolist()
+                names = listed(self._problem.workloads[workload].name for workload in users)
+                needed = show_amount(demand.resource, round(demand.amount))
                 message = (
-                    f"after losing {self._rule.over} {worst[0]}, {show_amount(demand.resource, round(demand.amount))} "
-                    f"is needed by {listed(self._problem.workloads[each].name for each in users)}, and all the "
-                    f"machines that could run them have {show_amount(demand.resource, worst[1])}"
+                    f"after losing {self._rule.over} {shortage.domain}, {needed} is needed by {names}, and all the "
+                    f"machines that could run them have {show_amount(demand.resource, shortage.left)}"
                 )
-                yield UnsurvivableLoss(worst[0], tuple(users), demand.source, message)
+                yield UnsurvivableLoss(shortage.domain, tuple(users), demand.source, message)
 
 
 def unsurvivable_loss(problem: Problem) -> UnsurvivableLoss | None:
-    """Return a proof that no layout meets the problem's survival rule. None proves nothing."""
+    """Return a proof that no layout meets the survival rule of `problem`. None proves nothing."""
     rule = problem.survival
     if rule is None:
         return None
-    census = _Census(problem, rule)
+    proofs = _CountingProofs(problem, rule)
     # With nothing on there is no loss, so a quorum proves nothing unless something must run.
-    proofs = (census.quorums() if problem.low.any() else (), census.single_workloads(), census.shared_room())
-    return next((doom for found in proofs for doom in found), None)
+    quorums = proofs.quorums() if problem.low.any() else ()
+    return next(chain(quorums, proofs.single_workloads(), proofs.shared_room()), None)

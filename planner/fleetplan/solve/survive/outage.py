@@ -1,28 +1,36 @@
 """A running fleet that takes failures as a scheduler would: it drops, gives up on or replaces each replica."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.layout import Replica
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.survive.no_room import why_no_room
-from fleetplan.solve.survive.refill import KeepGoing, Want, refill
+from fleetplan.solve.survive.no_room import Reason, why_no_room
+from fleetplan.solve.survive.replacement import KeepGoing, Target, replace_lost
 from fleetplan_models.drill import Aftermath, Effect, Fate
 from fleetplan_models.words import counted
 
 DEFAULT_RESTARTS_PER_HOUR = 6
 _HOUR = 3600
-# When one replica was replaced, in seconds.
-History = tuple[int, ...]
+# The moments at which one replica was replaced, in seconds.
+Restarts = tuple[int, ...]
+# Every workload regains its minimum before any regains its former count.
+_TO_MINIMUM, _TO_FORMER_COUNT = range(2)
+_DROPPED = Reason("on_failure", 'on_failure = "drop", so it is not replaced')
+_NOT_WANTED = Reason("replicas", "it is declared with no replicas")
 
 
 def restart_ceiling(problem: Problem, workload: int) -> int:
-    fleet, spec = problem.fleet.spec, problem.workloads[workload].spec
-    layers = (spec, fleet.services.get(spec.service or ""), fleet.policy)
-    given = (layer.max_restarts_per_hour for layer in layers if layer is not None)
-    return next((ceiling for ceiling in given if ceiling is not None), DEFAULT_RESTARTS_PER_HOUR)
+    """Return how often in an hour a replica is restarted: by its workload, else its service, else the policy."""
+    fleet = problem.fleet.spec
+    spec = problem.workloads[workload].spec
+    for layer in (spec, fleet.services.get(spec.service or ""), fleet.policy):
+        if layer is not None and layer.max_restarts_per_hour is not None:
+            return layer.max_restarts_per_hour
+    return DEFAULT_RESTARTS_PER_HOUR
 
 
 @per_object
@@ -34,101 +42,135 @@ def _members(problem: Problem) -> dict[str | None, list[int]]:
 
 
 class Outage:
-    """The caller takes replicas off the ledger and passes them to `absorb`. `names` has each machine's name."""
+    """A discrete-event simulation of a supervisor. The caller takes replicas off the ledger, and calls `absorb`.
+
+    Args:
+        ledger: The placement, under the rules that hold throughout.
+        names: Each machine's name.
+        keep_going: Turns false when time is up.
+
+    Attributes:
+        ended: The workloads of the services that have ended.
+    """
 
     def __init__(self, ledger: Ledger, names: Sequence[str], keep_going: KeepGoing) -> None:
-        self._ledger, self._problem, self._names, self._keep_going = ledger, ledger.problem, names, keep_going
+        self.ended: set[int] = set()
+        self._ledger = ledger
+        self._problem = ledger.problem
+        self._workloads = ledger.problem.workloads
+        self._names = names
+        self._keep_going = keep_going
         # Each workload's count before any failure, from when it is first hit.
         self._sizes: dict[int, int] = {}
-        # Of the replacements that run, by workload and machine; and of the replicas that wait for room.
-        self._histories: dict[tuple[int, int], list[History]] = defaultdict(list)
-        self._waiting: dict[int, list[History]] = defaultdict(list)
-        # The rule and the cause, for each workload with a replica that will not come back.
-        self._abandoned: dict[int, tuple[str, str]] = {}
-        self.ended: set[int] = set()
-        self._started: list[Replica] = []
-        self._stopped: list[Replica] = []
-
-    def undo(self) -> None:
-        """Take back what one `absorb` did to the ledger."""
-        for replica in self._started:
-            self._ledger.remove(*replica)
-        for replica in self._stopped:
-            self._ledger.add(*replica)
+        # The restarts of each replacement that runs, by workload and machine; and of each that waits for room.
+        self._restarts: dict[tuple[int, int], list[Restarts]] = defaultdict(list)
+        self._waiting: dict[int, list[Restarts]] = defaultdict(list)
+        # The workloads with a replica that will not come back.
+        self._abandoned: dict[int, Reason] = {}
 
     def restarted_on(self, workload: int, machine: int) -> bool:
-        return bool(self._histories.get((workload, machine)))
+        """Tell whether a replica of this workload on this machine is a replacement."""
+        return bool(self._restarts.get((workload, machine)))
 
-    def _judge(self, workload: int, machine: int, now: int) -> None:
-        histories, ceiling = self._histories[workload, machine], restart_ceiling(self._problem, workload)
-        recent = tuple(time for time in (histories.pop() if histories else ()) if now - time < _HOUR)
-        if self._problem.workloads[workload].spec.on_failure == "drop":
-            self._abandoned[workload] = "on_failure", 'on_failure = "drop", so it is not replaced'
+    def _queue_or_abandon(self, workload: int, machine: int, now: int) -> None:
+        earlier = self._restarts[workload, machine]
+        restarts = earlier.pop() if earlier else ()
+        recent = tuple(time for time in restarts if now - time < _HOUR)
+        ceiling = restart_ceiling(self._problem, workload)
+        if self._workloads[workload].spec.on_failure == "drop":
+            self._abandoned[workload] = _DROPPED
         elif len(recent) >= ceiling:
             cause = f"it has used its {counted(ceiling, 'restart')} an hour, so it is given up"
-            self._abandoned[workload] = "max_restarts_per_hour", cause
+            self._abandoned[workload] = Reason("max_restarts_per_hour", cause)
         else:
             self._waiting[workload].append(recent)
 
-    def _end_services(self, hit: Sequence[int], before: dict[int, int]) -> list[str]:
-        """Stop each service that has lost an essential workload for good."""
-        ledger, workloads = self._ledger, self._problem.workloads
-        gone = [each for each in hit if not ledger.totals[each] and not self._waiting.get(each)]
-        fatal = {workloads[each].spec.service: each for each in reversed(gone) if workloads[each].spec.essential}
-        fatal.pop(None, None)
-        for service, culprit in fatal.items():
-            for member in _members(self._problem)[service]:
-                self.ended.add(member)
-                waited = self._waiting.pop(member, None)
-                if member in gone or not (ledger.totals[member] or waited):
-                    continue
-                before.setdefault(member, ledger.totals[member])
-                cause = f"its service {service} ends with {workloads[culprit].name}, which is essential"
-                self._abandoned[member] = "essential", cause
-                for machine in list(ledger.machines_of[member]):
-                    for replica in (each for each in ledger.replicas_on(machine) if each[0] == member):
-                        ledger.remove(*replica)
-                        self._stopped.append(replica)
-        return sorted(map(str, fatal))
+    def _is_gone(self, workload: int) -> bool:
+        return not self._ledger.totals[workload] and not self._waiting.get(workload)
 
-    def _tier(self, workload: int) -> tuple[int, bool]:
-        spec = self._problem.workloads[workload].spec
+    def _ending_services(self, hit: Iterable[int]) -> dict[str, int]:
+        """Return the services that have lost an essential workload for good, each with the first such workload."""
+        culprits: dict[str, int] = {}
+        for workload in filter(self._is_gone, hit):
+            spec = self._workloads[workload].spec
+            if spec.essential and spec.service is not None:
+                culprits.setdefault(spec.service, workload)
+        return culprits
+
+    def _end_service(self, service: str, culprit: int) -> dict[int, int]:
+        """Stop all that is left of a service. Return how many replicas each workload that this hits had."""
+        ledger = self._ledger
+        cause = f"its service {service} ends with {self._workloads[culprit].name}, which is essential"
+        stopped = {}
+        for member in _members(self._problem)[service]:
+            if not self._is_gone(member):
+                stopped[member] = ledger.totals[member]
+                self._abandoned[member] = Reason("essential", cause)
+            self.ended.add(member)
+            self._waiting.pop(member, None)
+            for machine in list(ledger.machines_of[member]):
+                for replica in ledger.replicas_of(member, machine):
+                    ledger.remove(*replica)
+        return stopped
+
+    def _urgency(self, workload: int) -> tuple[int, bool]:
+        """Return a key that sorts the highest priority first, and at each priority what is essential."""
+        spec = self._workloads[workload].spec
         return -spec.priority, not spec.essential
 
-    def _replace(self, now: int, known: Sequence[Replica]) -> None:
-        """Bring each waiting workload to its minimum, the higher priorities first, and then to its former count."""
-        totals, workloads = self._ledger.totals, self._problem.workloads
-        goals = {each: min(totals[each] + len(waits), workloads[each].high) for each, waits in self._waiting.items()}
-        wants = [
-            Want((level, *self._tier(each)), each, count)
-            for each, goal in goals.items()
-            for level, count in enumerate(dict.fromkeys((min(workloads[each].low, goal), goal)))
-            if count > totals[each]
-        ]
+    def _targets(self, former: Mapping[int, int]) -> list[Target]:
+        targets = []
+        for workload, count in former.items():
+            minimum = min(self._workloads[workload].low, count)
+            targets.append(Target(workload, minimum, (_TO_MINIMUM, *self._urgency(workload))))
+            if count > minimum:
+                targets.append(Target(workload, count, (_TO_FORMER_COUNT, *self._urgency(workload))))
+        return [target for target in targets if target.missing(self._ledger)]
 
-        def may_start(workload: int) -> bool:
-            # A partner may go past its former count, if it is one that is replaced at all.
-            free = workloads[workload].spec.on_failure == "replace" and workload not in self._abandoned
-            most = workloads[workload].high if free and workload not in self.ended else goals.get(workload, 0)
-            return totals[workload] < most
+    def _may_start(self, former: Mapping[int, int], workload: int) -> bool:
+        """A partner may go past its former count, if it is one that is replaced at all."""
+        resolved = self._workloads[workload]
+        given_up = workload in self._abandoned or workload in self.ended
+        replaced = resolved.spec.on_failure == "replace" and not given_up
+        most = resolved.high if replaced else former.get(workload, 0)
+        return self._ledger.totals[workload] < most
 
-        self._started = refill(self._ledger, wants, may_start, self._keep_going, known)[0].placed
-        for workload, machine, _ in self._started:
+    def _replace(self, now: int, known: Sequence[Replica]) -> dict[int, list[int]]:
+        """Start what waits. Return the machines of the replacements, by workload."""
+        totals = self._ledger.totals
+        former = {
+            workload: min(totals[workload] + len(waits), self._workloads[workload].high)
+            for workload, waits in self._waiting.items()
+        }
+        may_start = partial(self._may_start, former)
+        replacer, _ = replace_lost(self._ledger, self._targets(former), may_start, self._keep_going, known)
+        started = defaultdict(list)
+        for workload, machine, _ in replacer.placed:
             waits = self._waiting[workload]
-            self._histories[workload, machine].append((*(waits.pop(0) if waits else ()), now))
+            restarts = waits.pop(0) if waits else ()
+            self._restarts[workload, machine].append((*restarts, now))
+            started[workload].append(machine)
         for workload, waits in list(self._waiting.items()):
-            if not waits or totals[workload] >= workloads[workload].high:
+            if not waits or totals[workload] >= self._workloads[workload].high:
                 del self._waiting[workload]
+        return started
+
+    def _fate(self, workload: int, before: int) -> Fate:
+        after = self._ledger.totals[workload]
+        if not after:
+            return "lost"
+        whole = min(self._sizes.get(workload, before), self._workloads[workload].high)
+        return "replaced" if after >= whole else "degraded"
+
+    def _reason(self, workload: int) -> Reason:
+        if workload in self._waiting:
+            return why_no_room(self._ledger, workload)
+        return self._abandoned.get(workload, _NOT_WANTED)
 
     def _effect(self, workload: int, before: int, failed: int, machines: Sequence[int]) -> Effect:
-        resolved, after = self._problem.workloads[workload], self._ledger.totals[workload]
-        whole = after >= min(self._sizes.get(workload, before), resolved.high)
-        fate: Fate = "lost" if not after else "replaced" if whole else "degraded"
-        rule = cause = None
-        if fate != "replaced" and workload in self._waiting:
-            rule, cause = why_no_room(self._ledger, workload)
-        elif fate != "replaced":
-            rule, cause = self._abandoned.get(workload, ("replicas", "it is declared with no replicas"))
+        resolved = self._workloads[workload]
+        fate = self._fate(workload, before)
+        rule, cause = (None, None) if fate == "replaced" else self._reason(workload)
         return Effect(
             workload=resolved.name,
             service=resolved.spec.service,
@@ -136,41 +178,49 @@ class Outage:
             fate=fate,
             before=before,
             failed=failed,
-            after=after,
+            after=self._ledger.totals[workload],
             machines=tuple(self._names[machine] for machine in sorted(machines)),
             rule=rule,
             cause=cause,
         )
 
+    def _has_lost_majority(self, workload: int) -> bool:
+        return self._workloads[workload].spec.quorum and 2 * self._ledger.totals[workload] <= self._sizes[workload]
+
     def _falls_short(self, workload: int) -> bool:
-        resolved, after = self._problem.workloads[workload], self._ledger.totals[workload]
-        least = min(resolved.low, self._sizes.get(workload, 0))
-        return after < (least if resolved.spec.on_failure == "replace" else 1) and resolved.high > 0
+        resolved = self._workloads[workload]
+        least = min(resolved.low, self._sizes.get(workload, 0)) if resolved.spec.on_failure == "replace" else 1
+        return resolved.high > 0 and self._ledger.totals[workload] < least
 
     def absorb(self, lost: Sequence[Replica], now: int = 0, known: Sequence[Replica] = ()) -> Aftermath:
-        """Deal with the replicas just taken off the ledger, and with those that still wait. Try `known` first."""
-        totals, workloads = self._ledger.totals, self._problem.workloads
-        lost = [replica for replica in lost if not workloads[replica[0]].daemon]
+        """Deal with a failure, and with the replicas that still wait from earlier ones.
+
+        Args:
+            lost: The replicas just taken off the ledger.
+            now: The time, in seconds.
+            known: Replacements to try first.
+        """
+        totals, workloads = self._ledger.totals, self._workloads
+        lost = [(workload, machine, devices) for workload, machine, devices in lost if not workloads[workload].daemon]
         failed = Counter(workload for workload, _, _ in lost)
-        before = {each: totals[each] + failed[each] for each in (*failed, *self._waiting)}
-        for workload, count in before.items():
-            self._sizes.setdefault(workload, count)
-        fallen = [each for each in failed if workloads[each].spec.quorum and 2 * totals[each] <= self._sizes[each]]
+        before = {workload: totals[workload] + failed[workload] for workload in (*failed, *self._waiting)}
+        self._sizes = before | self._sizes
+        fallen = sorted(filter(self._has_lost_majority, failed))
+
         for workload, machine, _ in lost:
-            self._judge(workload, machine, now)
-        ended = self._end_services(list(failed), before)
-        self._replace(now, known)
-        homes = defaultdict(list)
-        for workload, machine, _ in self._started:
-            homes[workload].append(machine)
-        before = {each: totals[each] - len(machines) for each, machines in homes.items()} | before
+            self._queue_or_abandon(workload, machine, now)
+        ended = self._ending_services(failed)
+        for service, culprit in ended.items():
+            before = self._end_service(service, culprit) | before
+        started = self._replace(now, known)
+        for workload, machines in started.items():
+            before.setdefault(workload, totals[workload] - len(machines))
+
         harmed = (*fallen, *filter(self._falls_short, before))
+        shown = sorted(before, key=lambda workload: (self._urgency(workload), workload))
         return Aftermath(
-            survived=not ended and not any(workloads[each].spec.essential for each in harmed),
-            effects=tuple(
-                self._effect(each, before[each], failed[each], homes[each])
-                for each in sorted(before, key=lambda each: (self._tier(each), each))
-            ),
-            quorums_fallen=tuple(workloads[each].name for each in sorted(fallen)),
-            services_ended=tuple(ended),
+            survived=not ended and not any(workloads[workload].spec.essential for workload in harmed),
+            effects=tuple(self._effect(each, before[each], failed[each], started.get(each, ())) for each in shown),
+            quorums_fallen=tuple(workloads[workload].name for workload in fallen),
+            services_ended=tuple(sorted(ended)),
         )

@@ -2,73 +2,98 @@
 
 from collections import Counter
 
+import numpy as np
+
 from fleetplan.problem.layout import Layout, Replica
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Survival
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.survive.refill import KeepGoing
+from fleetplan.solve.survive.replacement import KeepGoing
+
+# The fewest members, and the fewest domains, with which a quorum can lose one and keep a majority.
+SMALLEST_QUORUM = 3
+_Domain = str | int | None
 
 
-class _Spreader:
+class _QuorumRepair:
+    """Greedy repair: grow a quorum within its range where that is enough, or else move from its fullest domain."""
+
     def __init__(self, ledger: Ledger, over: str, workload: int) -> None:
-        self._ledger, self._over, self._workload = ledger, over, workload
+        self._ledger = ledger
+        self._over = over
+        self._workload = workload
 
-    def _domain(self, machine: int) -> str | int | None:
-        candidate = self._ledger.problem.candidates[self._ledger.candidates[machine]]
-        return machine if self._over == "machine" else candidate.domain(self._over)
+    def _domain(self, machine: int) -> _Domain:
+        if self._over == "machine":
+            return machine
+        return self._ledger.problem.candidates[self._ledger.candidates[machine]].domain(self._over)
 
-    def _counts(self) -> Counter[str | int | None]:
-        counts: Counter[str | int | None] = Counter()
+    def _counts(self) -> Counter[_Domain]:
+        counts: Counter[_Domain] = Counter()
         for machine, count in self._ledger.machines_of[self._workload].items():
             counts[self._domain(machine)] += count
         return counts
 
+    def _place_on_released(self, fit: FirstFit) -> bool:
+        ledger = self._ledger
+        price = ledger.problem.pricing.list_price[ledger.candidates]
+        for machine in sorted(np.flatnonzero(~ledger.on).tolist(), key=lambda machine: price[machine]):
+            with Transaction(ledger) as trial:
+                if ledger.switch_on(machine) and fit.place_one(self._workload):
+                    trial.commit()
+                    return True
+        return False
+
     def _place(self, size: int) -> bool:
         """Start one replica where it leaves its domain with under half of `size`, on a further machine if need be."""
-        ledger, counts = self._ledger, self._counts()
+        counts = self._counts()
+        size = max(SMALLEST_QUORUM, size)
 
         def crowds(workload: int, machine: int) -> bool:
             return workload == self._workload and 2 * (counts[self._domain(machine)] + 1) >= size
 
-        if FirstFit(ledger, vetoes=crowds).place_one(self._workload):
+        fit = FirstFit(self._ledger, vetoes=crowds)
+        if fit.place_one(self._workload) or self._place_on_released(fit):
             return True
-        prices = ledger.problem.pricing.list_price
-        for machine in sorted(
-            (~ledger.on).nonzero()[0].tolist(), key=lambda machine: prices[ledger.candidates[machine]]
-        ):
-            if ledger.switch_on(machine) and FirstFit(ledger, vetoes=crowds).place_one(self._workload):
-                return True
-            ledger.switch_off(machine)
-        return FirstFit(ledger, buy=True, vetoes=crowds).place_one(self._workload)
+        return FirstFit(self._ledger, buy=True, vetoes=crowds).place_one(self._workload)
 
-    def _replicas_in(self, domain: str | int | None) -> list[Replica]:
+    def _last_replica_in(self, domain: _Domain) -> Replica:
         machines = [machine for machine in self._ledger.machines_of[self._workload] if self._domain(machine) == domain]
-        return [each for machine in machines for each in self._ledger.replicas_on(machine) if each[0] == self._workload]
+        return self._ledger.replicas_of(self._workload, machines[-1])[-1]
 
-    def mend(self) -> bool:
-        """Grow the quorum within its range where that is enough, and otherwise move its replicas."""
+    def run(self) -> bool:
+        """Return whether the quorum now keeps a majority after the loss of any domain."""
         ledger, workload = self._ledger, self._workload
-        high = int(ledger.problem.high[workload])
         while True:
             fullest, most = next(iter(self._counts().most_common(1)), (None, 0))
             total = ledger.totals[workload]
-            if 2 * most < total:
+            safe_size = 2 * most + 1
+            if total >= safe_size:
                 return True
-            if 2 * most < high and self._place(max(3, 2 * most + 1)):
+            if safe_size <= ledger.problem.high[workload] and self._place(safe_size):
                 continue
             if not total or ledger.problem.pinned[workload]:
                 return False
-            ledger.remove(*self._replicas_in(fullest)[-1])
-            if not self._place(max(3, total)) or self._counts()[fullest] == most:
+            ledger.remove(*self._last_replica_in(fullest))
+            if not self._place(total) or self._counts()[fullest] == most:
                 return False
 
 
 def spread_quorums(problem: Problem, rule: Survival, layout: Layout, keep_going: KeepGoing) -> Layout | None:
-    """Return the layout with every quorum able to lose a domain, or None if no way was found. It is not audited."""
+    """Return a layout with every quorum able to lose a domain, or None if no way was found. It is not audited.
+
+    Args:
+        problem: The rules.
+        rule: Names the quorums, and what makes a domain.
+        layout: The placement to start from.
+        keep_going: Turns false when time is up.
+    """
     if not rule.quorums:
         return layout
     ledger = Ledger(problem, layout)
-    if all(keep_going() and _Spreader(ledger, rule.over, workload).mend() for workload in rule.quorums):
-        return ledger.to_layout(release_empty=False)
-    return None
+    for workload in rule.quorums:
+        if not keep_going() or not _QuorumRepair(ledger, rule.over, workload).run():
+            return None
+    return ledger.to_layout(release_empty=False)

@@ -9,15 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.placement.net_room import net_sizes
 from fleetplan.problem.primitives import Floats, Ints, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan_models.quantities import WHOLE_GPU
 
 ANY_NUMBER = 1e30
 
 
 class Demand(NamedTuple):
-    """Some workloads need `amount` of a resource. `room` is what each candidate could give them, and at most all of it."""
+    """What some workloads need of one resource.
+
+    Attributes:
+        resource: Its name.
+        source: The rule that limits it.
+        workloads: Those that need it.
+        amount: What their minimum counts need together.
+        room: What each candidate could give them, and at most all of it.
+    """
 
     resource: str
     source: Source
@@ -26,44 +34,59 @@ class Demand(NamedTuple):
     room: Floats
 
 
+def _copies(problem: Problem) -> Floats:
+    copies = np.full(len(problem.candidates), ANY_NUMBER)
+    copies[: problem.declared] = 1
+    for limit in problem.purchase_limits:
+        offers = list(limit.candidates)
+        copies[offers] = np.minimum(copies[offers], limit.ceiling)
+    return copies
+
+
+def _domains(problem: Problem, over: str) -> tuple[Sequence[str], Ints]:
+    if over == "machine":
+        names = [machine.name for machine in problem.fleet.machines]
+        return names, np.minimum(np.arange(len(problem.candidates)), len(names))
+    scope = problem.tallies.scope(over)
+    return scope.names, np.where(scope.of_candidate < 0, len(scope.names), scope.of_candidate)
+
+
 class SurvivingCapacity:
+    """The aggregate relaxation of a survival rule: capacity by domain, against the sum of what is replaced.
+
+    Args:
+        problem: The rules.
+        rule: Says what is replaced, and what makes a domain.
+
+    Attributes:
+        copies: How many machines each candidate stands for.
+        demand: By workload and resource, GPUs too.
+        room: By candidate and resource, once its daemons run.
+        names: The domains.
+        domain_of: Each candidate's position in `names`. One past the end stands for those not lost as a whole.
+    """
+
     def __init__(self, problem: Problem, rule: Survival) -> None:
-        self._problem, self._rule = problem, rule
-        # How many machines each candidate stands for.
-        self.copies: Floats = np.where(np.arange(len(problem.candidates)) < problem.declared, 1.0, ANY_NUMBER)
-        for purchase_limit in problem.purchase_limits:
-            self.copies[list(purchase_limit.candidates)] = np.minimum(
-                self.copies[list(purchase_limit.candidates)], purchase_limit.ceiling
-            )
-        # By workload and by candidate, once its daemons run. A last column holds the GPUs.
-        self.demand: Ints = np.column_stack([problem.demand, problem.gpu_need])
-        room = np.column_stack([problem.capacity, problem.gpu_count * WHOLE_GPU - problem.gpu_held])
-        for daemon, reach in problem.daemons.items():
-            room[reach] -= self.demand[daemon]
-        self.room: Ints = room.clip(0)
-        # Each candidate's position in `names`. One past the end stands for those that are not lost as a whole.
-        self.domain_of: Ints = np.minimum(np.arange(len(problem.candidates)), problem.declared)
-        self.names: Sequence[str] = [machine.name for machine in problem.fleet.machines]
-        if rule.over != "machine":
-            scope = problem.tallies.scope(rule.over)
-            self.domain_of, self.names = (
-                np.where(scope.of_candidate < 0, len(scope.names), scope.of_candidate),
-                scope.names,
-            )
+        self._problem = problem
+        self._replaced = np.array(rule.replaced, dtype=np.int64)
+        self._sizes = net_sizes(problem, end_state=False)
+        self.copies = _copies(problem)
+        self.demand = self._sizes.demand
+        self.room: Ints = self._sizes.room.clip(0)
+        self.names, self.domain_of = _domains(problem, rule.over)
 
     def demands(self, most_sets: int) -> Iterator[Demand]:
-        """Yield what is asked of the sets of candidates that most replicas are tied to, and of all hosts together."""
-        problem, replaced = self._problem, np.array(self._rule.replaced, dtype=np.int64)
+        """Yield what is asked of the `most_sets` sets of candidates that most replicas are tied to, and of all."""
+        problem, replaced = self._problem, self._replaced
         asked = self.demand[replaced] * problem.low[replaced, None].astype(np.float64)
         profiles, profile_of = np.unique(problem.profile[replaced], return_inverse=True)
         reach = problem.access[profiles] != BARRED
         busiest = np.argsort(-np.bincount(profile_of, problem.low[replaced], len(profiles)), kind="stable")
-        sources = [(each.name, each.source) for each in problem.resources]
-        sources += [("gpu", problem.devices.source)] if problem.devices else []
         packed = np.packbits(reach, axis=1)
         for candidates in (*reach[busiest[:most_sets]], reach.any(axis=0)):
-            tied = np.count_nonzero(packed & np.packbits(~candidates), axis=1)[profile_of] == 0
-            for column, (name, source) in enumerate(sources):
+            reaches_outside = (packed & np.packbits(~candidates)).any(axis=1)
+            tied = ~reaches_outside[profile_of]
+            for column, (name, source) in enumerate(zip(self._sizes.names, self._sizes.sources, strict=True)):
                 if amount := float(asked[tied, column].sum()):
-                    room = np.minimum(self.room[:, column] * candidates, amount)
+                    room = np.where(candidates, np.minimum(self.room[:, column], amount), 0.0)
                     yield Demand(name, source, replaced[tied & (asked[:, column] > 0)], amount, room)

@@ -1,0 +1,240 @@
+"""Start replacements on the machines that are on: no purchase, and no move of a replica that survived."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.problem.layout import Replica, as_columns
+from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.eviction import relocate
+from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.placement.ordering import is_partner, placing_rank, typical_room
+from fleetplan.problem.placement.transaction import Transaction
+from fleetplan.problem.primitives import Ints
+from fleetplan.problem.problem import OPEN
+
+KeepGoing = Callable[[], bool]
+# Says whether a workload may have one more replica, for its own sake or as a partner.
+MayStart = Callable[[int], bool]
+
+# How many earlier replacements one stuck replica may try to eject.
+_MOST_EJECTIONS = 40
+# After this many replicas that no ejection helped, an attempt ejects no more.
+_MOST_FAILED_EJECTIONS = 8
+# Attempts are cheap on a small loss, so it gets more of them: about this many pairs of workload and machine in all.
+_ATTEMPT_PAIRS = 100_000
+_FEWEST_ATTEMPTS = 2
+_MOST_ATTEMPTS = 16
+# A randomised attempt scales each machine's score by a factor from this up to 1.
+_LEAST_NOISE_FACTOR = 0.2
+
+
+class Target(NamedTuple):
+    """A replica count for a workload to reach. A lower tier is served first, whatever that costs the higher ones."""
+
+    workload: int
+    replicas: int
+    tier: tuple[int, ...] = ()
+
+    def missing(self, ledger: Ledger) -> int:
+        """Return how many replicas the workload still lacks."""
+        return max(0, self.replicas - ledger.totals[self.workload])
+
+
+class Attempt(NamedTuple):
+    """One start of the multi-start.
+
+    Attributes:
+        best_fit: Whether to prefer the fullest machine, rather than the one whose free room is most like the replica.
+        noise_seed: Seeds a perturbation of that order; None for no perturbation.
+        known: Replacements to start from.
+    """
+
+    best_fit: bool = False
+    noise_seed: int | None = None
+    known: Sequence[Replica] = ()
+
+
+class Replacer:
+    """Greedy vector packing, by dot product or best fit, with ejection chains of length one.
+
+    Args:
+        ledger: What is left after a loss. Replacements are added to it.
+        may_start: Says whether a workload may have one more replica.
+        attempt: How to order the machines.
+    """
+
+    def __init__(self, ledger: Ledger, may_start: MayStart, attempt: Attempt) -> None:
+        self._ledger = ledger
+        self._problem = ledger.problem
+        self._may_start = may_start
+        self._best_fit = attempt.best_fit
+        self._noise = None if attempt.noise_seed is None else np.random.default_rng(attempt.noise_seed)
+        self._unit = typical_room(ledger.problem)
+        self._fit = FirstFit(ledger, arrange=self._arrange, vetoes=lambda workload, _: not may_start(workload))
+        self._failed_ejections = 0
+
+    @property
+    def placed(self) -> list[Replica]:
+        """The replacements that are on the ledger."""
+        return self._fit.placed
+
+    def _arrange(self, workload: int, machines: Ints) -> Iterator[int]:
+        if not len(machines):
+            return
+        free = self._ledger.free[machines] / self._unit
+        shape = self._problem.demand[workload] / self._unit
+        score = free.sum(axis=1) if self._best_fit else -(free @ shape)
+        if self._noise:
+            score *= self._noise.uniform(_LEAST_NOISE_FACTOR, 1, len(machines))
+        # The first nearly always fits, which saves the sort.
+        yield int(machines[score.argmin()])
+        yield from machines[np.argsort(score, kind="stable")[1:]].tolist()
+
+    def restore(self, replicas: Sequence[Replica]) -> None:
+        """Start, with no check, replacements that were found on the ledger as it now stands."""
+        for replica in replicas:
+            self._fit.add(*replica)
+
+    def replay(self, replicas: Sequence[Replica]) -> None:
+        """Start those of some known replacements that still hold."""
+        ledger = self._ledger
+        for workload, machine, _ in replicas:
+            if ledger.on[machine] and self._may_start(workload) and ledger.fits_with_partners(workload, machine):
+                self._fit.add(workload, machine)
+        while alone := next(filter(self._lacks_partner, self.placed), None):
+            self.placed.remove(alone)
+            ledger.remove(*alone)
+
+    def _lacks_partner(self, replica: Replica) -> bool:
+        workload, machine, _ = replica
+        affinities = self._ledger.rows[workload].affinities
+        return not all(self._ledger.count(affinity.partners, machine) for affinity in affinities)
+
+    def reach(self, target: Target) -> bool:
+        """Place replicas until a target is met, ejecting earlier replacements if need be. Return whether it is."""
+        while not self.reach_greedily(target):
+            if not self._eject_for(target.workload):
+                return False
+        return True
+
+    def reach_greedily(self, target: Target) -> bool:
+        """Place replicas until a target is met or one finds no room. Return whether it is met."""
+        return self._fit.fill_to(target.workload, target.replicas)
+
+    def fill_machine(self, machine: int, targets: Sequence[Target]) -> list[Target]:
+        """Serve, in order, the targets that a machine just switched on has room for. Return those still unmet."""
+        ledger, problem = self._ledger, self._problem
+        workloads = np.array([target.workload for target in targets], dtype=np.int64)
+        waiting = np.flatnonzero(problem.access[problem.profile[workloads], ledger.candidates[machine]] == OPEN)
+        while len(waiting):
+            waiting = waiting[(problem.demand[workloads[waiting]] <= ledger.free[machine]).all(axis=1)]
+            if len(waiting):
+                self.reach_greedily(targets[waiting[0]])
+                waiting = waiting[1:]
+        return [target for target in targets if target.missing(ledger)]
+
+    def _ejectable(self, workload: int) -> list[int]:
+        """Return the positions of the replacements whose room would hold this replica, the easiest to move first."""
+        ledger, problem = self._ledger, self._problem
+        others, machines, _ = as_columns(self.placed)
+        helps = (ledger.free[machines] + problem.demand[others] >= problem.demand[workload]).all(axis=1)
+        helps &= problem.access[problem.profile[workload], ledger.candidates[machines]] == OPEN
+        helps &= (others != workload) & ~is_partner(problem)[others]
+        positions = np.flatnonzero(helps)
+        easiest_first = np.argsort(-placing_rank(problem)[others[positions]], kind="stable")
+        found: list[int] = positions[easiest_first[:_MOST_EJECTIONS]].tolist()
+        return found
+
+    def _eject_for(self, workload: int) -> bool:
+        """Place one replica where an earlier replacement is, if that one can go elsewhere."""
+        if not self.placed or self._failed_ejections >= _MOST_FAILED_EJECTIONS:
+            return False
+        newcomer = len(self.placed)
+        for position in self._ejectable(workload):
+            if relocate(self._fit, self.placed[position], in_favour_of=workload):
+                self.placed[position] = self.placed.pop(newcomer)
+                return True
+        self._failed_ejections += 1
+        return False
+
+
+class _Outcome(NamedTuple):
+    """What an attempt that fell short had achieved."""
+
+    missing_by_tier: list[int]
+    placed: list[Replica]
+    unmet: list[Target]
+
+
+def _attempts(ledger: Ledger, targets: Collection[Target], known: Sequence[Replica]) -> Iterator[Attempt]:
+    if known:
+        yield Attempt(known=known)
+    yield Attempt()
+    yield Attempt(best_fit=True)
+    affordable = _ATTEMPT_PAIRS // max(1, len(targets) * len(ledger.candidates))
+    for seed in range(_FEWEST_ATTEMPTS, min(affordable, _MOST_ATTEMPTS)):
+        yield Attempt(best_fit=seed % 2 == 1, noise_seed=seed)
+
+
+def _missing_by_tier(ledger: Ledger, targets: Collection[Target]) -> list[int]:
+    missing: Counter[tuple[int, ...]] = Counter()
+    for target in targets:
+        missing[target.tier] += target.missing(ledger)
+    return [missing[tier] for tier in sorted(missing)]
+
+
+def _could_start(ledger: Ledger, targets: Collection[Target]) -> bool:
+    """Tell whether some machine would take a replica of one of these, if its partners came too."""
+    return any(
+        ledger.fits_with_partners(target.workload, machine)
+        for target in targets
+        for machine in ledger.open_machines(target.workload).tolist()
+    )
+
+
+def replace_lost(
+    ledger: Ledger,
+    targets: Collection[Target],
+    may_start: MayStart,
+    keep_going: KeepGoing,
+    known: Sequence[Replica] = (),
+) -> tuple[Replacer, list[Target]]:
+    """Leave on the ledger the best replacements that squeaky-wheel optimisation finds.
+
+    Each attempt puts first, within its tier, whatever has failed most.
+
+    Args:
+        ledger: What is left after a loss.
+        targets: The counts to regain.
+        may_start: Says whether a workload may have one more replica.
+        keep_going: Turns false when time is up.
+        known: Replacements for the first attempt to start from. They may be stale.
+
+    Returns:
+        The replacer that holds them, and the targets that they do not meet.
+    """
+    rank = placing_rank(ledger.problem)
+    failures: Counter[Target] = Counter()
+    outcomes = []
+    for attempt in _attempts(ledger, targets, known):
+        order = sorted(targets, key=lambda target: (target.tier, -failures[target], rank[target.workload]))
+        with Transaction(ledger) as trial:
+            replacer = Replacer(ledger, may_start, attempt)
+            replacer.replay(attempt.known)
+            for target in takewhile(lambda _: keep_going(), order):
+                replacer.reach(target)
+            unmet = [target for target in order if target.missing(ledger)]
+            if not unmet:
+                trial.commit()
+                return replacer, unmet
+            outcomes.append(_Outcome(_missing_by_tier(ledger, targets), list(replacer.placed), unmet))
+        failures.update(unmet)
+        if not keep_going() or not _could_start(ledger, unmet):
+            break
+    best = min(outcomes, key=lambda outcome: outcome.missing_by_tier)
+    replacer.restore(best.placed)
+    return replacer, best.unmet

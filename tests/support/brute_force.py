@@ -7,7 +7,7 @@ from itertools import combinations, combinations_with_replacement, pairwise, pro
 from fleetplan.verifier import measure_goals, verify
 from fleetplan.verifier.devices import device_count
 from fleetplan.verifier.filters import CORDON
-from fleetplan.verifier.index import Host, index_fleet
+from fleetplan.verifier.index import IndexedMachine, index_fleet
 from fleetplan.verifier.occupancy import Occupancy
 from fleetplan_models.plan import Plan, Purchase
 
@@ -33,19 +33,21 @@ def best_goals(fleet):
 def _candidates(index):
     commits = list(product(*(range(deal.span[0], deal.span[1] + 1) for deal in index.fleet.reservations)))
     for bought in _purchases(index):
-        hosts = [*index.hosts.values(), *bought]
+        machines = [*index.machines.values(), *bought]
         buy = tuple(
             Purchase(name=one.name, instance_type=one.instance_type, zone=one.zone, market=one.market)
-            for one in (host.machine for host in bought)
+            for one in (machine.resolved for machine in bought)
         )
         to_fill = set() if index.policy.survive else set(bought)
-        for placed in _placements(index, hosts, to_fill):
+        for placed in _placements(index, machines, to_fill):
             if not _in_order(bought, placed):
                 continue
-            used = {host for replicas in placed.values() for host, _ in replicas}
-            idle = [host for host in index.hosts.values() if host not in used and host.machine.releasable]
+            used = {machine for replicas in placed.values() for machine, _ in replicas}
+            idle = [
+                machine for machine in index.machines.values() if machine not in used and machine.resolved.releasable
+            ]
             for released in (subset for size in range(len(idle) + 1) for subset in combinations(idle, size)):
-                for daemons in _daemons(index, [host for host in hosts if host not in released]):
+                for daemons in _daemons(index, [machine for machine in machines if machine not in released]):
                     named = {index.workloads[at].name: replicas for at, replicas in (placed | daemons).items()}
                     for commit in commits:
                         yield _plan(named, buy, released, commit)
@@ -53,10 +55,10 @@ def _candidates(index):
 
 def _plan(named, buy, released, commit):
     return Plan(
-        placement={name: [host.name for host, _ in replicas] for name, replicas in named.items()},
+        placement={name: [machine.name for machine, _ in replicas] for name, replicas in named.items()},
         gpu_devices={name: [devices for _, devices in found] for name, found in named.items() if found and found[0][1]},
         buy=buy,
-        release=[host.name for host in released],
+        release=[machine.name for machine in released],
         commit=commit,
     )
 
@@ -73,33 +75,35 @@ def _purchases(index):
         offers = [offer for basket in baskets for offer in basket]
         if len(offers) <= most:
             machines = [replace(offer, name=f"new-{number}") for number, offer in enumerate(offers, start=1)]
-            yield [Host(machine.name, machine, index.filters.classify(machine)) for machine in machines]
+            yield [IndexedMachine(machine.name, machine, index.filters.classify(machine)) for machine in machines]
 
 
 def _in_order(bought, placed):
-    def contents(host):
-        return [(at, devices) for at, replicas in placed.items() for home, devices in replicas if home is host]
+    def contents(machine):
+        return [(at, devices) for at, replicas in placed.items() for home, devices in replicas if home is machine]
 
-    def offer(host):
-        return host.machine.instance_type, host.machine.zone, host.machine.market
+    def offer(machine):
+        return machine.resolved.instance_type, machine.resolved.zone, machine.resolved.market
 
     return all(offer(one) != offer(other) or contents(one) >= contents(other) for one, other in pairwise(bought))
 
 
-def _slots(index, workload, host):
+def _slots(index, workload, machine):
     return [
-        (host, devices) for devices in combinations(range(host.machine.gpu_count), device_count(index.gpu[workload]))
+        (machine, devices)
+        for devices in combinations(range(machine.resolved.gpu_count), device_count(index.gpu[workload]))
     ]
 
 
-def _placements(index, hosts, to_fill):
+def _placements(index, machines, to_fill):
     """Yield each workload's machines and devices, skipping only what breaks a rule that more replicas cannot mend."""
     occupancy = Occupancy(index)
     ordinary = [at for at, workload in enumerate(index.workloads) if not workload.daemon]
     allowed = {
-        at: [host for host in hosts if index.filters.failed(at, host.kind) in ((), (CORDON,))] for at in ordinary
+        at: [machine for machine in machines if index.filters.failed(at, machine.kind) in ((), (CORDON,))]
+        for at in ordinary
     }
-    slots = {at: [slot for host in allowed[at] for slot in _slots(index, at, host)] for at in ordinary}
+    slots = {at: [slot for machine in allowed[at] for slot in _slots(index, at, machine)] for at in ordinary}
 
     def extend(placed, position, first_slot, replicas, empty):
         if position == len(ordinary):
@@ -112,22 +116,22 @@ def _placements(index, hosts, to_fill):
         if len(replicas) >= index.workloads[at].low:
             yield from extend(placed | {at: replicas}, position + 1, 0, (), empty)
         for number in range(first_slot, len(slots[at]) if len(replicas) < index.workloads[at].high else 0):
-            host, devices = slots[at][number]
-            occupancy.add(at, host, 1)
-            occupancy.take_devices(at, host, devices, 1)
-            faults = [*occupancy.check_start(at, host), *occupancy.check_devices(host, devices)]
+            machine, devices = slots[at][number]
+            occupancy.add(at, machine, 1)
+            occupancy.take_devices(at, machine, devices, 1)
+            faults = [*occupancy.check_start(at, machine), *occupancy.check_devices(machine, devices)]
             # A cordon bars a start, but the replica may be one that stays.
             if all(rule == "taints" for rule, _ in faults):
-                yield from extend(placed, position, number, (*replicas, (host, devices)), empty - {host})
-            occupancy.add(at, host, -1)
-            occupancy.take_devices(at, host, devices, -1)
+                yield from extend(placed, position, number, (*replicas, (machine, devices)), empty - {machine})
+            occupancy.add(at, machine, -1)
+            occupancy.take_devices(at, machine, devices, -1)
 
     return extend({}, 0, 0, (), to_fill)
 
 
 def _daemons(index, on):
     choices = [
-        product(*(_slots(index, daemon, host) for host in on if daemon in index.daemons_on(host)))
+        product(*(_slots(index, daemon, machine) for machine in on if daemon in index.daemons_on(machine)))
         for daemon in index.daemons
     ]
     return (dict(zip(index.daemons, choice, strict=True)) for choice in product(*choices))
@@ -142,7 +146,7 @@ def _accepted(fleet, plan):
     if key is None:
         return plan
     index = index_fleet(fleet)
-    machines = {name: host.machine for name, host in index.hosts.items() if name not in plan.release}
+    machines = {name: machine.resolved for name, machine in index.machines.items() if name not in plan.release}
     machines |= {new.name: index.offers[new.instance_type, new.zone, new.market] for new in plan.buy}
     domains = {name: name if key == "machine" else machine.domain(key) for name, machine in machines.items()}
     # Losses are judged apart, so one call of the verifier tries one fallback for each of them.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice, permutations, product
 
 from fleetplan.verifier.devices import Devices, can_pack, device_share, free_shares
-from fleetplan.verifier.index import Fault, Host
+from fleetplan.verifier.index import Fault, IndexedMachine
 
 _MOST_READINGS = 720
 
@@ -49,25 +49,27 @@ class Tenancy:
 
 
 class DeviceHistory:
-    def __init__(self) -> None:
-        self._tenancies: dict[Host, dict[Hashable, Tenancy]] = defaultdict(dict)
+    """The stays of GPU replicas on every machine, collected while the waves are replayed."""
 
-    def tenancy(self, host: Host, name: str, version: Hashable = None) -> Tenancy:
-        if (name, version) not in self._tenancies[host]:
-            self._tenancies[host][name, version] = Tenancy(name)
-        return self._tenancies[host][name, version]
+    def __init__(self) -> None:
+        self._tenancies: dict[IndexedMachine, dict[Hashable, Tenancy]] = defaultdict(dict)
+
+    def tenancy(self, machine: IndexedMachine, name: str, version: Hashable = None) -> Tenancy:
+        if (name, version) not in self._tenancies[machine]:
+            self._tenancies[machine][name, version] = Tenancy(name)
+        return self._tenancies[machine][name, version]
 
     def check(self) -> Iterator[Fault]:
-        for host, tenancies in self._tenancies.items():
-            yield from _check_machine(host, list(tenancies.values()))
+        for machine, tenancies in self._tenancies.items():
+            yield from _check_machine(machine, list(tenancies.values()))
 
 
-def _check_machine(host: Host, tenancies: Sequence[Tenancy]) -> Iterator[Fault]:
+def _check_machine(machine: IndexedMachine, tenancies: Sequence[Tenancy]) -> Iterator[Fault]:
     unmatched, stop_waves = [], []
     for tenancy in tenancies:
         left = tenancy.settle()
         if left is None:
-            yield "gpu", f"the waves do not lead {tenancy.name} on {host.name} from its devices to the plan's"
+            yield "gpu", f"the waves do not lead {tenancy.name} on {machine.name} from its devices to the plan's"
             return
         waves = [wave for wave, devices in tenancy.stops if devices is None]
         stop_waves += waves[: len(left)]
@@ -86,28 +88,31 @@ def _check_machine(host: Host, tenancies: Sequence[Tenancy]) -> Iterator[Fault]:
             continue
         for stay, wave in zip(stopped, stop_waves, strict=True):
             stay.last = wave
-        if not (fault := _overfill(host, stays, moments)):
+        if not (fault := _overfill(machine, stays, moments)):
             return
-    yield "gpu", fault or f"the waves stop a replica on {host.name} before it starts on its devices"
+    yield "gpu", fault or f"the waves stop a replica on {machine.name} before it starts on its devices"
 
 
-def _overfill(host: Host, stays: Sequence[Stay], moments: Sequence[int]) -> str | None:
+def _span(stay: Stay, moments: Sequence[int]) -> range:
+    """Return the positions of the moments at which a replica holds its devices."""
+    finish = len(moments) if stay.last is None else bisect_right(moments, stay.last)
+    return range(bisect_right(moments, stay.first - 1), finish)
+
+
+def _overfill(machine: IndexedMachine, stays: Sequence[Stay], moments: Sequence[int]) -> str | None:
     """Look at each wave with a start, before any of its stops has freed a device."""
-    free = [[share] * len(moments) for share in free_shares(host.machine)]
-    unplaced, must_fit = [], set()
+    free = [[share] * len(moments) for share in free_shares(machine.resolved)]
+    must_fit = set()
     for stay in stays:
-        begin = bisect_right(moments, stay.first - 1)
-        finish = len(moments) if stay.last is None else bisect_right(moments, stay.last)
-        if stay.devices is None:
-            unplaced.append((stay.demand, finish))
-        for device in (device for device in stay.devices or () if 0 <= device < len(free)):
-            for moment in range(begin, finish):
-                free[device][moment] -= device_share(stay.demand)
-                if stay.assumed or moments[moment] == stay.first:
-                    must_fit.add((moment, device))
+        devices = [device for device in stay.devices or () if 0 <= device < len(free)]
+        for device, moment in product(devices, _span(stay, moments)):
+            free[device][moment] -= device_share(stay.demand)
+            if stay.assumed or moments[moment] == stay.first:
+                must_fit.add((moment, device))
     for moment, device in sorted(must_fit):
         if free[device][moment] < 0:
-            return f"wave {moments[moment]}: device {device} of {host.name} is overfilled"
+            return f"wave {moments[moment]}: device {device} of {machine.name} is overfilled"
+    unplaced = [(stay.demand, _span(stay, moments).stop) for stay in stays if stay.devices is None]
     if not can_pack(free, unplaced):
-        return f"no devices were found for the running replicas on {host.name} that leave room for its starts"
+        return f"no devices were found for the running replicas on {machine.name} that leave room for its starts"
     return None

@@ -1,24 +1,27 @@
 """A plan's end state with its names looked up. Whatever makes no sense is a fault, and is left out."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from fleetplan.verifier.devices import Devices, device_fault
-from fleetplan.verifier.index import Fault, FleetIndex, Host
+from fleetplan.verifier.index import Fault, FleetIndex, IndexedMachine
 from fleetplan_models.plan import Plan
 
 
 @dataclass
 class EndState:
+    """The machines that are on after a plan, what each workload has on them, and what is committed to."""
+
     index: FleetIndex
     # Every declared or bought machine, released ones too.
-    hosts: dict[str, Host]
-    bought: list[Host] = field(default_factory=list)
-    released: set[Host] = field(default_factory=set)
-    on: list[Host] = field(default_factory=list)
+    machines: dict[str, IndexedMachine]
+    bought: list[IndexedMachine] = field(default_factory=list)
+    released: set[IndexedMachine] = field(default_factory=set)
+    on: list[IndexedMachine] = field(default_factory=list)
     # By workload: its replicas on each machine, and the machine and devices of each that has valid devices.
-    placed: list[dict[Host, int]] = field(default_factory=list)
-    devices: dict[int, list[tuple[Host, Devices]]] = field(default_factory=dict)
+    placed: list[dict[IndexedMachine, int]] = field(default_factory=list)
+    devices: dict[int, list[tuple[IndexedMachine, Devices]]] = field(default_factory=dict)
     commit: list[int] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
 
@@ -27,10 +30,10 @@ class EndState:
 
 
 def read_end_state(index: FleetIndex, plan: Plan) -> EndState:
-    end = EndState(index, dict(index.hosts))
+    end = EndState(index, dict(index.machines))
     _read_purchases(end, plan)
     _read_releases(end, plan)
-    end.on = [host for host in end.hosts.values() if host not in end.released]
+    end.on = [machine for machine in end.machines.values() if machine not in end.released]
     _read_placement(end, plan)
     _read_commit(end, plan)
     return end
@@ -39,59 +42,70 @@ def read_end_state(index: FleetIndex, plan: Plan) -> EndState:
 def _read_purchases(end: EndState, plan: Plan) -> None:
     for purchase in plan.buy:
         offer = end.index.offers.get((purchase.instance_type, purchase.zone, purchase.market))
-        if not purchase.name or purchase.name in end.hosts:
+        if not purchase.name or purchase.name in end.machines:
             end.faults.append(("buy", f"{purchase.name!r} is not a new name for a bought machine"))
         elif offer is None:
             where = f"in {purchase.zone}" if purchase.zone else "without a zone"
             end.faults.append(("buy", f"{purchase.market} {purchase.instance_type} is not on offer {where}"))
         else:
-            machine = replace(offer, name=purchase.name)
-            end.hosts[purchase.name] = Host(purchase.name, machine, end.index.filters.classify(machine))
-            end.bought.append(end.hosts[purchase.name])
+            resolved = replace(offer, name=purchase.name)
+            end.machines[purchase.name] = IndexedMachine(purchase.name, resolved, end.index.filters.classify(resolved))
+            end.bought.append(end.machines[purchase.name])
 
 
 def _read_releases(end: EndState, plan: Plan) -> None:
     for name, times in Counter(plan.release).items():
-        host = end.index.hosts.get(name)
-        if host is None:
+        machine = end.index.machines.get(name)
+        if machine is None:
             end.faults.append(("release", f"{name} is released, but is not a declared machine"))
             continue
-        end.released.add(host)
+        end.released.add(machine)
         if times > 1:
             end.faults.append(("release", f"{name} is released {times} times"))
-        if not host.machine.releasable:
-            why = "keep" if host.machine.keep else "something committed" if host.machine.committed else "no price"
+        if not machine.resolved.releasable:
+            why = (
+                "keep" if machine.resolved.keep else "something committed" if machine.resolved.committed else "no price"
+            )
             end.faults.append(("release", f"{name} cannot be released: it has {why}"))
 
 
 def _read_placement(end: EndState, plan: Plan) -> None:
-    index, faults = end.index, end.faults
-    for name in sorted((plan.placement.keys() | plan.gpu_devices.keys()) - index.fleet.workload_index.keys()):
-        faults.append(("placement", f"{name} is not a declared workload"))
-    for at, workload in enumerate(index.workloads):
+    named = plan.placement.keys() | plan.gpu_devices.keys()
+    for name in sorted(named - end.index.fleet.workload_index.keys()):
+        end.faults.append(("placement", f"{name} is not a declared workload"))
+    for at, workload in enumerate(end.index.workloads):
         names = plan.placement.get(workload.name, ())
-        placed: dict[Host, int] = {}
-        end.placed.append(placed)
-        for name in names:
-            host = end.hosts.get(name)
-            if host is None:
-                faults.append(("placement", f"{workload.name} is on {name}, which is neither declared nor bought"))
-            elif host in end.released:
-                faults.append(("release", f"{name} is released, but hosts {workload.name}"))
-            else:
-                placed[host] = placed.get(host, 0) + 1
+        end.placed.append(_read_machines(end, workload.name, names))
         lists = plan.gpu_devices.get(workload.name, ())
-        if not index.gpu[at] and not any(lists):
+        if end.index.gpu[at] or any(lists):
+            _read_devices(end, at, names, lists)
+
+
+def _read_machines(end: EndState, workload: str, names: Sequence[str]) -> dict[IndexedMachine, int]:
+    placed: dict[IndexedMachine, int] = {}
+    for name in names:
+        machine = end.machines.get(name)
+        if machine is None:
+            end.faults.append(("placement", f"{workload} is on {name}, which is neither declared nor bought"))
+        elif machine in end.released:
+            end.faults.append(("release", f"{name} is released, but hosts {workload}"))
+        else:
+            placed[machine] = placed.get(machine, 0) + 1
+    return placed
+
+
+def _read_devices(end: EndState, at: int, names: Sequence[str], lists: Sequence[Sequence[int]]) -> None:
+    workload = end.index.workloads[at].name
+    if len(lists) != len(names):
+        end.faults.append(("gpu", f"{workload} has {len(names)} replicas and {len(lists)} lists of devices"))
+    for name, devices in zip(names, lists, strict=False):
+        machine = end.machines.get(name)
+        if machine is None or machine not in end.placed[at]:
             continue
-        if len(lists) != len(names):
-            faults.append(("gpu", f"{workload.name} has {len(names)} replicas and {len(lists)} lists of devices"))
-        for name, devices in zip(names, lists, strict=False):
-            if (host := end.hosts.get(name)) is None or host not in placed:
-                continue
-            if fault := device_fault(index.gpu[at], devices, host.machine):
-                faults.append(("gpu", f"{workload.name} on {name} {fault}"))
-            else:
-                end.devices.setdefault(at, []).append((host, frozenset(devices)))
+        if fault := device_fault(end.index.gpu[at], devices, machine.resolved):
+            end.faults.append(("gpu", f"{workload} on {name} {fault}"))
+        else:
+            end.devices.setdefault(at, []).append((machine, frozenset(devices)))
 
 
 def _read_commit(end: EndState, plan: Plan) -> None:

@@ -5,40 +5,42 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fleetplan.verifier.devices import Devices, can_pack, device_fault
 from fleetplan.verifier.end_state import EndState
-from fleetplan.verifier.index import Fault, Host
+from fleetplan.verifier.index import Fault, IndexedMachine
 from fleetplan.verifier.occupancy import Occupancy
 from fleetplan_models.plan import Plan
 
 # A workload, a machine, and the replica's devices if the plan gives them.
-Replacement = tuple[int, Host, Devices | None]
+Replacement = tuple[int, IndexedMachine, Devices | None]
 
 
 def check_fallbacks(end: EndState, plan: Plan, occupancy: Occupancy) -> Iterator[Fault]:
     key = end.index.policy.survive
     if key is None:
         return
-    domains: dict[str, list[Host]] = defaultdict(list)
-    for host in end.on:
-        if (domain := host.machine.domain(key)) is None:
-            yield "survive", f"{host.name} has no {key}"
+    domains: dict[str, list[IndexedMachine]] = defaultdict(list)
+    for machine in end.on:
+        if (domain := machine.resolved.domain(key)) is None:
+            yield "survive", f"{machine.name} has no {key}"
         else:
-            domains[domain].append(host)
+            domains[domain].append(machine)
     counts = [end.count(at) for at in range(len(end.placed))]
     for workload, count in zip(end.index.workloads, counts, strict=True):
         if domains and workload.spec.essential and workload.spec.quorum and workload.high and not count:
             yield "survive", f"{workload.name} has no replicas, and so no majority to keep"
-    for domain, hosts in domains.items():
-        loss = _Loss(end, occupancy, hosts)
+    for domain, machines in domains.items():
+        loss = _Loss(end, occupancy, machines)
         named, devices = (plan.fallbacks or {}).get(domain, {}), (plan.fallback_devices or {}).get(domain, {})
         for message in (*loss.read(named, devices), *loss.check_counts(counts), *loss.check_starts()):
             yield "survive", f"after losing {key} {domain}: {message}"
 
 
 class _Loss:
-    def __init__(self, end: EndState, occupancy: Occupancy, hosts: Sequence[Host]) -> None:
+    def __init__(self, end: EndState, occupancy: Occupancy, machines: Sequence[IndexedMachine]) -> None:
         self._end, self._index, self._occupancy = end, end.index, occupancy
-        self._hosts = set(hosts)
-        self._lost = [(workload, host, count) for host in hosts for workload, count in occupancy.tenants[host].items()]
+        self._machines = set(machines)
+        self._lost = [
+            (workload, machine, count) for machine in machines for workload, count in occupancy.tenants[machine].items()
+        ]
         self._replacements: list[Replacement] = []
 
     def read(self, named: Mapping[str, Sequence[str]], devices: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[str]:
@@ -54,14 +56,16 @@ class _Loss:
             if lists is not None and len(lists) != len(machines):
                 yield f"{name} has {len(machines)} replacements and {len(lists)} lists of devices"
                 lists = None
-            for position, machine in enumerate(machines):
-                host = self._end.hosts.get(machine)
-                if host is None or host in self._hosts or host in self._end.released:
-                    yield f"{name} is replaced on {machine}, which is not on"
-                elif lists is not None and (fault := device_fault(self._index.gpu[at], lists[position], host.machine)):
-                    yield f"{name} on {machine} {fault}"
+            for position, target in enumerate(machines):
+                machine = self._end.machines.get(target)
+                if machine is None or machine in self._machines or machine in self._end.released:
+                    yield f"{name} is replaced on {target}, which is not on"
+                elif lists is not None and (
+                    fault := device_fault(self._index.gpu[at], lists[position], machine.resolved)
+                ):
+                    yield f"{name} on {target} {fault}"
                 else:
-                    self._replacements.append((at, host, None if lists is None else frozenset(lists[position])))
+                    self._replacements.append((at, machine, None if lists is None else frozenset(lists[position])))
 
     def check_counts(self, counts: Sequence[int]) -> Iterator[str]:
         lost: Counter[int] = Counter()
@@ -84,23 +88,23 @@ class _Loss:
             return []
         occupancy = self._occupancy
         faults: list[Fault] = []
-        unstated: dict[Host, list[tuple[int, int]]] = defaultdict(list)
+        unstated: dict[IndexedMachine, list[tuple[int, int]]] = defaultdict(list)
         self._shift(1)
-        for workload, host, devices in self._replacements:
-            faults += occupancy.check_start(workload, host)
-            faults += occupancy.check_partners(workload, host)
-            faults += occupancy.check_devices(host, devices or ())
+        for workload, machine, devices in self._replacements:
+            faults += occupancy.check_start(workload, machine)
+            faults += occupancy.check_partners(workload, machine)
+            faults += occupancy.check_devices(machine, devices or ())
             if devices is None and self._index.gpu[workload]:
-                unstated[host].append((self._index.gpu[workload], 1))
-        for host, replicas in unstated.items():
-            if not can_pack(([left] for left in occupancy.free_shares(host)), replicas):
-                faults.append(("gpu", f"no devices of {host.name} were found to fit the replacements"))
+                unstated[machine].append((self._index.gpu[workload], 1))
+        for machine, replicas in unstated.items():
+            if not can_pack(([left] for left in occupancy.free_shares(machine)), replicas):
+                faults.append(("gpu", f"no devices of {machine.name} were found to fit the replacements"))
         self._shift(-1)
         return [f"{message} ({rule})" for rule, message in faults]
 
     def _shift(self, sign: int) -> None:
-        for workload, host, count in self._lost:
-            self._occupancy.add(workload, host, -sign * count)
-        for workload, host, devices in self._replacements:
-            self._occupancy.add(workload, host, sign)
-            self._occupancy.take_devices(workload, host, devices or frozenset(), sign)
+        for workload, machine, count in self._lost:
+            self._occupancy.add(workload, machine, -sign * count)
+        for workload, machine, devices in self._replacements:
+            self._occupancy.add(workload, machine, sign)
+            self._occupancy.take_devices(workload, machine, devices or frozenset(), sign)

@@ -52,6 +52,8 @@ def _meets(kind: str, key: str, wanted: str, machine: ResolvedMachine) -> bool:
 
 
 class Filters:
+    """Sorts workloads and machines into classes, and remembers which filters each pair of classes fails."""
+
     def __init__(self, fleet: ResolvedFleet) -> None:
         self._fleet = fleet
         selectors = [workload.spec.required for workload in fleet.workloads]

@@ -26,10 +26,10 @@ def moves_of(end: EndState, workload: int) -> int:
         return 0
     if index.gpu[workload] and spec.running_devices is not None:
         before = Counter(zip(spec.running, map(frozenset, spec.running_devices), strict=True))
-        stay = (before & Counter((host.name, devices) for host, devices in end.devices.get(workload, ()))).total()
+        stay = (before & Counter((machine.name, devices) for machine, devices in end.devices.get(workload, ()))).total()
     else:
         placed = end.placed[workload]
-        stay = sum(min(count, placed.get(host, 0)) for host, count in index.running[workload].items())
+        stay = sum(min(count, placed.get(machine, 0)) for machine, count in index.running[workload].items())
     return max(0, min(len(spec.running), index.workloads[workload].high) - stay)
 
 
@@ -42,8 +42,8 @@ def _preferences(end: EndState) -> Fraction:
     misses: Counter[Decimal] = Counter()
     for at, workload in enumerate(end.index.workloads):
         for preference in workload.spec.prefer:
-            for host, count in end.placed[at].items():
-                if any(missed_axes(preference, host.machine)):
+            for machine, count in end.placed[at].items():
+                if any(missed_axes(preference, machine.resolved)):
                     misses[preference.weight] += count
         for spread in workload.spec.spread:
             if spread.soft:
@@ -53,10 +53,10 @@ def _preferences(end: EndState) -> Fraction:
 
 def _balance(end: EndState, occupancy: Occupancy) -> Fraction:
     most, out_of = 0, 1
-    for host in end.on:
+    for machine in end.on:
         for resource in ("cpu", "memory"):
-            size = (host.machine.allocatable or {}).get(resource, 0)
-            used = occupancy.load[host].get(resource, 0) + host.machine.committed.get(resource, 0)
+            size = (machine.resolved.allocatable or {}).get(resource, 0)
+            used = occupancy.load[machine].get(resource, 0) + machine.resolved.committed.get(resource, 0)
             if size and used * out_of > most * size:
                 most, out_of = used, size
     return Fraction(most, out_of)
@@ -73,7 +73,7 @@ def goal_values(end: EndState, occupancy: Occupancy) -> dict[Goal, Fraction]:
         "preferences": _preferences(end),
         "cost": hourly_cost(end),
         "replicas": _weighted(worth),
-        "machines": Fraction(len({host for at in ordinary for host in end.placed[at]})),
+        "machines": Fraction(len({machine for at in ordinary for machine in end.placed[at]})),
         "balance": _balance(end, occupancy),
     }
     return {goal: values[goal] for goal in end.index.policy.ranked_goals} | values

@@ -17,33 +17,35 @@ Fault = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Host:
+class IndexedMachine:
     """A declared or bought machine, with its class under the filters."""
 
     name: str
-    machine: ResolvedMachine
+    resolved: ResolvedMachine
     kind: int
 
 
 class FleetIndex:
+    """A resolved fleet with its machines, offers, daemons and relations ready to be looked up."""
+
     def __init__(self, fleet: ResolvedFleet) -> None:
         self.fleet = fleet
         self.policy = fleet.spec.policy
         self.workloads = fleet.workloads
         self.filters = Filters(fleet)
         self.relations = Relations(fleet)
-        self.hosts = {one.name: Host(one.name, one, self.filters.classify(one)) for one in fleet.machines}
+        self.machines = {one.name: IndexedMachine(one.name, one, self.filters.classify(one)) for one in fleet.machines}
         self.offers = {(offer.instance_type, offer.zone, offer.market): offer for offer in fleet.offers}
         self.daemons = [at for at, workload in enumerate(fleet.workloads) if workload.daemon]
         self.gpu = [workload.requests.get("gpu", 0) for workload in fleet.workloads]
         self.ports = [tuple(dict.fromkeys(map(parse_port, one.spec.host_ports))) for one in fleet.workloads]
-        self.running = [Counter(map(self.hosts.__getitem__, one.spec.running)) for one in fleet.workloads]
+        self.running = [Counter(map(self.machines.__getitem__, one.spec.running)) for one in fleet.workloads]
         self._classes_by_domain: dict[str, dict[str, set[int]]] = {}
         self._domains: dict[tuple[int, str, bool], frozenset[str]] = {}
         self._machine_names: dict[tuple[int, ...], frozenset[str]] = {}
 
-    def daemons_on(self, host: Host) -> list[int]:
-        return [daemon for daemon in self.daemons if not self.filters.failed(daemon, host.kind)]
+    def daemons_on(self, machine: IndexedMachine) -> list[int]:
+        return [daemon for daemon in self.daemons if not self.filters.failed(daemon, machine.kind)]
 
     def admits(self, workload: int, kind: int, count_tainted: bool) -> bool:
         """Whether a class of machine gives a workload's spread its domains."""
@@ -72,8 +74,8 @@ class FleetIndex:
     @cached_property
     def _names_by_class(self) -> dict[int, list[str]]:
         names = defaultdict(list)
-        for host in self.hosts.values():
-            names[host.kind].append(host.name)
+        for machine in self.machines.values():
+            names[machine.kind].append(machine.name)
         return names
 
     def _classes(self, key: str) -> dict[str, set[int]]:

@@ -21,6 +21,8 @@ def with_migration(fleet: Fleet, plan: Plan) -> Fleet:
 
 
 class Pace:
+    """Follows each workload's count of live replicas, wave by wave."""
+
     def __init__(self, end: EndState) -> None:
         self._workloads = end.index.workloads
         self._before = [len(workload.spec.running) for workload in self._workloads]

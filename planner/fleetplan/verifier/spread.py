@@ -4,16 +4,18 @@ from collections import defaultdict
 
 from fleetplan.verifier.end_state import EndState
 from fleetplan.verifier.filters import CORDON
-from fleetplan.verifier.index import Host
+from fleetplan.verifier.index import IndexedMachine
 from fleetplan_models.relations import Spread
 
 
 class SpreadMeter:
+    """Measures the spreads of one end state."""
+
     def __init__(self, end: EndState) -> None:
         self._end, self._index = end, end.index
         self._bought: dict[int, set[str]] = defaultdict(set)
-        for host in end.bought:
-            self._bought[host.kind].add(host.name)
+        for machine in end.bought:
+            self._bought[machine.kind].add(machine.name)
 
     def excess(self, workload: int, spread: Spread) -> dict[str, int]:
         """Return the excess under each part of a spread that is missed, by a phrase that describes it."""
@@ -29,22 +31,22 @@ class SpreadMeter:
             parts[f"is above max_skew = {spread.max_skew}"] = max(counts.values()) - emptiest - spread.max_skew
         return {phrase: amount for phrase, amount in parts.items() if amount > 0}
 
-    def _gives_domain(self, workload: int, spread: Spread, host: Host) -> bool:
+    def _gives_domain(self, workload: int, spread: Spread, machine: IndexedMachine) -> bool:
         index = self._index
-        stays = host in index.running[workload] and index.filters.failed(workload, host.kind) == (CORDON,)
-        return stays or index.admits(workload, host.kind, spread.count_tainted)
+        stays = machine in index.running[workload] and index.filters.failed(workload, machine.kind) == (CORDON,)
+        return stays or index.admits(workload, machine.kind, spread.count_tainted)
 
     def _counts(self, workload: int, spread: Spread) -> dict[str | None, int]:
         counts: dict[str | None, int] = {}
-        for host, count in self._end.placed[workload].items():
-            domain = host.machine.domain(spread.over)
+        for machine, count in self._end.placed[workload].items():
+            domain = machine.resolved.domain(spread.over)
             counts[domain] = counts.get(domain, 0) + count
         relations = self._index.relations
         for other in relations.members[relations.group(spread.selector)] if spread.selector else ():
             if other != workload and not self._index.workloads[other].daemon:
-                for host, count in self._end.placed[other].items():
-                    domain = host.machine.domain(spread.over)
-                    if domain is not None and self._gives_domain(workload, spread, host):
+                for machine, count in self._end.placed[other].items():
+                    domain = machine.resolved.domain(spread.over)
+                    if domain is not None and self._gives_domain(workload, spread, machine):
                         counts[domain] = counts.get(domain, 0) + count
         return counts
 
@@ -58,8 +60,8 @@ class SpreadMeter:
         ):
             return True
         return any(
-            (domain := host.machine.domain(spread.over)) is not None
+            (domain := machine.resolved.domain(spread.over)) is not None
             and domain not in counts
-            and self._gives_domain(workload, spread, host)
-            for host in index.running[workload]
+            and self._gives_domain(workload, spread, machine)
+            for machine in index.running[workload]
         )

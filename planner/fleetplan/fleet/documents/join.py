@@ -25,6 +25,8 @@ _OTHER_KINDS = {
 
 @dataclass
 class Joined:
+    """The document that a fleet's files make together, and the mistakes found so far."""
+
     document: dict[str, Any] = field(default_factory=dict)
     origins: dict[tuple[str, str], Origin] = field(default_factory=dict)
     # For each list: its entries' keys in `origins`.

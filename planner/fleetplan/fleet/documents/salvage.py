@@ -51,26 +51,39 @@ def _lost_field(holder: Any, location: Location, meant: str | None) -> str:
     return ".".join(map(str, location[2 : 4 if alone else 3]))
 
 
+def _note_gap(joined: Joined, mistake: Mistake) -> Location:
+    """Record what a mistake costs the checks, and return the place to cut out for it."""
+    location = mistake.location
+    holder = _holder(joined, location)
+    section, key = _entry(joined, location)
+    field = _lost_field(holder, location, mistake.meant)
+    if section in NAMED_LISTS and field == "name":
+        # A name under a misspelt key, or without its quotes, still declares its entry.
+        if key != entry_name(holder):
+            joined.gaps.add(section, key, field)
+        return location
+    if isinstance(holder, dict) and location[-1] not in holder:
+        # A table that lacks a key it needs goes whole.
+        location = location[:-1]
+        field = _lost_field(None, location, None)
+    joined.gaps.add(section, key, field)
+    return location
+
+
+def _add_cut(cuts: Cuts, location: Location) -> None:
+    branch = cuts
+    for step in location[:-1]:
+        inner = branch.setdefault(step, {})
+        if inner is None:
+            return
+        branch = inner
+    branch[location[-1]] = None
+
+
 def _cut(joined: Joined, mistakes: list[Mistake]) -> None:
     cuts: Cuts = {}
-    for location, _, meant in mistakes:
-        holder, (section, key) = _holder(joined, location), _entry(joined, location)
-        field = _lost_field(holder, location, meant)
-        if section in NAMED_LISTS and field == "name":
-            # A name under a misspelt key, or without its quotes, still declares its entry.
-            if key != entry_name(holder):
-                joined.gaps.add(section, key, field)
-        elif isinstance(holder, dict) and location[-1] not in holder:
-            # A table that lacks a key it needs goes whole.
-            location = location[:-1]
-            joined.gaps.add(section, key, _lost_field(None, location, None))
-        else:
-            joined.gaps.add(section, key, field)
-        branch: Cuts | None = cuts
-        for step in location[:-1]:
-            branch = None if branch is None else branch.setdefault(step, {})
-        if branch is not None:
-            branch[location[-1]] = None
+    for mistake in mistakes:
+        _add_cut(cuts, _note_gap(joined, mistake))
     joined.document = _without(joined.document, cuts)
     for section in joined.keys.keys() & cuts.keys():
         gone = cuts[section] or {}

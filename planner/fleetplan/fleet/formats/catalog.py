@@ -1,9 +1,10 @@
 """Price lists in CSV, read into instance types."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fleetplan.fleet.formats.hardware_columns import HARDWARE_COLUMNS, given, hardware_fields, price_fields, tidy_price
 from fleetplan.fleet.formats.headings import parse_heading, synonyms
@@ -67,50 +68,79 @@ def _fields(record: Record, catalog: Catalog) -> dict[str, Any]:
     )
 
 
-def _read_types(catalog: Catalog, path: Path, declared: set[str]) -> list[tuple[InstanceType, Origin]]:
-    sheet, naming = _open(path)
-    rows: dict[str, tuple[int, dict[str, Any], list[str]]] = {}
-    listed = overridden = 0
-    for row in sheet.rows():
-        record = Record(sheet, row)
-        name, zones = record.text(naming), record.words("zone") or []
-        if sum(map(bool, record.row.cells)) == 1:
-            continue  # A footnote, or the title of a family of types.
-        listed += 1
+class _Listing(NamedTuple):
+    """One type of a price list: the line and fields of its first row, and the zones of all its rows."""
+
+    line: int
+    fields: dict[str, Any]
+    zones: list[str]
+
+
+class _PriceList:
+    """Reads the rows of one catalog into instance types."""
+
+    def __init__(self, catalog: Catalog, path: Path, declared: set[str]) -> None:
+        self._catalog, self._path, self._declared = catalog, path, declared
+        self._sheet, self._name_column = _open(path)
+        self._listings: dict[str, _Listing] = {}
+        self._rows = 0
+        self._overridden = 0
+
+    def types(self) -> list[tuple[InstanceType, Origin]]:
+        """Return each type with the line that gives it, or raise InputError with every mistake."""
+        for row in self._sheet.rows():
+            # A row of one cell is a footnote, or the title of a family of types.
+            if sum(map(bool, row.cells)) > 1:
+                self._rows += 1
+                self._read(Record(self._sheet, row))
+        types = []
+        for name, listing in self._listings.items():
+            try:
+                types.append(self._build(name, listing))
+            except InputError as error:
+                self._sheet.errors += error.errors
+        self._sheet.finish()
+        if not types and not self._overridden:
+            filtered = f"the catalog's include, exclude, region and zones leave none of its {self._rows} rows"
+            reason = filtered if self._rows else "it has no rows below its header"
+            raise file_error(self._path, f"gives no instance type: {reason}")
+        return types
+
+    def _read(self, record: Record) -> None:
+        catalog = self._catalog
+        name, zones = record.text(self._name_column), record.words("zone") or []
         if name is None:
             if record.sound:
-                record.refuse(sheet.columns[naming][0], "is empty, so the type has no name")
-            continue
+                record.refuse(self._sheet.columns[self._name_column][0], "is empty, so the type has no name")
+            return
         sold_in = [zone for zone in zones if zone in catalog.zones] if catalog.zones else zones
         if not _wanted(catalog, name, record.text("region")) or (zones and not sold_in):
-            continue
-        if name in declared:
-            overridden += 1
-            continue
+            return
+        if name in self._declared:
+            self._overridden += 1
+            return
         fields = _fields(record, catalog)
         if record.sound:
-            line, first, all_zones = rows.setdefault(name, (record.row.line, fields, []))
-            all_zones += sold_in or catalog.zones
-            if differing := sorted(key for key in first.keys() | fields.keys() if first.get(key) != fields.get(key)):
-                advice = "set `region` on the catalog" if "region" in differing else "keep one row, or rename one"
-                record.refuse(
-                    None, f"{name!r} is also on line {line}, with another {' and '.join(differing)}; {advice}"
-                )
-    types = []
-    for name, (line, fields, zones) in rows.items():
-        own = {"{name}": name, "{arch}": fields.get("arch")}
-        labels = {key: text for key, value in catalog.labels.items() if (text := own.get(value, value)) is not None}
-        fields |= given(name=name, zones=list(dict.fromkeys(zones)) or None, labels=labels)
-        origin = Origin(str(path), f"line {line} ({name})")
-        try:
-            types.append((validate(InstanceType, fields, origin.file, origin.field), origin))
-        except InputError as error:
-            sheet.errors += error.errors
-    sheet.finish()
-    if not types and not overridden:
-        reason = f"the catalog's include, exclude, region and zones leave none of its {listed} rows"
-        raise file_error(path, f"gives no instance type: {reason if listed else 'it has no rows below its header'}")
-    return types
+            self._list(record, name, fields, sold_in or catalog.zones)
+
+    def _list(self, record: Record, name: str, fields: dict[str, Any], zones: Sequence[str]) -> None:
+        first = self._listings.setdefault(name, _Listing(record.row.line, fields, []))
+        first.zones.extend(zones)
+        keys = first.fields.keys() | fields.keys()
+        if differing := sorted(key for key in keys if first.fields.get(key) != fields.get(key)):
+            advice = "set `region` on the catalog" if "region" in differing else "keep one row, or rename one"
+            other = f"with another {' and '.join(differing)}"
+            record.refuse(None, f"{name!r} is also on line {first.line}, {other}; {advice}")
+
+    def _build(self, name: str, listing: _Listing) -> tuple[InstanceType, Origin]:
+        own = {"{name}": name, "{arch}": listing.fields.get("arch")}
+        labels = {
+            key: text for key, value in self._catalog.labels.items() if (text := own.get(value, value)) is not None
+        }
+        zones = list(dict.fromkeys(listing.zones))
+        fields = listing.fields | given(name=name, zones=zones or None, labels=labels)
+        origin = Origin(str(self._path), f"line {listing.line} ({name})")
+        return validate(InstanceType, fields, origin.file, origin.field), origin
 
 
 def expand_catalogs(fleet: Fleet, folder: Path = Path()) -> Fleet:
@@ -126,7 +156,7 @@ def expand_catalogs(fleet: Fleet, folder: Path = Path()) -> Fleet:
     for position, catalog in enumerate(fleet.catalogs):
         file, field = fleet.locate("catalogs", str(position))
         try:
-            found = _read_types(catalog, folder / catalog.path, declared)
+            found = _PriceList(catalog, folder / catalog.path, declared).types()
         except InputError as error:
             errors += error.errors
             continue

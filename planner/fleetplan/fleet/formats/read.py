@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn
@@ -88,27 +89,29 @@ def _number(text: str) -> int | float:
     return int(text[:-2]) if text.endswith(".0") else float(text)
 
 
+def _unique_keys(path: FilePath, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        owner = f"the object named {table['name']!r}" if isinstance(table.get("name"), str) else "one object"
+        raise file_error(path, f"the key {key!r} is given twice in {owner}")
+    return table
+
+
+def _refuse_constant(path: FilePath, text: str, constant: str) -> NoReturn:
+    position = next(match.start() for match in _TEXT_OR_CONSTANT.finditer(text) if match[1])
+    line = text.count("\n", 0, position) + 1
+    raise file_error(path, f"{constant} is not a finite number", f"line {line}")
+
+
 def read_json(path: FilePath) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        table = dict(pairs)
-        if len(table) < len(pairs):
-            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            owner = f"the object named {table['name']!r}" if isinstance(table.get("name"), str) else "one object"
-            raise file_error(path, f"the key {key!r} is given twice in {owner}")
-        return table
-
-    def refuse(constant: str) -> NoReturn:
-        position = next(match.start() for match in _TEXT_OR_CONSTANT.finditer(text) if match[1])
-        line = text.count("\n", 0, position) + 1
-        raise file_error(path, f"{constant} is not a finite number", f"line {line}")
-
     text = read_text(path)
     if not text.strip():
         raise file_error(path, "is empty")
+    unique, refuse = partial(_unique_keys, path), partial(_refuse_constant, path, text)
     try:
-        document = _shallow(
-            json.loads(text, object_pairs_hook=unique, parse_float=_number, parse_constant=refuse), path
-        )
+        document = json.loads(text, object_pairs_hook=unique, parse_float=_number, parse_constant=refuse)
+        _shallow(document, path)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(document, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:

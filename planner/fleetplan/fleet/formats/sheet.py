@@ -13,6 +13,8 @@ _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 
 
 class Sheet:
+    """A table read against a vocabulary of headings. It collects the mistakes of all its rows."""
+
     def __init__(self, table: Table, vocabulary: Mapping[str, str]) -> None:
         self.table = table
         self.errors: list[Diagnostic] = []

@@ -17,12 +17,16 @@ _PREAMBLE_CHARACTERS = 2**17
 
 
 class Row(NamedTuple):
+    """The cells of one row, and the line on which it starts."""
+
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A header and the rows below it, as text."""
+
     file: str
     separator: str
     header: list[str]

@@ -40,6 +40,8 @@ _FIXED = {
 
 
 class Mistake(NamedTuple):
+    """One thing that is wrong at one place of a document."""
+
     location: Location
     message: str
     # For an unknown key: the key that was probably meant.
@@ -97,35 +99,49 @@ def _location(error: ErrorDetails, data: Any) -> Location:
     return (*steps, error["loc"][-1]) if error["type"] == "missing" else tuple(steps)
 
 
-def find_mistakes(model_class: type[BaseModel], data: Any, failure: ValidationError) -> list[Mistake]:
-    """Reword a failed validation of `data`: one mistake for each place."""
-    speller = cache(Speller)
-    places: dict[Location, list[ErrorDetails]] = {}
-    for error in failure.errors(include_url=False):
-        places.setdefault(_location(error, data), []).append(error)
+class _Wording:
+    """Puts the errors of one model's validation into plain words."""
 
-    def describe(location: Location, errors: list[ErrorDetails]) -> Mistake:
+    def __init__(self, model_class: type[BaseModel]) -> None:
+        self._model_class = model_class
+        self._speller = cache(Speller)
+
+    def describe(self, location: Location, errors: list[ErrorDetails]) -> Mistake:
+        """Return one mistake for all the errors at one place, of which a union has one for each branch."""
         error = errors[0]
         if error["type"] == "extra_forbidden" and location:
-            keys = keys_at(model_class, location[:-1])
-            meant = speller(keys).nearest(str(location[-1]))
-            hint = f"; did you mean {meant!r}?" if meant else f"; the keys here are {', '.join(keys)}" if keys else ""
-            if meant == location[-1]:
-                return Mistake(location, "does not go with the other keys of this table")
-            return Mistake(location, f"unknown key{hint}", meant)
+            return self._unknown_key(location)
         if error["type"] == "literal_error":
-            words = words_at(model_class, location)
-            if not words:
-                words = tuple(re.findall(r"'([^']*)'", error["ctx"]["expected"]))
-            hint = speller(words).hint(error["input"]) if isinstance(error["input"], str) else ""
-            return Mistake(location, f"should be {error['ctx']['expected']}, not {_shown(error['input'])}{hint}")
+            return self._unknown_word(location, error)
         if any(branch["type"] == "finite_number" for branch in errors):
             return Mistake(location, "should be a finite number")
         if expected := list(dict.fromkeys(filter(None, map(_expected, errors)))):
             return Mistake(location, _wrong_type(expected, error["input"]))
         return Mistake(location, _reworded(error))
 
-    mistakes = [describe(location, errors) for location, errors in places.items()]
+    def _unknown_key(self, location: Location) -> Mistake:
+        keys = keys_at(self._model_class, location[:-1])
+        meant = self._speller(keys).nearest(str(location[-1]))
+        if meant == location[-1]:
+            return Mistake(location, "does not go with the other keys of this table")
+        if meant:
+            return Mistake(location, f"unknown key; did you mean {meant!r}?", meant)
+        return Mistake(location, f"unknown key; the keys here are {', '.join(keys)}" if keys else "unknown key")
+
+    def _unknown_word(self, location: Location, error: ErrorDetails) -> Mistake:
+        expected = error["ctx"]["expected"]
+        words = words_at(self._model_class, location) or tuple(re.findall(r"'([^']*)'", expected))
+        hint = self._speller(words).hint(error["input"]) if isinstance(error["input"], str) else ""
+        return Mistake(location, f"should be {expected}, not {_shown(error['input'])}{hint}")
+
+
+def find_mistakes(model_class: type[BaseModel], data: Any, failure: ValidationError) -> list[Mistake]:
+    """Reword a failed validation of `data`: one mistake for each place."""
+    places: dict[Location, list[ErrorDetails]] = {}
+    for error in failure.errors(include_url=False):
+        places.setdefault(_location(error, data), []).append(error)
+    wording = _Wording(model_class)
+    mistakes = [wording.describe(location, errors) for location, errors in places.items()]
     # A key that is misspelt is not also missing, and a list whose items are wrong is not also empty.
     explained = {(*mistake.location[:-1], mistake.meant) for mistake in mistakes if mistake.meant}
     explained |= {location[:length] for location in places for length in range(len(location))}

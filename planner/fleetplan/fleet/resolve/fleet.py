@@ -22,6 +22,8 @@ from fleetplan_models.selectors import WorkloadSelector
 
 @dataclass(frozen=True, eq=False)
 class ResolvedFleet:
+    """A fleet as rules see it. A machine, an offer or a workload is a position in its list."""
+
     # As declared, with its catalogs read into `instance_types`.
     spec: Fleet
     machines: tuple[ResolvedMachine, ...]

@@ -1,6 +1,7 @@
 """Free-form names that differ so little that they are probably one, such as the zones `EU-A` and `eu-a`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from unicodedata import normalize
 
 from fleetplan.fleet.validate.survey import FIELD_DOMAINS, Survey
@@ -10,7 +11,7 @@ from fleetplan_models.errors import Diagnostic
 Use = tuple[str, str, str, str, str]
 
 
-def _uses(survey: Survey) -> Iterator[Use]:
+def _hardware_uses(survey: Survey) -> Iterator[Use]:
     for section, key, entry in survey.hardware:
         fields = vars(entry)
         for field in (*FIELD_DOMAINS, "arch", "sovereign_group"):
@@ -20,6 +21,9 @@ def _uses(survey: Survey) -> Iterator[Use]:
             yield "tag", tag, section, key, "mesh_tags"
         if "rack" in entry.labels:
             yield "rack", entry.labels["rack"], section, key, "labels.rack"
+
+
+def _workload_uses(survey: Survey) -> Iterator[Use]:
     for key, workload in survey.workloads.items():
         if workload.service:
             yield "service", workload.service, "workloads", key, "service"
@@ -30,7 +34,7 @@ def _uses(survey: Survey) -> Iterator[Use]:
 def lookalikes(survey: Survey) -> Iterator[Diagnostic]:
     seen: set[tuple[str, str]] = set()
     first: dict[tuple[str, str], str] = {}
-    for noun, name, section, key, field in _uses(survey):
+    for noun, name, section, key, field in chain(_hardware_uses(survey), _workload_uses(survey)):
         if (noun, name) in seen:
             continue
         seen.add((noun, name))

@@ -7,6 +7,7 @@ from fleetplan.fleet.validate.survey import Survey
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.limits import MAX_MACHINES
 from fleetplan_models.policy import Reservation
+from fleetplan_models.workload import Workload
 
 
 def duplicates(survey: Survey) -> Iterator[Diagnostic]:
@@ -23,27 +24,30 @@ def duplicates(survey: Survey) -> Iterator[Diagnostic]:
         yield from (twice(section, key, entry.name, entry.name) for key, entry in entries.items() if key != entry.name)
 
 
+def _named_machines(workload: Workload) -> Iterator[tuple[str, tuple[str, ...]]]:
+    yield "running", workload.running
+    yield "required.nodes", workload.required.nodes
+    for position, preference in enumerate(workload.prefer):
+        yield f"prefer[{position}].nodes", preference.nodes
+
+
+def _machine_hint(survey: Survey, name: str, speller: Speller) -> str:
+    entry = survey.machines.get(name)
+    if entry and entry.count:
+        return f"; that entry has a count, so its machines are '{name}-1' to '{name}-{entry.count}'"
+    return speller.hint(name)
+
+
 def undeclared_machines(survey: Survey) -> Iterator[Diagnostic]:
     if survey.gaps.touch("machines", "name") or survey.machine_total > MAX_MACHINES:
         return
     speller = cache(lambda: Speller(survey.declared_by))
-
-    def hint(name: str) -> str:
-        entry = survey.machines.get(name)
-        if entry and entry.count:
-            return f"; that entry has a count, so its machines are '{name}-1' to '{name}-{entry.count}'"
-        return speller().hint(name)
-
-    declared = set(survey.declared_by)
     for key, workload in survey.workloads.items():
-        if not workload.prefer and declared.issuperset(workload.running + workload.required.nodes):
-            continue
-        lists = [("running", workload.running), ("required.nodes", workload.required.nodes)]
-        lists += [(f"prefer[{position}].nodes", entry.nodes) for position, entry in enumerate(workload.prefer)]
-        for field, names in lists:
+        for field, names in _named_machines(workload):
             for name in dict.fromkeys(name for name in names if name not in survey.declared_by):
                 if not survey.gaps.touch("machines", "count", key=name.rpartition("-")[0]):
-                    yield survey.at("workloads", key, field, f"no machine is named {name!r}{hint(name)}")
+                    hint = _machine_hint(survey, name, speller())
+                    yield survey.at("workloads", key, field, f"no machine is named {name!r}{hint}")
 
 
 def undeclared_workloads(survey: Survey) -> Iterator[Diagnostic]:

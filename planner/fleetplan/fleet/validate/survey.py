@@ -49,6 +49,8 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Survey:
+    """A fleet's entries by the keys that locate them, for the checks to share."""
+
     fleet: Fleet
     gaps: Gaps = field(default_factory=Gaps)
 

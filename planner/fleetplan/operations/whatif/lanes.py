@@ -10,7 +10,7 @@ from threading import Lock
 from typing import Any
 
 from fleetplan.operations.whatif.job import Job, solve_job
-from fleetplan.solve.portfolio.search import available_cores
+from fleetplan.solve.cores import available_cores
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.extras import require_extra
 

@@ -45,6 +45,8 @@ def test_a_solver_that_never_returns_still_leaves_a_saved_plan(launch, tmp_path,
     scene = f"""
 import os, signal, sys, threading
 from fleetplan.solve.portfolio.strategy import Strategy
+from fleetplan.solve.portfolio import supervisor
+supervisor._HUNG_SECONDS = 0.3
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def stuck(*args, run=Strategy.run):
     run(*args)
@@ -56,4 +58,5 @@ Strategy.run = stuck
 """
     ended = launch(scene, "plan", "fleet.json", "--time-limit", "200", "--out", "plan.json")
     assert (ended.returncode, ended.stderr.split("\n")[0]) == (0, "stuck")
+    assert "going on without it" in ended.stderr
     assert json.loads((tmp_path / "plan.json").read_text())["placement"] == {"web": ["a"]}

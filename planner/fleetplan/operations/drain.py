@@ -1,58 +1,45 @@
 """Empty some machines, under every rule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Unpack
 
-from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
-from fleetplan.problem.primitives import Filter, Keep, Source
-from fleetplan.problem.problem import Problem
-from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.primitives import Filter, Keep, Primitive, Source
+from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.rollout.elsewhere import Elsewhere
-from fleetplan.solve.clock import command_clock
+from fleetplan.solve.options import PlanKeywords, SearchOptions
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.plan import Plan, Progress
+from fleetplan_models.plan import Plan
+
+_DRAIN = Source("drain", "drain", "", "")
+_KEEP = Source("keep", "drain", "keep", "")
 
 
-def drain(
-    fleet: Fleet,
-    machines: str | Sequence[str],
-    *,
-    keep: bool = False,
-    goals: Sequence[str] | None = None,
-    max_moves: int | None = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    repeatable: bool = False,
-    max_parallel: int | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    started: float | None = None,
-) -> Plan:
-    """Return a plan that leaves only daemons on these machines. Unless `goals` says otherwise, it moves the least.
+def _draining(problem: Problem, names: Sequence[str], keep: bool) -> Problem:
+    machines = dict.fromkeys(map(problem.fleet.find_machine, names))
+    elsewhere = Elsewhere(frozenset(names), "it is being drained")
+    rules: list[Primitive] = [
+        Filter(_DRAIN, index, elsewhere) for index, workload in enumerate(problem.workloads) if not workload.daemon
+    ]
+    if keep:
+        rules += [Keep(_KEEP, machine) for machine in machines]
+    return problem.derive(add=rules)
 
-    Like any empty machine with a price, a drained one is released, unless `keep`.
+
+def drain(fleet: Fleet, machines: str | Sequence[str], *, keep: bool = False, **keywords: Unpack[PlanKeywords]) -> Plan:
+    """Return a plan that leaves only daemons on some machines. Unless `goals` says otherwise, it moves the least.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        machines: The name of the machine to empty, or several.
+        keep: Whether they stay on. Otherwise they are released, like any empty machine with a price.
+        **keywords: The same as those of `plan`.
     """
-    clock = command_clock(time_limit, started, repeatable)
+    options = SearchOptions.from_keywords(keywords, PlanKeywords)
+    clock = options.start_clock()
     names = [machines] if isinstance(machines, str) else list(machines)
     if not names:
         raise InputError("name at least one machine to drain")
-    asked = with_overrides(fleet, goals or moves_first(fleet), max_moves)
-    resolved = resolve_fleet(asked)
-    machine_indices = [resolved.find_machine(name) for name in names]
-    source, test = Source("drain", "drain", "", ""), Elsewhere(frozenset(names), "it is being drained")
-    away = (Filter(source, at, test) for at, workload in enumerate(resolved.workloads) if not workload.daemon)
-    problem = Problem(resolved, [*compile_rules(resolved), *away])
-    if keep:
-        problem = problem.derive(add=[Keep(Source("keep", "drain", "keep", ""), machine) for machine in machine_indices])
-    return plan_problem(
-        asked,
-        problem,
-        clock,
-        max_moves=max_moves,
-        seed=seed,
-        workers=workers,
-        max_parallel=max_parallel,
-        on_progress=on_progress,
-        made_for=fleet,
-    )
+    asked = with_overrides(fleet, options.goals or moves_first(fleet), options.max_moves)
+    return plan_problem(asked, _draining(compile_fleet(asked), names, keep), clock, options, made_for=fleet)

@@ -10,6 +10,8 @@ DEFAULT_SECONDS = 30.0
 
 @dataclass
 class _Shared:
+    """What a clock has in common with all its parts."""
+
     began: float
     # Seconds of counted work; None when the wall counts.
     work: float | None
@@ -18,7 +20,13 @@ class _Shared:
 
 
 class Clock:
-    """Seconds since the start, and an end. A `part` ends no later than its parent, and stops with it."""
+    """Seconds since the start, and an end. A `part` ends no later than its parent, and stops with it.
+
+    Args:
+        seconds: When it ends.
+        began: The start, as a `time.monotonic()`; now if None.
+        repeatable: Whether it counts the work that is charged to it, instead of the time that passes.
+    """
 
     def __init__(self, seconds: float, *, began: float | None = None, repeatable: bool = False) -> None:
         self._shared = _Shared(time.monotonic() if began is None else began, 0.0 if repeatable else None)
@@ -47,20 +55,26 @@ class Clock:
         return self._shared.interrupted
 
     def part(self, seconds: float) -> "Clock":
-        """Return a clock that ends this many seconds from now."""
+        """Return a clock that ends this many `seconds` from now."""
         child = Clock(self.now + seconds)
         child._shared, child._parent = self._shared, self
         return child
 
+    def share(self, share: float) -> "Clock":
+        """Return a clock that ends after this `share` of the time left."""
+        return self.part(share * self.left)
+
     def end_at(self, seconds: float) -> None:
+        """Move the end to this many `seconds` from the start."""
         self._end = seconds
 
     def charge(self, seconds: float) -> None:
-        """Count work, in about the seconds that it takes one core. Only a repeatable clock heeds it."""
+        """Count work, in about the `seconds` that it takes one core. Only a repeatable clock heeds it."""
         if self._shared.work is not None:
             self._shared.work += seconds
 
     def stop(self, *, interrupted: bool = False) -> None:
+        """End now, and halt the solvers that run on this clock. `interrupted` tells every clock of the call why."""
         self._stopped = True
         self._shared.interrupted |= interrupted
         self.halt_overdue()

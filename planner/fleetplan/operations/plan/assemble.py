@@ -16,24 +16,32 @@ from fleetplan_models.verdicts import Violation
 
 
 def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
+    """Name a route's machines and replicas, and price its end state.
+
+    Args:
+        problem: What was planned.
+        route: The end state, with its waves.
+        **fields: The plan's other fields.
+    """
     names, _ = name_machines(problem, route.target.candidates.tolist())
-    way = {
+    rollout = {
         "waves": actions_of(problem, names, route),
         "detours": detours_of(problem, names, route),
         "downtime": downtime_of(problem, names, route),
     }
     return end_state(problem, route.target).model_copy(
-        update={**way, "cost": cost_report(problem, route.target), **fields}
+        update={**rollout, "cost": cost_report(problem, route.target), **fields}
     )
 
 
 def violations_of(fleet: Fleet, plan: Plan) -> list[Violation]:
-    """Verify a plan, holding a partial one to everything but the replicas that it leaves out."""
+    """Verify `plan` against `fleet`, holding a partial one to everything but the replicas that it leaves out."""
     if plan.status != "partial":
         return verify(fleet, plan)
     return [each for each in verify(without_left_out(fleet, plan), plan) if each.rule != "status"]
 
 
 def check(fleet: Fleet, plan: Plan) -> None:
+    """Raise if `plan`, which is fleetplan's own, breaks a rule of `fleet`."""
     if violations := violations_of(fleet, plan):
         raise RuntimeError(f"the plan failed its own check, which is a bug in fleetplan: {violations[0].message}")

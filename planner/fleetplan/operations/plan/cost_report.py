@@ -52,24 +52,24 @@ class _Account:
 
     def _charge_reservations(self) -> Iterator[Coverage]:
         providers = {tariff.instance_type: tariff.provider for tariff in self._pricing.tariffs}
-        for deal, count, covers in zip(
+        for commitment, count, covers in zip(
             self._pricing.reservations, self._layout.commit, self._bill.reserved, strict=True
         ):
-            price, covered = Fraction(deal.price), sum(covers.values())
+            price, covered = Fraction(commitment.price), sum(covers.values())
             for tariff, machines in covers.items():
                 self._charged[tariff] += machines * price
-            self._wasted[providers.get(deal.instance_type) or UNNAMED] += (count - covered) * price
+            self._wasted[providers.get(commitment.instance_type) or UNNAMED] += (count - covered) * price
             yield _coverage(count * price, covered * price, count, covered)
 
     def _charge_the_rest(self) -> Iterator[Coverage]:
         """Charge list prices, less each provider's spend discount, which all its machines share alike."""
         pricing = self._pricing
         saved: dict[str | None, Fraction] = defaultdict(Fraction)
-        for deal, covered in zip(pricing.spends, self._bill.spent, strict=True):
-            used = covered * (1 - Fraction(deal.discount))
-            saved[deal.provider] += covered - used
-            self._wasted[deal.provider] += Fraction(deal.spend) - used
-            yield _coverage(Fraction(deal.spend), used)
+        for commitment, covered in zip(pricing.spends, self._bill.spent, strict=True):
+            used = covered * (1 - Fraction(commitment.discount))
+            saved[commitment.provider] += covered - used
+            self._wasted[commitment.provider] += Fraction(commitment.spend) - used
+            yield _coverage(Fraction(commitment.spend), used)
         listed = {tariff: count * pricing.tariffs[tariff].price for tariff, count in self._bill.unreserved.items()}
         pools: dict[str | None, Fraction] = defaultdict(Fraction)
         for tariff, price in listed.items():
@@ -123,22 +123,23 @@ def _breakdown(before: _Account, after: _Account, split: Callable[[_Account], Pa
     """Return the parts that cost anything in either state, the dearest first."""
     old, new, zero = money_parts(split(before)), money_parts(split(after)), Decimal(0)
     changes = {name: CostChange(before=old.get(name, zero), after=new.get(name, zero)) for name in old | new}
-    ranked = sorted(changes.items(), key=lambda entry: (-entry[1].after, -entry[1].before, entry[0]))
-    return {name: change for name, change in ranked if change.before or change.after}
+    charged = [name for name, change in changes.items() if change.before or change.after]
+    charged.sort(key=lambda name: (-changes[name].after, -changes[name].before, name))
+    return {name: changes[name] for name in charged}
 
 
 def _commitments(problem: Problem, before: _Account, after: _Account) -> Iterator[CommitmentUse]:
     reservations = zip(before.reservations, after.reservations, strict=True)
     spends = zip(before.spends, after.spends, strict=True)
-    for deal in problem.fleet.spec.commitments:
-        if isinstance(deal, Reservation):
+    for commitment in problem.fleet.spec.commitments:
+        if isinstance(commitment, Reservation):
             old, new = next(reservations)
             yield CommitmentUse(
-                kind="reservation", instance_type=deal.instance_type, zone=deal.zone, before=old, after=new
+                kind="reservation", instance_type=commitment.instance_type, zone=commitment.zone, before=old, after=new
             )
         else:
             old, new = next(spends)
-            yield CommitmentUse(kind="spend", provider=deal.provider, before=old, after=new)
+            yield CommitmentUse(kind="spend", provider=commitment.provider, before=old, after=new)
 
 
 def _use_by_zone(before: Mapping[str, Use], after: Mapping[str, Use]) -> dict[str, UseChange]:
@@ -147,7 +148,12 @@ def _use_by_zone(before: Mapping[str, Use], after: Mapping[str, Use]) -> dict[st
 
 
 def cost_report(problem: Problem, layout: Layout) -> CostReport:
-    """Compare the fleet as it stands with an end state."""
+    """Compare the bill of the fleet as it stands with that of an end state.
+
+    Args:
+        problem: What was planned.
+        layout: The end state.
+    """
     before, after = _Account(problem, running_layout(problem)), _Account(problem, layout)
     return CostReport(
         hourly=CostChange(before=money(before.total), after=money(after.total)),

@@ -1,30 +1,49 @@
-"""Limits that leave a stuck rollout more room, by doing without optional replicas."""
+"""Limits that leave a blocked rollout more room, by dropping optional replicas."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from fleetplan.problem.primitives import Affinity, Limit, Source
+from fleetplan.operations.plan.restrictions import ROLLOUT_SOURCE
+from fleetplan.problem.primitives import Affinity, Limit
+from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.state import RolloutState
 
-_SOURCE = Source("waves", "rollout", "", "")
+
+def _lowered_caps(blocked: RolloutState, optional: set[int]) -> list[Limit]:
+    """A full cap leaves no room for the surge of any of its members, so lower by one each that blocks a start."""
+    obstacles = map(blocked.occupancy.obstacle, waiting(blocked))
+    limits = dict.fromkeys(each.rule for each in obstacles if isinstance(each, LimitRow))
+    caps = [limit for limit in limits if limit.over is None and optional.intersection(limit.members)]
+    return [cap._replace(ceiling=cap.ceiling - 1) for cap in caps]
 
 
-def optional_replica_limits(stuck: RolloutState) -> Iterator[list[Limit]]:
-    """Yield sets of limits, the mildest first. The end state that stuck breaks each set."""
-    problem, target, starts = stuck.problem, stuck.target, waiting(stuck)
-    totals = problem.totals(target.workload)
-    spare = set(np.flatnonzero((totals > problem.low) & ~problem.is_daemon).tolist())
-    obstacles = (stuck.occupancy.obstacle(piece) for piece in starts)
-    caps = dict.fromkeys(each.rule for each in obstacles if isinstance(each, LimitRow) and each.rule.over is None)
-    # A full cap leaves no room for the surge of any of its members.
-    if lowered := [cap._replace(ceiling=cap.ceiling - 1) for cap in caps if spare.intersection(cap.members)]:
-        yield lowered
-    near = {piece.workload for piece in starts}
-    near.update(target.workload[np.isin(target.machine, [piece.machine for piece in starts])].tolist())
-    # A partner's optional replicas may be what lets a required one run.
-    spare -= {each for need in problem.all(Affinity) if problem.low[need.workload] for each in need.partners}
-    for group in filter(None, dict.fromkeys((frozenset(spare & near), frozenset(spare)))):
-        yield [Limit(_SOURCE, (each,), None, int(problem.low[each]), "replica") for each in sorted(group)]
+def _near_blocked_starts(blocked: RolloutState) -> set[int]:
+    """Return the workloads that wait to start, and those that end up on the same machines."""
+    target, starts = blocked.target, waiting(blocked)
+    on_their_machines = np.isin(target.machine, [start.machine for start in starts])
+    return {start.workload for start in starts}.union(target.workload[on_their_machines].tolist())
+
+
+def _needed_partners(problem: Problem) -> set[int]:
+    """A partner's optional replicas may be what lets a required one run."""
+    return set().union(*(rule.partners for rule in problem.all(Affinity) if problem.low[rule.workload]))
+
+
+def optional_replica_limits(blocked: RolloutState) -> Iterator[list[Limit]]:
+    """Yield sets of limits, the mildest first.
+
+    Args:
+        blocked: Where a rollout stopped. Its end state breaks each set.
+    """
+    problem = blocked.problem
+    above_minimum = problem.totals(blocked.target.workload) > problem.low
+    optional = set(np.flatnonzero(above_minimum & ~problem.is_daemon).tolist())
+    if caps := _lowered_caps(blocked, optional):
+        yield caps
+    droppable = frozenset(optional - _needed_partners(problem))
+    groups = dict.fromkeys([droppable & _near_blocked_starts(blocked), droppable])
+    for group in filter(None, groups):
+        yield [Limit(ROLLOUT_SOURCE, (each,), None, int(problem.low[each]), "replica") for each in sorted(group)]

@@ -1,39 +1,34 @@
 """Plan a whole fleet: search, order, explain what fails, and verify what does not."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+import logging
+from collections.abc import Sequence
+from typing import Unpack
 
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.plan.assemble import assemble, check
-from fleetplan.operations.plan.effort import Effort
 from fleetplan.operations.plan.prune_spares import prune_spares
-from fleetplan.operations.plan.reach import reach
-from fleetplan.operations.plan.rollout_remedies import rollout_remedies
+from fleetplan.operations.plan.reachability import best_reachable
+from fleetplan.operations.plan.refusals import blocked_plan, partial_plan, refusal
+from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import scores
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rollout.blockage import holds_of
 from fleetplan.rollout.state import RolloutState
-from fleetplan.solve.clock import Clock, command_clock
+from fleetplan.solve.clock import Clock
 from fleetplan.solve.incumbent import Incumbent, Solution
-from fleetplan.solve.options import DEFAULT_OPTIONS, SearchOptions
+from fleetplan.solve.options import DEFAULT_OPTIONS, PlanKeywords, SearchOptions
 from fleetplan.solve.survive.fallbacks import with_fallbacks
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.plan import Plan, Progress
+from fleetplan_models.plan import Plan
 from fleetplan_models.policy import Policy
 
-# While no layout is known, this share of the time is kept for finding out why.
-_DIAGNOSIS_SHARE = 0.15
-# The share for finding fallbacks outside the search: for what runs, and for a plan with fewer spares.
-_FALLBACK_SHARE = 0.1
-_ANSWER_SECONDS = 0.2
+_log = logging.getLogger(__name__)
 
 
-def _starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Layout]:
+def _warm_starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Layout]:
     """What runs comes first, so that it wins every tie and a settled fleet has an empty plan."""
     starts = [layout_of(problem, start_from)] if start_from else []
     if not len(problem.running_machine) or (problem.keepable < problem.low).any():
@@ -45,63 +40,26 @@ def _starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Lay
     return [running, *starts]
 
 
-def _blocked(incumbent: Incumbent, stuck: RolloutState, effort: Effort) -> Plan:
-    from fleetplan.explainer.causes import located
-
-    if stuck.out_of_time:
-        return Plan(status="unknown", **scores(incumbent, None))
-    holds, fleet = holds_of(stuck), incumbent.problem.fleet
-    causes = tuple(
-        located(fleet.spec, source, message).replace(workload=fleet.workloads[workload].name)
-        for source, workload, message in holds
-    )
-    remedies = rollout_remedies(
-        stuck, holds, replace(effort, clock=effort.clock.part(effort.clock.left - _ANSWER_SECONDS))
-    )
-    return Plan(status="blocked", conflict=causes, remedies=remedies, **scores(incumbent, None))
+def _roll_out(incumbent: Incumbent, solution: Solution, run: PlanRun) -> Plan:
+    solution = prune_spares(incumbent, solution, run.clock.share(run.params.schedule.fallback_share))
+    reachable = best_reachable(incumbent, solution, run)
+    if isinstance(reachable, RolloutState):
+        return blocked_plan(incumbent, reachable, run)
+    return assemble(incumbent.problem, reachable.route, **scores(incumbent, reachable.solution))
 
 
-def _rolled_out(incumbent: Incumbent, found: Solution, effort: Effort) -> Plan:
-    found = prune_spares(incumbent, found, effort.clock.part(effort.clock.left * _FALLBACK_SHARE))
-    reached = reach(incumbent, found, effort)
-    if isinstance(reached, RolloutState):
-        return _blocked(incumbent, reached, effort)
-    return assemble(incumbent.problem, reached[1], **scores(incumbent, reached[0]))
-
-
-def _refusal(incumbent: Incumbent, effort: Effort, share: float) -> Plan:
-    from fleetplan.explainer.diagnosis import diagnose
-
-    clock = effort.clock.part((effort.clock.left - _ANSWER_SECONDS) * share)
-    diagnosis = None
-    if incumbent.infeasible or not clock.interrupted:
-        diagnosis = diagnose(incumbent.problem, clock, proved=incumbent.infeasible, seed=effort.seed)
-    if diagnosis is None:
-        return Plan(status="unknown", **scores(incumbent, None))
-    return Plan(
-        status="infeasible",
-        conflict=diagnosis.conflict,
-        conflict_minimal=diagnosis.minimal,
-        remedies=diagnosis.remedies,
-    )
-
-
-def _most_that_fits(problem: Problem, refusal: Plan, effort: Effort) -> Plan:
-    from fleetplan.explainer.partial import left_out, partial_search
-
-    clock = effort.clock
-    most = partial_search(problem, clock.part(clock.left / 2), seed=effort.seed, workers=effort.workers)
-    if most is None:
-        return refusal
-    incumbent = effort.search(most.problem, clock, [most.layout])
-    found = incumbent.solution or incumbent.judge(most.layout)
-    if found is None or isinstance(reached := reach(incumbent, found, effort), RolloutState):
-        return refusal
-    fields: dict[str, Any] = scores(incumbent, reached[0]) | {"status": "feasible", "bounds": {}, "gaps": {}}
-    if missing := left_out(problem, reached[0].layout):
-        fields |= {"status": "partial", "left_out": missing, "left_out_minimal": most.proved}
-        fields |= {name: getattr(refusal, name) for name in ("conflict", "conflict_minimal", "remedies")}
-    return assemble(most.problem, reached[1], **fields)
+def _answer(problem: Problem, run: PlanRun, start_from: Plan | None, partial: bool) -> Plan:
+    schedule = run.params.schedule
+    reserve_share = schedule.partial_reserve_share if partial else schedule.diagnosis_share
+    without_layout = reserve_share * run.clock.left
+    starts = _warm_starts(problem, start_from, run.clock.share(schedule.fallback_share))
+    incumbent = run.search(problem, starts, without_layout=without_layout)
+    if incumbent.solution is not None:
+        return _roll_out(incumbent, incumbent.solution, run)
+    if not partial:
+        return refusal(incumbent, run)
+    refused = refusal(incumbent, run, schedule.partial_diagnosis_share)
+    return refused if run.clock.interrupted else partial_plan(problem, refused, run)
 
 
 def plan_problem(
@@ -113,34 +71,36 @@ def plan_problem(
     partial: bool = False,
     start_from: Plan | None = None,
     made_for: Fleet | None = None,
-    **keywords: Any,
 ) -> Plan:
-    """Plan a problem that was compiled from `fleet`, perhaps with more rules. `max_moves` is only recorded.
+    """Plan a compiled problem, and verify the plan.
 
-    Where `fleet` is a variant of the user's own, `made_for` is that one: the fleet that the plan may be applied to.
+    Args:
+        fleet: What the plan is verified against.
+        problem: That fleet compiled, perhaps with more rules.
+        clock: The time for this plan.
+        options: How to search. Its `goals` and `max_moves` must be in `problem` already.
+        partial: Whether to place what fits, if not everything does.
+        start_from: An earlier plan to improve on.
+        made_for: The fleet that the plan may be applied to, if `fleet` is a variant of the user's own.
     """
-    options = replace(options, **keywords)
-    max_moves, max_parallel = options.max_moves, options.max_parallel
     made_for = fleet if made_for is None else made_for
-    caps = {"max_moves": max_moves, "max_parallel": max_parallel, "basis": basis_of(made_for)}
-    effort = Effort(clock, options.seed, options.workers, max_parallel, options.on_progress)
-    spare = clock.left * (2 / 3 if partial else _DIAGNOSIS_SHARE)
-    starts = _starts(problem, start_from, clock.part(clock.left * _FALLBACK_SHARE))
-    incumbent = effort.search(problem, clock, starts, spare=spare)
-    if incumbent.solution is not None:
-        result = _rolled_out(incumbent, incumbent.solution, effort)
-    else:
-        result = _refusal(incumbent, effort, 1 / 3 if partial else 1)
-        if partial and not clock.interrupted:
-            result = _most_that_fits(problem, result, effort)
-    if result.waves is not None:
-        result = result.model_copy(update=caps)
-        check(fleet, result)
-    return result.with_fleet(made_for)
+    recorded = {"max_moves": options.max_moves, "max_parallel": options.max_parallel, "basis": basis_of(made_for)}
+    answer = _answer(problem, PlanRun(options, clock), start_from, partial)
+    if answer.waves is not None:
+        answer = answer.model_copy(update=recorded)
+        check(fleet, answer)
+        _log.info("ordered and verified the plan; waves: %d", len(answer.waves or ()))
+    return answer.with_fleet(made_for)
 
 
 def with_overrides(fleet: Fleet, goals: Sequence[str] | None, max_moves: int | None) -> Fleet:
-    """Return the fleet under the policy that flags ask for."""
+    """Return a fleet under the policy that the caller's options ask for.
+
+    Args:
+        fleet: The user's fleet.
+        goals: The goals in rank order, or None for the policy's.
+        max_moves: The cap on moves, or None for the policy's.
+    """
     overrides = {key: value for key, value in {"goals": goals, "max_moves": max_moves}.items() if value is not None}
     validate(Policy, overrides, "command line")
     if overrides:
@@ -150,38 +110,26 @@ def with_overrides(fleet: Fleet, goals: Sequence[str] | None, max_moves: int | N
 
 
 def moves_first(fleet: Fleet) -> tuple[str, ...] | None:
-    """Return the fleet's goals with `moves` ahead of the rest, or None if it is there already."""
-    return None if fleet.policy.ranked_goals[0] == "moves" else tuple(dict.fromkeys(("moves", *fleet.policy.goals)))
+    """Return the goals of `fleet` with `moves` ahead of the rest, or None if it is there already."""
+    if fleet.policy.ranked_goals[0] == "moves":
+        return None
+    return tuple(dict.fromkeys(("moves", *fleet.policy.goals)))
 
 
 def plan(
-    fleet: Fleet,
-    *,
-    goals: Sequence[str] | None = None,
-    max_moves: int | None = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    repeatable: bool = False,
-    max_parallel: int | None = None,
-    partial: bool = False,
-    start_from: Plan | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    started: float | None = None,
+    fleet: Fleet, *, partial: bool = False, start_from: Plan | None = None, **keywords: Unpack[PlanKeywords]
 ) -> Plan:
-    """Return the best plan found in `time_limit` seconds, counted from `started` on the monotonic clock."""
-    clock = command_clock(time_limit, started, repeatable)
-    asked = with_overrides(fleet, goals, max_moves)
-    return plan_problem(
-        asked,
-        compile_fleet(asked),
-        clock,
-        max_moves=max_moves,
-        seed=seed,
-        workers=workers,
-        max_parallel=max_parallel,
-        partial=partial,
-        start_from=start_from,
-        on_progress=on_progress,
-        made_for=fleet,
-    )
+    """Return the best plan that is found within the time limit. Ctrl-C returns the best so far.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        partial: Whether to place what fits, if not everything does.
+        start_from: An earlier plan to improve on.
+        **keywords: `goals`, `time_limit`, `started`, `seed`, `workers`, `repeatable`, `max_moves`, `max_parallel`
+            and `on_progress`, as `SearchOptions` describes them.
+    """
+    options = SearchOptions.from_keywords(keywords, PlanKeywords)
+    clock = options.start_clock()
+    asked = with_overrides(fleet, options.goals, options.max_moves)
+    problem = compile_fleet(asked)
+    return plan_problem(asked, problem, clock, options, partial=partial, start_from=start_from, made_for=fleet)

@@ -9,7 +9,13 @@ from fleetplan.solve.survive.fallbacks import with_fallbacks
 
 
 def prune_spares(incumbent: Incumbent, found: Solution, clock: Clock) -> Solution:
-    """Leave out each free spare that every loss can do without."""
+    """Leave out each free spare that every failure can do without.
+
+    Args:
+        incumbent: Audits each smaller layout.
+        found: The solution to prune.
+        clock: The time for finding new fallbacks.
+    """
     problem, first = incumbent.problem, found.layout
     if problem.survival is None:
         return found
@@ -22,6 +28,6 @@ def prune_spares(incumbent: Incumbent, found: Solution, clock: Clock) -> Solutio
             continue
         fewer = settle(problem, layout.candidates, layout.workload, layout.machine, layout.devices, keep_on=on)
         safe = with_fallbacks(problem, fewer, lambda: clock.left > 0)
-        if safe and (leaner := incumbent.judge(safe)) and leaner.objectives <= found.objectives:
-            found = leaner
+        if safe and (pruned := incumbent.judge(safe)) and pruned.objectives <= found.objectives:
+            found = pruned
     return found

@@ -3,32 +3,41 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from fleetplan.explainer.amend import amended, as_written
-from fleetplan.operations.plan.effort import Effort
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.plan.run import PlanRun
 from fleetplan.problem.audit import audit
 from fleetplan.problem.naming import end_state, layout_of
-from fleetplan.problem.problem import compile_fleet
+from fleetplan.problem.problem import Problem
 from fleetplan.rollout.blockage import Hold
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
 from fleetplan.rollout.state import RolloutState
 from fleetplan_models.conflict import Amendment, Remedy
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.plan import Plan
 
 _MOST_OF_A_KIND = 3
 _MOST_NAMED = 6
 _MOST_AT_ONCE = 200
-Trial = tuple[Remedy, Callable[[], Fleet]]
 
 
-def _trial(stuck: RolloutState, kind: str, message: str, amendments: Sequence[Amendment]) -> Trial:
+class _Trial(NamedTuple):
+    """A remedy that is yet to be checked, and a way to make the fleet that follows it."""
+
+    remedy: Remedy
+    changed_fleet: Callable[[], Fleet]
+
+
+def _trial(blocked: RolloutState, kind: str, message: str, amendments: Sequence[Amendment]) -> _Trial:
     remedy = Remedy(kind=kind, message=message, amendments=tuple(amendments))
-    return remedy, lambda: amended(stuck.problem.fleet.spec, amendments)
+    return _Trial(remedy, lambda: amended(blocked.problem.fleet.spec, amendments))
 
 
-def _with_pace(stuck: RolloutState, workloads: Sequence[int], key: str) -> Trial:
-    raised = [(each, getattr(each, key) + 1) for each in map(stuck.problem.workloads.__getitem__, workloads)]
+def _with_pace(blocked: RolloutState, workloads: Sequence[int], key: str) -> _Trial:
+    raised = [(each, getattr(each, key) + 1) for each in map(blocked.problem.workloads.__getitem__, workloads)]
     names = ", ".join(f"{each.name} to {value}" for each, value in raised[:_MOST_NAMED])
     rest = f", and by one for {len(raised) - _MOST_NAMED} more workloads" if len(raised) > _MOST_NAMED else ""
     what = "unavailable" if key == "max_unavailable" else "extra"
@@ -36,20 +45,20 @@ def _with_pace(stuck: RolloutState, workloads: Sequence[int], key: str) -> Trial
         Amendment(section="workloads", name=each.name, fields={"rollout": as_written(each.spec.rollout) | {key: value}})
         for each, value in raised
     ]
-    return _trial(stuck, key, f"allow one more {what} replica: raise rollout.{key} of {names}{rest}", amendments)
+    return _trial(blocked, key, f"allow one more {what} replica: raise rollout.{key} of {names}{rest}", amendments)
 
 
-def _with_budget(fleet: Fleet, number: int) -> Trial:
+def _with_budget(fleet: Fleet, number: int) -> _Trial:
     budgets = list(fleet.disruption_budgets)
     budgets[number] = budget = budgets[number].replace(max_unavailable=budgets[number].max_unavailable + 1)
     title = budget.name or ", ".join(budget.workloads)
     message = f"allow one more unavailable replica: raise the disruption budget of {title} to {budget.max_unavailable}"
     remedy = Remedy(kind="disruption_budgets", message=message)
-    return remedy, lambda: fleet.replace(disruption_budgets=tuple(budgets))
+    return _Trial(remedy, lambda: fleet.replace(disruption_budgets=tuple(budgets)))
 
 
-def _with_machine(stuck: RolloutState, machine: int) -> Trial:
-    fleet = stuck.problem.fleet
+def _with_machine(blocked: RolloutState, machine: int) -> _Trial:
+    fleet = blocked.problem.fleet
     model = fleet.machines[machine]
     name = next(
         name for number in count(1) if (name := f"{model.name[:100]}-spare-{number}") not in fleet.machine_index
@@ -57,40 +66,78 @@ def _with_machine(stuck: RolloutState, machine: int) -> Trial:
     entry = next(entry for entry in fleet.spec.machines if entry.name == model.entry)
     fields = {key: value for key, value in as_written(entry).items() if key not in ("name", "count")}
     message = f"add one machine like {model.name}, as spare room for the rollout"
-    return _trial(stuck, "add_machine", message, [Amendment(section="machines", name=name, fields=fields)])
+    return _trial(blocked, "add_machine", message, [Amendment(section="machines", name=name, fields=fields)])
 
 
-def _trials(stuck: RolloutState, holds: Sequence[Hold]) -> Iterator[list[Trial]]:
-    """Yield lists of changes of one kind, the smallest first."""
-    problem = stuck.problem
-    named = list(dict.fromkeys(hold.workload for hold in holds))
-    everyone = [at for at, mine in stuck.excess.items() if mine]
-    groups = [[at] for at in named[:_MOST_OF_A_KIND]] + [everyone] * (1 < len(everyone) <= _MOST_AT_ONCE)
-    yield [_with_pace(stuck, group, "max_unavailable") for group in groups]
-    if any(hold.source.rule == "max_surge" or not problem.workloads[hold.workload].max_surge for hold in holds):
-        may_surge = ([at for at in group if problem.workloads[at].spec.archetype != "appliance"] for group in groups)
-        yield [_with_pace(stuck, group, "max_surge") for group in may_surge if group]
+def _workload_groups(blocked: RolloutState, held: Sequence[int]) -> list[list[int]]:
+    """Return a few workloads singly, and then all that have a replica to stop."""
+    groups = [[workload] for workload in held[:_MOST_OF_A_KIND]]
+    everyone = [workload for workload, replicas in blocked.excess.items() if replicas]
+    if 1 < len(everyone) <= _MOST_AT_ONCE:
+        groups.append(everyone)
+    return groups
+
+
+def _surge_trials(blocked: RolloutState, holds: Sequence[Hold], groups: Sequence[Sequence[int]]) -> list[_Trial]:
+    workloads = blocked.problem.workloads
+    if not any(hold.source.rule == "max_surge" or not workloads[hold.workload].max_surge for hold in holds):
+        return []
+    may_surge = ([each for each in group if workloads[each].spec.archetype != "appliance"] for group in groups)
+    return [_with_pace(blocked, group, "max_surge") for group in filter(None, may_surge)]
+
+
+def _budget_trials(blocked: RolloutState, holds: Sequence[Hold]) -> list[_Trial]:
     budgets = {int(hold.source.key) for hold in holds if hold.source.section == "disruption_budgets"}
-    yield [_with_budget(problem.fleet.spec, number) for number in sorted(budgets)]
-    machines = [piece.machine for at in named for piece in stuck.excess[at]] + [
-        piece.machine for piece in waiting(stuck)
-    ]
-    declared = [machine for machine in dict.fromkeys(machines) if machine < problem.declared]
-    yield [_with_machine(stuck, machine) for machine in declared[:_MOST_OF_A_KIND]]
+    return [_with_budget(blocked.problem.fleet.spec, number) for number in sorted(budgets)]
 
 
-def rollout_remedies(stuck: RolloutState, holds: Sequence[Hold], effort: Effort) -> tuple[Remedy, ...]:
-    problem, found = stuck.problem, []
-    end = end_state(problem, stuck.target)
+def _machine_trials(blocked: RolloutState, held: Sequence[int]) -> list[_Trial]:
+    leaving = [replica for workload in held for replica in blocked.excess[workload]]
+    machines = dict.fromkeys(replica.machine for replica in [*leaving, *waiting(blocked)])
+    declared = [machine for machine in machines if machine < blocked.problem.declared]
+    return [_with_machine(blocked, machine) for machine in declared[:_MOST_OF_A_KIND]]
 
-    def works(fleet: Fleet) -> bool:
-        changed = compile_fleet(fleet)
-        added = tuple(machine.name for machine in changed.fleet.machines[problem.declared :])
-        layout = layout_of(changed, end.model_copy(update={"release": end.release + added}))
-        return audit(changed, layout).broken is None and isinstance(effort.order(changed, layout), Route)
 
-    if effort.max_parallel and isinstance(replace(effort, max_parallel=None).order(problem, stuck.target), Route):
-        found.append(Remedy(kind="max_parallel", message="raise --max-parallel, or leave it out"))
-    for trials in _trials(stuck, holds):
-        found += next(([remedy] for remedy, fleet in trials if effort.clock.left and works(fleet())), [])
-    return tuple(found)
+def _trials(blocked: RolloutState, holds: Sequence[Hold]) -> Iterator[list[_Trial]]:
+    """Yield lists of changes of one kind, the smallest first."""
+    held = list(dict.fromkeys(hold.workload for hold in holds))
+    groups = _workload_groups(blocked, held)
+    yield [_with_pace(blocked, group, "max_unavailable") for group in groups]
+    yield _surge_trials(blocked, holds, groups)
+    yield _budget_trials(blocked, holds)
+    yield _machine_trials(blocked, held)
+
+
+def _unblocks(trial: _Trial, problem: Problem, end: Plan, run: PlanRun) -> bool:
+    """Whether the changed fleet has a rollout to the end state, under the rules that the operation added too."""
+    changed = problem.on_fleet(resolve_fleet(trial.changed_fleet()))
+    added = tuple(machine.name for machine in changed.fleet.machines[problem.declared :])
+    layout = layout_of(changed, end.model_copy(update={"release": end.release + added}))
+    return audit(changed, layout).broken is None and isinstance(run.order(changed, layout), Route)
+
+
+def _only_max_parallel_blocks(blocked: RolloutState, run: PlanRun) -> bool:
+    if run.options.max_parallel is None:
+        return False
+    uncapped = PlanRun(replace(run.options, max_parallel=None), run.clock)
+    return isinstance(uncapped.order(blocked.problem, blocked.target), Route)
+
+
+def rollout_remedies(blocked: RolloutState, holds: Sequence[Hold], run: PlanRun) -> tuple[Remedy, ...]:
+    """Return the smallest change of each kind that lets a rollout through.
+
+    Args:
+        blocked: Where the rollout stopped.
+        holds: What holds it there.
+        run: The options, and the time for the trials.
+    """
+    remedies = []
+    if _only_max_parallel_blocks(blocked, run):
+        remedies.append(Remedy(kind="max_parallel", message="raise --max-parallel, or leave it out"))
+    end = end_state(blocked.problem, blocked.target)
+    for trials in _trials(blocked, holds):
+        for trial in trials:
+            if run.clock.left and _unblocks(trial, blocked.problem, end, run):
+                remedies.append(trial.remedy)
+                break
+    return tuple(remedies)

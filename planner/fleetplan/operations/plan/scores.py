@@ -1,17 +1,21 @@
 """A plan's figures: goals before and after, proved bounds, and the gaps between."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from fleetplan.problem.goals.values import Goals, measure
+from fleetplan.problem.goals.objective import GoalValues
+from fleetplan.problem.goals.values import measure
 from fleetplan.problem.layout import running_layout
 from fleetplan.solve.incumbent import Incumbent, Solution
+from fleetplan_models.plan import Progress
 from fleetplan_models.policy import Goal
 
 _MOST_PROGRESS = 200
 
 
-def plain(values: Goals) -> dict[Goal, int | float]:
+def plain(values: GoalValues) -> dict[Goal, int | float]:
+    """Return exact goal `values` as the numbers that JSON has."""
     return {goal: int(value) if value.denominator == 1 else float(value) for goal, value in values.items()}
 
 
@@ -19,12 +23,22 @@ def _gap(value: Fraction, bound: Fraction) -> float:
     return float(abs(value - bound) / max(value, bound)) if value != bound else 0.0
 
 
+def _thinned(steps: Sequence[Progress]) -> tuple[Progress, ...]:
+    """Keep evenly spaced steps, and the last."""
+    stride = len(steps) // _MOST_PROGRESS + 1
+    return (*steps[:-1:stride], *steps[-1:])
+
+
 def scores(incumbent: Incumbent, found: Solution | None) -> dict[str, Any]:
-    """Return the fields of a Plan that say how good `found` is, by what `best` has proved."""
+    """Return the fields of a Plan that say how good it is.
+
+    Args:
+        incumbent: Holds the lower bounds and the search's progress.
+        found: The plan's end state, which need not be the incumbent's. With None, only the bounds are given.
+    """
     problem = incumbent.problem
     bounds = incumbent.bounds(found.objectives if found else ())
-    steps = incumbent.progress
-    fields = {"bounds": plain(bounds), "progress": (*steps[: -1 : len(steps) // _MOST_PROGRESS + 1], *steps[-1:])}
+    fields = {"bounds": plain(bounds), "progress": _thinned(incumbent.progress)}
     if found is None:
         return fields
     goals = {goal: found.goals[goal] for goal in problem.goals}

@@ -13,6 +13,7 @@ from fleetplan.problem.rules.selection import OneOf
 from fleetplan.solve.admission.admit import admit
 from fleetplan.solve.admission.compatibility import layered_problem
 from fleetplan.solve.clock import command_clock
+from fleetplan.solve.options import SearchOptions
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan, Progress
@@ -112,17 +113,10 @@ def make_room(
     narrowed = with_overrides(narrow_to(whole, target), None, max_moves)
     resolved = resolve_fleet(narrowed)
     problem = Problem(resolved, [*compile_rules(resolved), *_restrictions(resolved, newcomers, group, buy)], _GOALS)
-    found = plan_problem(
-        narrowed,
-        problem,
-        clock,
-        max_moves=max_moves,
-        seed=seed,
-        workers=workers,
-        max_parallel=max_parallel,
-        on_progress=on_progress,
-        made_for=fleet,
+    options = SearchOptions(
+        max_moves=max_moves, seed=seed, workers=workers, max_parallel=max_parallel, on_progress=on_progress
     )
+    found = plan_problem(narrowed, problem, clock, options, made_for=fleet)
     if found.succeeded:
         return _admitted(whole, newcomers, found, first_fit)
     return Admission(

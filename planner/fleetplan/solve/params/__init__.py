@@ -1,6 +1,6 @@
 """Tuning and the time schedule. `SearchParams` holds all of it, in one group for each part of the search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fleetplan.solve.params.finishing import FinishingParams
 from fleetplan.solve.params.portfolio import PortfolioParams
@@ -20,11 +20,11 @@ class SearchParams:
         frontier: How the plans of a cost-against-moves frontier share the time limit.
     """
 
-    schedule: ScheduleParams = ScheduleParams()
-    portfolio: PortfolioParams = PortfolioParams()
-    finishing: FinishingParams = FinishingParams()
-    reachability: ReachabilityParams = ReachabilityParams()
-    frontier: FrontierParams = FrontierParams()
+    schedule: ScheduleParams = field(default_factory=ScheduleParams)
+    portfolio: PortfolioParams = field(default_factory=PortfolioParams)
+    finishing: FinishingParams = field(default_factory=FinishingParams)
+    reachability: ReachabilityParams = field(default_factory=ReachabilityParams)
+    frontier: FrontierParams = field(default_factory=FrontierParams)
 
 
 DEFAULT_PARAMS = SearchParams()

@@ -1,9 +1,8 @@
-"""The engines that suit one stage, with their shares of the time."""
+"""The portfolio of one lexicographic level: the engines that suit it, with their shares of its time."""
 
-from fractions import Fraction
+from collections.abc import Iterator
 
 from fleetplan.problem.layout import Layout
-from fleetplan.solve.bounds.covering_lp import SUPPLY_GOALS
 from fleetplan.solve.bounds.evictions import least_moves
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.column_generation.engines import later_bounds_engine, patterns_engine, prove_by_cuts
@@ -11,68 +10,117 @@ from fleetplan.solve.column_generation.master import suits_patterns
 from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
 from fleetplan.solve.cpsat.proof import prove_rank
 from fleetplan.solve.incumbent import Incumbent
-from fleetplan.solve.level import SET_GOALS, Engine, Level
+from fleetplan.solve.level import Engine, Level
 from fleetplan.solve.local_search.annealing import Annealing
 from fleetplan.solve.local_search.descent import Descent
-from fleetplan.solve.portfolio.scheduler import Job, run_portfolio
+from fleetplan.solve.params import SearchParams
+from fleetplan.solve.params.portfolio import Share
+from fleetplan.solve.portfolio.log import SearchLog, values_of
+from fleetplan.solve.portfolio.scheduler import Job, Scheduler
 
-# Shares of the time, where the first local search has 1. The first sketch is often the best plan by far.
-_FURTHER_LOCAL, _FIRST_SKETCH, _LATER_SKETCHES, _EXACT, _REPAIR = 0.5, 2.0, 0.7, 0.3, 0.08
-_MOST_REPAIRED = 3_000
+_CPSAT_SEEDS = 2**31
 
 
-def _exact_engine(level: Level, most_pairs: int) -> Engine:
-    random, seconds = level.random(), 1.0
-    while prove_rank(
-        level.incumbent, level.rank, level.clock.part(seconds), most_pairs, int(random.integers(2**31)), 1
-    ):
-        seconds *= 2.5
+def _whole_model_engine(level: Level) -> Engine:
+    """CP-SAT with geometric restarts: each run starts from the incumbent, and lasts longer than the one before."""
+    params, random = level.params.portfolio, level.random()
+    seconds = params.whole_model_seconds
+    while True:
+        clock, seed = level.clock.part(seconds), int(random.integers(_CPSAT_SEEDS))
+        if not prove_rank(level.incumbent, level.rank, clock, params.whole_model_pairs, seed, 1):
+            return
+        seconds *= params.whole_model_growth
         yield
 
 
-def _local_engine(level: Level, first: Layout) -> Engine:
-    yield from Descent(level, first).run() if level.goal in SET_GOALS else Annealing(level).run()
+def _local_search_engine(level: Level, first: Layout) -> Engine:
+    if level.objective.follows_machines:
+        yield from Descent(level, first).run()
+    else:
+        yield from Annealing(level).run()
 
 
-def bound_goals(incumbent: Incumbent, clock: Clock) -> None:
-    """Bound each open goal of a layout that no engine will work on."""
-    for rank, goal in enumerate(incumbent.problem.goals):
-        if incumbent.solution and goal in SUPPLY_GOALS and not incumbent.proved(rank) and clock.left:
-            prove_by_cuts(Level(incumbent, rank, clock, 0), goal)
+def _job(name: str, engine: Engine, share: Share) -> Job:
+    return Job(name, engine, lambda: share.weight, share.handicap_seconds)
 
 
-def work_on(
-    incumbent: Incumbent, rank: int, first: Layout, clock: Clock, seed: int, workers: int, most_pairs: int
-) -> None:
-    """Work on one goal, or on finding a valid layout from `first`. With no `most_pairs`, nothing is solved whole."""
-    level = Level(incumbent, rank, clock, seed)
-    if level.goal in SUPPLY_GOALS:
-        prove_by_cuts(level, level.goal)
-    if level.goal == "moves":
-        incumbent.prove(rank, Fraction(least_moves(incumbent.problem)), ())
-    elif (
-        level.seeking
-        and "moves" in level.residual.held
-        and least_moves(incumbent.problem) > level.residual.held["moves"]
-    ):
-        incumbent.prove_infeasible()
-    if level.over:
-        return
+def _column_generation_job(level: Level) -> Job:
+    params = level.params.portfolio
 
-    jobs = [Job(_local_engine(level, first), lambda: 1.0)]
-    jobs += [Job(_local_engine(level, first), lambda: _FURTHER_LOCAL) for _ in range(workers - 1)]
-    if level.goal in (*SET_GOALS, "replicas") and suits_patterns(level.residual):
-        jobs.append(
-            Job(
-                patterns_engine(level),
-                lambda: _LATER_SKETCHES if level.pattern_solutions_made else _FIRST_SKETCH,
-                spent=0.2,
-            )
-        )
+    def weight() -> float:
+        if level.pattern_solutions_made:
+            return params.later_column_generation_weight
+        return params.column_generation.weight
+
+    return Job("column generation", patterns_engine(level), weight, params.column_generation.handicap_seconds)
+
+
+def _jobs(level: Level, first: Layout, workers: int, exact: bool) -> Iterator[Job]:
+    params = level.params.portfolio
+    yield _job("local search 1", _local_search_engine(level, first), params.local_search)
+    for number in range(2, workers + 1):
+        yield _job(f"local search {number}", _local_search_engine(level, first), params.further_local_search)
+    if level.objective.suits_columns and suits_patterns(level.residual):
+        yield _column_generation_job(level)
     if not level.seeking:
-        if incumbent.problem.low.sum() <= _MOST_REPAIRED:
-            jobs.append(Job(large_neighbourhood_engine(level), lambda: _REPAIR, spent=0.05))
-        jobs.append(Job(later_bounds_engine(level), lambda: 1.0, spent=0.3))
-    if most_pairs:
-        jobs.append(Job(_exact_engine(level, most_pairs), lambda: _EXACT, spent=0.1))
-    run_portfolio(level, jobs, workers)
+        if level.problem.low.sum() <= params.large_neighbourhood_replicas:
+            yield _job("large neighbourhood search", large_neighbourhood_engine(level), params.large_neighbourhood)
+        yield _job("bounds on later levels", later_bounds_engine(level), params.later_bounds)
+    if exact:
+        yield _job("CP-SAT", _whole_model_engine(level), params.whole_model)
+
+
+def _bound(level: Level) -> None:
+    """Prove the bounds that are quick, since they may end the level before any engine starts."""
+    if level.objective.in_relaxation:
+        prove_by_cuts(level, level.goal)
+    problem, incumbent = level.problem, level.incumbent
+    if level.seeking:
+        most_displaced = level.ceilings.most_displaced
+        if most_displaced is not None and least_moves(problem) > most_displaced:
+            incumbent.prove_infeasible()
+    elif level.objective.counts_displaced:
+        incumbent.prove(level.rank, level.objective.bound_if_displaced(problem, least_moves(problem)), ())
+
+
+def _findings(level: Level, job: Job) -> str:
+    if job.best is None:
+        return "no improvement"
+    return f"improvements: {job.improvements}, the last to {values_of(level.incumbent, job.best)}"
+
+
+def work_on(level: Level, first: Layout, log: SearchLog, *, workers: int, exact: bool) -> None:
+    """Run the portfolio on one level, or until there is an incumbent if there is none yet.
+
+    Args:
+        level: What to work on, and for how long.
+        first: Where local search starts if there is no incumbent.
+        log: Told which engines ran, and what each found.
+        workers: How many threads search.
+        exact: Whether CP-SAT may be given the whole problem.
+    """
+    name = "finding a valid layout" if level.seeking else f"level {level.rank + 1} ({level.objective})"
+    with log.phase(name):
+        _bound(level)
+        if level.over or not level.clock.left:
+            return
+        jobs = list(_jobs(level, first, workers, exact))
+        log.say("%s: up to %.1f s for %s", name, level.clock.left, ", ".join(job.name for job in jobs))
+        Scheduler(level, jobs).run(workers)
+        for job in jobs:
+            if job.steps:
+                log.say("%s: %s ran for %.2f s; %s", name, job.name, job.seconds, _findings(level, job))
+
+
+def bound_open_levels(incumbent: Incumbent, clock: Clock, params: SearchParams) -> None:
+    """Bound each level that is not proved, where no engine will work on it.
+
+    Args:
+        incumbent: Holds the solution, and takes the bounds.
+        clock: The time for all of them.
+        params: Tuning.
+    """
+    for rank, objective in enumerate(incumbent.objectives):
+        if incumbent.solution and objective.in_relaxation and not incumbent.proved(rank) and clock.left:
+            level = Level(incumbent, rank, clock, seed=0, params=params)
+            prove_by_cuts(level, level.goal)

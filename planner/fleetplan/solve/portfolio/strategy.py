@@ -1,4 +1,4 @@
-"""Which engines work on which goal, and for how long.
+"""The phases of a search, and the time that each gets.
 
 The solvers are imported only when needed: a plan that first fit proves never pays for loading them.
 """
@@ -6,123 +6,168 @@ The solvers are imported only when needed: a plan that first fit proves never pa
 from collections.abc import Sequence
 
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import TopologySpread
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.solve.bounds.infeasibility.subproblems import refute
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.incumbent import Incumbent
+from fleetplan.solve.params import SearchParams
+from fleetplan.solve.portfolio.log import SearchLog
 from fleetplan.solve.presolve.anchors import prove_simple_bounds
 from fleetplan.solve.survive.n_minus_one import unsurvivable_loss
 
-# In pairs of workload and machine: the models that go to CP-SAT before all else, and those that it gets at all.
-TINY_PAIRS, SMALL_PAIRS = 1_500, 20_000
-_MANY_REPLICAS = 3_000
+# In a repeatable run, setting up a level counts as this much work.
+_SECONDS_PER_LEVEL = 1e-2
 
 
 class Strategy:
-    def __init__(self, incumbent: Incumbent, clock: Clock, seed: int, workers: int, exact: bool) -> None:
-        self.incumbent, self.problem, self.clock = incumbent, incumbent.problem, clock
-        self.seed, self.workers, self.exact = seed, workers, exact
+    """Lexicographic optimisation: construct a layout, then improve one level at a time, holding those before it.
+
+    Args:
+        incumbent: Where every solution and bound goes.
+        clock: The time for the whole search.
+        seed: Seeds every random choice.
+        workers: How many threads search.
+        params: Tuning and the time schedule.
+        exact: Whether CP-SAT may be given the whole problem.
+    """
+
+    def __init__(
+        self, incumbent: Incumbent, clock: Clock, *, seed: int, workers: int, params: SearchParams, exact: bool
+    ) -> None:
+        self._incumbent = incumbent
+        self._problem = incumbent.problem
+        self._clock = clock
+        self._seed = seed
+        self._workers = workers
+        self._params = params
+        self._schedule = params.schedule
+        self._exact = exact
+        self._log = SearchLog(incumbent)
 
     def run(self, start: Sequence[Layout]) -> None:
-        incumbent, clock = self.incumbent, self.clock
-        for layout in start:
-            incumbent.offer(layout)
-        leaping = not incumbent.solution and self._better_by_leaping()
-        first = self._start(0 if leaping else 0.4)
-        if leaping and not incumbent.finished:
-            self._work_on(0, first, 0.3)
-            if not incumbent.solution:
-                first = self._start(0.4)
-        if self.exact and not incumbent.finished:
-            from fleetplan.solve.cpsat.proof import prove_whole
+        """Search until the incumbent is proved or the clock ends, beginning from the layouts in `start`."""
+        self._log.say("searching for up to %.1f s; workers: %d", self._clock.left, self._workers)
+        with self._log.phase("the search"):
+            for layout in start:
+                self._incumbent.offer(layout)
+            first = self._construct()
+            self._solve_whole(self._schedule.tiny_model_share, self._params.portfolio.tiny_pairs)
+            if self._incumbent.finished:
+                return
+            if self._problem.survival:
+                self._search_under_survival(start, first)
+            else:
+                self._try_to_refute(first)
+                self._optimise_levels(first)
 
-            prove_whole(incumbent, clock.part(0.3 * clock.left), TINY_PAIRS, self.seed, self.workers)
-        if self.problem.survival and not incumbent.finished:
-            self._survive([*start, first])
-        elif not incumbent.finished:
-            if (
-                not incumbent.solution
-                and refute(self.problem, first, clock.part(min(3, clock.left / 8)), self._infeasible) is not None
-            ):
-                incumbent.prove_infeasible()
-            self._climb(first)
+    def _construct(self) -> Layout:
+        """Return a first layout, which may leave replicas short."""
+        if not self._insertion_is_quicker():
+            return self._first_fit(self._schedule.first_fit_share)
+        empty = self._first_fit(share=0)
+        if self._incumbent.finished:
+            return empty
+        self._work_on(0, empty, self._schedule.insertion_share)
+        return empty if self._incumbent.solution else self._first_fit(self._schedule.first_fit_share)
 
-    def _start(self, share: float) -> Layout:
+    def _insertion_is_quicker(self) -> bool:
+        """For many replicas on an empty fleet, the local search's greedy insertion has a layout before first fit."""
+        problem, incumbent = self._problem, self._incumbent
+        if incumbent.solution or not incumbent.objectives or len(problem.running_machine) or problem.survival:
+            return False
+        return int(problem.low.sum()) >= self._params.portfolio.insertion_replicas
+
+    def _first_fit(self, share: float) -> Layout:
         """Try first fit for this share of the time and, if that fails, the counting arguments."""
-        incumbent, problem = self.incumbent, self.problem
-        first = first_layout(problem, self.clock.part(share * self.clock.left))
-        incumbent.offer(first)
-        self._prove_plainly()
-        if not incumbent.solution and (find_shortage(problem) or (problem.survival and unsurvivable_loss(problem))):
-            incumbent.prove_infeasible()
+        with self._log.phase("first fit"):
+            first = first_layout(self._problem, self._clock.share(share))
+            self._incumbent.offer(first)
+            self._prove_simple_bounds()
+            if not self._incumbent.solution and self._infeasible_by_counting():
+                self._incumbent.prove_infeasible()
         return first
 
-    def _infeasible(self, part: Problem, clock: Clock) -> bool:
-        incumbent = Incumbent(part, clock)
-        Strategy(incumbent, clock, self.seed, 1, exact=True).run([])
+    def _infeasible_by_counting(self) -> bool:
+        problem = self._problem
+        return bool(find_shortage(problem) or (problem.survival and unsurvivable_loss(problem)))
+
+    def _prove_simple_bounds(self) -> None:
+        solution = self._incumbent.solution
+        prove_simple_bounds(self._incumbent, solution.objectives if solution else ())
+
+    def _solve_whole(self, share: float, most_pairs: int) -> None:
+        """Give CP-SAT the whole problem, if it has at most this many pairs of workload and machine."""
+        if not self._exact or self._incumbent.finished:
+            return
+        from fleetplan.solve.cpsat.proof import prove_whole
+
+        with self._log.phase("trying CP-SAT on the whole problem"):
+            prove_whole(self._incumbent, self._clock.share(share), most_pairs, self._seed, self._workers)
+
+    def _try_to_refute(self, first: Layout) -> None:
+        """With no incumbent, solve exactly the few workloads that the first layout leaves short."""
+        if self._incumbent.solution:
+            return
+        seconds = min(self._schedule.refutation_seconds, self._schedule.refutation_share * self._clock.left)
+        with self._log.phase("solving the workloads left short"):
+            if refute(self._problem, first, self._clock.part(seconds), self._is_infeasible) is not None:
+                self._incumbent.prove_infeasible()
+
+    def _is_infeasible(self, subproblem: Problem, clock: Clock) -> bool:
+        incumbent = Incumbent(subproblem, clock)
+        Strategy(incumbent, clock, seed=self._seed, workers=1, params=self._params, exact=True).run([])
         return incumbent.infeasible
 
+    def _optimise_levels(self, first: Layout) -> None:
+        """Take the levels in order, and begin again at the first open one while there is time."""
+        incumbent, rank = self._incumbent, 0
+        while not incumbent.finished and self._clock.left:
+            if incumbent.solution is None:
+                self._work_on(0, first, share=1.0)
+                continue
+            if not incumbent.proved(rank):
+                self._work_on(rank, first, self._level_share(rank))
+            rank = (rank + 1) % len(incumbent.objectives)
+
+    def _level_share(self, rank: int) -> float:
+        """Return the share of the time left that a level gets.
+
+        The rest is for the later levels that can vary. Being proved now is no reason: a better layout undoes that.
+        """
+        later = [each for each in self._incumbent.objectives[rank + 1 :] if each.can_vary(self._problem)]
+        if not later:
+            return 1.0
+        if all(each.tie_break for each in later):
+            return self._schedule.level_share_before_tie_break
+        return self._schedule.level_share
+
     def _work_on(self, rank: int, first: Layout, share: float) -> None:
+        from fleetplan.solve.level import Level
         from fleetplan.solve.portfolio.engines import work_on
 
-        clock = self.clock.part(share * self.clock.left)
-        work_on(self.incumbent, rank, first, clock, self.seed, self.workers, SMALL_PAIRS * self.exact)
-        self.seed += 1
-        self.clock.charge(1e-2)
-        self._prove_plainly()
+        level = Level(self._incumbent, rank, self._clock.share(share), self._seed, self._params)
+        work_on(level, first, self._log, workers=self._workers, exact=self._exact)
+        self._seed += 1
+        self._clock.charge(_SECONDS_PER_LEVEL)
+        self._prove_simple_bounds()
 
-    def _better_by_leaping(self) -> bool:
-        """For many replicas on an empty fleet, the compiled search has a first layout sooner than first fit."""
-        problem = self.problem
-        return not (
-            len(problem.running_machine) or problem.low.sum() < _MANY_REPLICAS or problem.survival or not problem.goals
-        )
-
-    def _prove_plainly(self) -> None:
-        prove_simple_bounds(self.incumbent, self.incumbent.solution.objectives if self.incumbent.solution else ())
-
-    def _share(self, rank: int) -> float:
-        """Return the share of the time left that a goal gets.
-
-        The rest is for the later goals that can vary. Being proved now is no reason: a better layout undoes that.
-        """
-        problem = self.problem
-        fixed = {
-            "moves": not len(problem.running_machine),
-            "preferences": not problem.preferences and all(rule.weight is None for rule in problem.all(TopologySpread)),
-            "cost": not problem.pricing.list_price.any(),
-            "replicas": bool((problem.low == problem.high).all()),
-        }
-        later = [goal for goal in problem.goals[rank + 1 :] if not fixed.get(goal)]
-        return 1.0 if not later or not self.incumbent.solution else 0.93 if later == ["machines"] else 0.8
-
-    def _climb(self, first: Layout) -> None:
-        """Take the goals in rank order, and begin again at the first open one while there is time."""
-        incumbent, rank = self.incumbent, 0
-        while not incumbent.finished and self.clock.left:
-            if incumbent.solution is None or not incumbent.proved(rank):
-                seeking = incumbent.solution is None
-                self._work_on(rank, first, self._share(rank))
-                if seeking:
-                    continue
-            rank = (rank + 1) % len(self.problem.goals)
-
-    def _survive(self, starts: Sequence[Layout]) -> None:
-        from fleetplan.solve.portfolio.engines import bound_goals
+    def _search_under_survival(self, start: Sequence[Layout], first: Layout) -> None:
+        """Search without the `survive` rule, add the spares that it needs, and then bound the result."""
+        from fleetplan.solve.portfolio.engines import bound_open_levels
         from fleetplan.solve.survive.lower_bound import prove_survival_bound
         from fleetplan.solve.survive.search import search_with_spares
 
-        def search_without(relaxed: Incumbent, clock: Clock) -> None:
-            Strategy(relaxed, clock, self.seed, self.workers, self.exact).run(starts[:-1])
+        def search_relaxed(relaxed: Incumbent, clock: Clock) -> None:
+            self._log.say("searching without the survive rule first")
+            seed, workers, params = self._seed, self._workers, self._params
+            Strategy(relaxed, clock, seed=seed, workers=workers, params=params, exact=self._exact).run(start)
 
-        search_with_spares(self.incumbent, starts, self.clock.part(0.97 * self.clock.left), search_without)
-        self._prove_plainly()
-        prove_survival_bound(self.incumbent)
-        bound_goals(self.incumbent, self.clock)
-        if self.exact:
-            from fleetplan.solve.cpsat.proof import prove_whole
-
-            prove_whole(self.incumbent, self.clock, SMALL_PAIRS, self.seed, self.workers)
+        with self._log.phase("searching and adding spares"):
+            clock = self._clock.share(self._schedule.survival_share)
+            search_with_spares(self._incumbent, [*start, first], clock, search_relaxed)
+            self._prove_simple_bounds()
+            prove_survival_bound(self._incumbent)
+            bound_open_levels(self._incumbent, self._clock, self._params)
+        self._solve_whole(1.0, self._params.portfolio.whole_model_pairs)

@@ -1,0 +1,103 @@
+"""The time that a search must leave for what follows it."""
+
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.counts import lookup
+from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Ints
+from fleetplan.problem.problem import Problem
+from fleetplan.rollout.order import order
+from fleetplan.rollout.state import RolloutState
+from fleetplan.solve.params.finishing import FinishingParams
+
+
+class _Running(NamedTuple):
+    """What runs: its distinct pairs of machine and workload, as sorted numbers, and its count of outdated replicas."""
+
+    pairs: Ints
+    outdated: int
+
+
+@per_object
+def _running(problem: Problem) -> _Running:
+    pairs = np.unique(problem.running_machine * len(problem.workloads) + problem.running_workload)
+    return _Running(pairs, sum(len(workload.spec.outdated) for workload in problem.workloads))
+
+
+def _new_replicas(problem: Problem, layout: Layout) -> int:
+    """Count the replicas on machines where their workload does not run yet."""
+    running = _running(problem).pairs
+    pairs = layout.machine * len(problem.workloads) + layout.workload
+    pairs = pairs[~problem.is_daemon[layout.workload]]
+    return len(pairs) - int(lookup(running, np.ones_like(running), pairs).sum())
+
+
+def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams, *, ordered: bool = False) -> float:
+    """Estimate how long it takes to turn an end state into a saved plan.
+
+    Args:
+        problem: What is being planned.
+        layout: The end state.
+        params: The estimate's coefficients.
+        ordered: Whether its waves are ordered already.
+    """
+    outdated = _running(problem).outdated
+    detours = params.detours_per_replacement * outdated
+    starts = _new_replicas(problem, layout) + outdated + detours
+    moves = min(starts, len(problem.running_machine) + detours)
+    move_share = params.ordered_move_share if ordered else 1.0
+    return (
+        params.fixed_seconds
+        + params.seconds_per_machine * len(layout.candidates)
+        + params.seconds_per_workload * len(problem.workloads)
+        + params.seconds_per_replica * len(layout.workload)
+        + params.seconds_per_start * starts
+        + params.seconds_per_move * moves * move_share
+    )
+
+
+class FinishingReserve:
+    """Says how many seconds to keep back from a search, given its incumbent. Any engine's thread may ask.
+
+    The 1st, 2nd, 4th, 8th... incumbents get a short trial rollout. A blocked one foretells further searches.
+
+    Args:
+        problem: What is being planned.
+        seconds: The time for the search and all that follows it.
+        without_layout: The seconds to keep while there is no incumbent.
+        params: The estimate and its margins.
+    """
+
+    def __init__(self, problem: Problem, seconds: float, without_layout: float, params: FinishingParams) -> None:
+        self._problem = problem
+        self._seconds = seconds
+        self._without_layout = without_layout
+        self._params = params
+        self._incumbents = count(1)
+        self._blocked = False
+
+    def __call__(self, layout: Layout | None) -> float:
+        if layout is None:
+            return self._without_layout
+        if self._is_due_a_trial(layout) and self._trial_is_blocked(layout):
+            self._blocked = True
+        return finishing_seconds(self._problem, layout, self._params) + self._margin()
+
+    def _is_due_a_trial(self, layout: Layout) -> bool:
+        is_power_of_two = next(self._incumbents).bit_count() == 1
+        is_small = len(layout.workload) <= self._params.trial_replicas
+        return is_power_of_two and is_small and len(self._problem.running_machine) > 0
+
+    def _trial_is_blocked(self, layout: Layout) -> bool:
+        steps = count()
+        trial = order(self._problem, layout, go_on=lambda: next(steps) < self._params.trial_steps, thorough=False)
+        return isinstance(trial, RolloutState) and not trial.out_of_time
+
+    def _margin(self) -> float:
+        if self._blocked:
+            return self._params.blocked_share * self._seconds
+        return min(self._params.overrun_seconds, self._params.overrun_share * self._seconds)

@@ -68,7 +68,7 @@ def main() -> int:
     except (ControlPlaneError, InstallError) as error:
         print(error, file=sys.stderr)
         return 2
-    return int(failures > 0)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

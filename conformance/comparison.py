@@ -37,6 +37,13 @@ def _on_node(pod: Object, node: str) -> Object:
 
 
 def compare(cluster: Sequence[Object], pod: Object, scheduler: set[str]) -> Comparison:
+    """Import a cluster, and set `explain`'s verdicts on a pod beside the scheduler's.
+
+    Args:
+        cluster: The nodes and the pods that are bound to them.
+        pod: The pod in question, which is imported as unbound.
+        scheduler: The nodes that the scheduler found feasible for it.
+    """
     objects = [*fixtures(), SANDBOX, *cluster, _on_node(pod, "")]
     with TemporaryDirectory() as folder:
         file = Path(folder, "cluster.json")

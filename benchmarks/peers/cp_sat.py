@@ -28,8 +28,8 @@ _STATED = (
 
 def _hint_counts(flat: FlatModel, replicas: Sequence[Replica]) -> None:
     counts = Counter((shape, machine) for shape, machine, _ in replicas)
-    for machine, guests in enumerate(flat.guests):
-        for shape, count in guests.items():
+    for machine, variables in enumerate(flat.counts_on):
+        for shape, count in variables.items():
             flat.model.add_hint(count, counts[shape, machine])
 
 
@@ -63,17 +63,17 @@ def _hint_all(model: cp_model.CpModel, values: Sequence[int]) -> None:
 def _replicas(flat: FlatModel, values: Sequence[int]) -> Iterator[Replica]:
     problem = flat.problem
     whole = defaultdict(list)
-    for place, flags in flat.whole.items():
-        whole[place] = [device for device, flag in enumerate(flags) if values[flag.index]]
+    for machine, flags in flat.whole.items():
+        whole[machine] = [device for device, flag in enumerate(flags) if values[flag.index]]
     for first, members in flat.shapes.items():
         # Every member gets its minimum before any gets more.
         owners = iter(np.repeat(members * 2, [*problem.low[members], *(problem.high - problem.low)[members]]).tolist())
-        for place, count in flat.counts[first].items():
-            on_device = enumerate(flat.shares.get((first, place), ()))
+        for machine, count in flat.counts[first].items():
+            on_device = enumerate(flat.shares.get((first, machine), ()))
             shared = [device for device, shares in on_device for _ in range(values[shares.index])]
             for _ in range(values[count.index]):
-                own = [whole[place].pop() for _ in range(problem.gpu_need[first] // WHOLE_GPU)]
-                yield next(owners), place, to_mask([shared.pop()] if shared else own)
+                own = [whole[machine].pop() for _ in range(problem.gpu_need[first] // WHOLE_GPU)]
+                yield next(owners), machine, to_mask([shared.pop()] if shared else own)
 
 
 class _Recorder(cp_model.CpSolverSolutionCallback):
@@ -101,6 +101,16 @@ def _solver(model: cp_model.CpModel, seconds: float, seed: int) -> cp_model.CpSo
 
 
 def solve(problem: Problem, seconds: float, seed: int) -> Answer:
+    """Optimise the goals in rank order, holding each at its value while the next is solved.
+
+    Args:
+        problem: The compiled fleet.
+        seconds: The time for all goals together.
+        seed: CP-SAT's random seed.
+
+    Raises:
+        Skipped: The fleet has a rule that the flat model lacks, or is too large for it.
+    """
     require_only(problem, *_STATED)
     shapes = shapes_of(Statement(problem, np.arange(problem.declared)))
     if (size := len(shapes) * problem.declared) > MOST_COUNTS:
@@ -118,7 +128,7 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
     answer = Answer(problem)
     answer.offer(start)
     for rank, goal in enumerate(stated.goals):
-        flat.model.minimize(loss := flat.loss(goal))
+        flat.model.minimize(objective := flat.objective(goal))
         share = 1 if goal == stated.goals[-1] else _FIRST_GOAL_SHARE
         solver = _solver(flat.model, share * (seconds - answer.now), seed)
         status = solver.solve(flat.model, None if rank else _Recorder(answer, direction(goal)))
@@ -130,7 +140,7 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
         # Among some of the machines on offer, its bound says nothing of the rest.
         if not rank and not problem.fleet.offers:
             answer.bound = direction(goal) * solver.best_objective_bound / SCALE
-        flat.model.add(loss <= round(solver.objective_value))
+        flat.model.add(objective <= round(solver.objective_value))
         _hint_all(flat.model, values)
     if answer.layout is start:
         answer.note = "no gain on its greedy start"

@@ -31,36 +31,38 @@ class Sizes:
         if compared_goals(problem)[0] != "machines":
             self._price = np.where(problem.releasable, problem.pricing.list_price, 0) + 1e-9
 
-    def dearness(self, resources: Ints) -> Floats:
-        """Return what each host costs, in money or in machines, per share that it holds of these resources."""
-        dearness: Floats = self._price / np.maximum(1e-12, self.room[:, resources].min(axis=1, initial=1))
-        return dearness
+    def unit_price(self, resources: Ints) -> Floats:
+        """Return what each candidate costs, in money or in machines, per share that it holds of these resources."""
+        unit_price: Floats = self._price / np.maximum(1e-12, self.room[:, resources].min(axis=1, initial=1))
+        return unit_price
 
 
 class BestFit(FirstFit):
-    """The tightest machine in use, or else the one that gives the most room for its price."""
+    """Best fit: the tightest machine in use, or else the one that gives the most room for its price."""
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger, buy=True, arrange=self._tightest)
         self._sizes = Sizes(ledger.problem)
-        self._dearness: dict[bytes, Floats] = {}
+        self._unit_prices: dict[bytes, Floats] = {}
         self._per_machine = np.array([each.per_machine or np.inf for each in ledger.problem.workloads])
 
-    def _dearness_for(self, workload: int) -> Floats:
+    def _unit_price_for(self, workload: int) -> Floats:
         asked = np.flatnonzero(self._sizes.demand[workload])
-        if asked.tobytes() not in self._dearness:
-            self._dearness[asked.tobytes()] = self._sizes.dearness(asked)
-        return self._dearness[asked.tobytes()]
+        if asked.tobytes() not in self._unit_prices:
+            self._unit_prices[asked.tobytes()] = self._sizes.unit_price(asked)
+        return self._unit_prices[asked.tobytes()]
 
-    def _tightest(self, workload: int, bins: Ints) -> Iterable[int]:
+    def _tightest(self, workload: int, machines: Ints) -> Iterable[int]:
         ledger, total = self.ledger, self._sizes.total
-        hosts = ledger.candidates[bins]
-        slack = np.minimum(1, ledger.free[bins] / total[:-1]).sum(axis=1)
+        candidates = ledger.candidates[machines]
+        slack = np.minimum(1, ledger.free[machines] / total[:-1]).sum(axis=1)
         if self.problem.devices:
-            taken = np.array([sum(ledger.device_loads[place]) for place in bins.tolist()])
-            slack += np.minimum(1, (WHOLE_GPU * self.problem.gpu_count[hosts] - taken) / total[-1])
-        used = slack < self._sizes.room[hosts].sum(axis=1) * (1 - 1e-9)
-        return map(int, bins[np.lexsort((np.where(used, slack, self._dearness_for(workload)[hosts]), ~used))])
+            taken = np.array([sum(ledger.device_loads[machine]) for machine in machines.tolist()])
+            slack += np.minimum(1, (WHOLE_GPU * self.problem.gpu_count[candidates] - taken) / total[-1])
+        used = slack < self._sizes.room[candidates].sum(axis=1) * (1 - 1e-9)
+        return map(
+            int, machines[np.lexsort((np.where(used, slack, self._unit_price_for(workload)[candidates]), ~used))]
+        )
 
     def offers(self, workload: int) -> Iterator[int]:
         # A machine is worth only as much as the replicas that are still to come, and that may share it, can fill.
@@ -68,14 +70,14 @@ class BestFit(FirstFit):
         rounds = np.max(waiting / self._per_machine, initial=1)
         wanted = (waiting @ self._sizes.demand / rounds + self._sizes.demand[workload]).clip(1e-12)
         asked = np.flatnonzero(self._sizes.demand[workload])
-        hosts = np.fromiter(super().offers(workload), dtype=np.int64)
-        share = (self._sizes.room[hosts] / wanted)[:, asked].min(axis=1, initial=1).clip(1e-12)
-        return map(int, hosts[np.argsort(problem.pricing.list_price[hosts] / share, kind="stable")])
+        candidates = np.fromiter(super().offers(workload), dtype=np.int64)
+        share = (self._sizes.room[candidates] / wanted)[:, asked].min(axis=1, initial=1).clip(1e-12)
+        return map(int, candidates[np.argsort(problem.pricing.list_price[candidates] / share, kind="stable")])
 
 
 def _lacks_partner(ledger: Ledger, replica: Replica) -> bool:
-    workload, place, _ = replica
-    return not all(ledger.count(need.partners, place) for need in ledger.rows[workload].affinities)
+    workload, machine, _ = replica
+    return not all(ledger.count(affinity.partners, machine) for affinity in ledger.rows[workload].affinities)
 
 
 def kept(problem: Problem, machines: Bools) -> Ledger:
@@ -83,11 +85,11 @@ def kept(problem: Problem, machines: Bools) -> Ledger:
     standing, none = running_layout(problem), np.zeros(0, dtype=np.int64)
     ledger = Ledger(problem, settle(problem, standing.candidates, none, none, none, keep_on=standing.on))
     staying = []
-    for workload, place, devices in sorted(standing.replicas(), key=lambda each: not problem.pinned[each[0]]):
-        if (machines[place] or problem.pinned[workload]) and ledger.totals[workload] < problem.high[workload]:
-            blockers = ledger.blockers(workload, place, staying=True)
+    for workload, machine, devices in sorted(standing.replicas(), key=lambda each: not problem.pinned[each[0]]):
+        if (machines[machine] or problem.pinned[workload]) and ledger.totals[workload] < problem.high[workload]:
+            blockers = ledger.blockers(workload, machine, staying=True)
             if all(isinstance(each, AffinityRow) for each in blockers):
-                staying.append(ledger.add(workload, place, devices))
+                staying.append(ledger.add(workload, machine, devices))
     while lonely := [each for each in staying if not problem.pinned[each[0]] and _lacks_partner(ledger, each)]:
         for replica in lonely:
             ledger.remove(*replica)
@@ -98,9 +100,10 @@ def kept(problem: Problem, machines: Bools) -> Ledger:
 def _pack(fit: FirstFit, order: Iterable[int], extras: Iterable[int]) -> Layout:
     for workload in order:
         fit.fill(workload)
-    for workload in extras if "replicas" in compared_goals(fit.problem) else ():
-        while fit.ledger.totals[workload] < fit.problem.high[workload] and fit.place_one(workload):
-            pass
+    if "replicas" in compared_goals(fit.problem):
+        for workload in extras:
+            while fit.ledger.totals[workload] < fit.problem.high[workload] and fit.place_one(workload):
+                pass
     return fit.ledger.to_layout()
 
 
@@ -117,7 +120,7 @@ def _better_start(problem: Problem, pack: Callable[[Ledger], Layout]) -> Answer:
 
 
 def largest_first(problem: Problem) -> list[int]:
-    """Order the workloads by size, but those with far fewer hosts to choose from before the rest."""
+    """Order the workloads by size, but those with far fewer machines to choose from before the rest."""
     choice = np.log2(1 + (problem.access > 0).sum(axis=1))[problem.profile].round()
     order: list[int] = np.lexsort((-Sizes(problem).demand.sum(axis=1), choice)).tolist()
     return order

@@ -18,13 +18,15 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _HOSTNAME = "kubernetes.io/hostname"
 _UNITS = {"cpu": "m", "memory": "Mi"}
 _TIERS = 10
+# The most that a preferred term may weigh.
+_MOST_WEIGHT = 100
 
 
 def _selector(workloads: Iterable[int]) -> Object:
     return {"matchExpressions": [{"key": "workload", "operator": "In", "values": [f"w{each}" for each in workloads]}]}
 
 
-def _wish(label: str, weight: int) -> Object:
+def _preferred_term(label: str, weight: int) -> Object:
     return {"weight": weight, "preference": {"matchExpressions": [{"key": label, "operator": "Exists"}]}}
 
 
@@ -37,49 +39,56 @@ class KubeObjects:
             size.name if size.name in _UNITS else f"fleetplan.test/size{number}"
             for number, size in enumerate(stated.sizes)
         ]
-        self._labels: list[dict[str, str]] = [{_HOSTNAME: f"m{place}"} for place in range(len(stated.candidates))]
+        self._labels: list[dict[str, str]] = [{_HOSTNAME: f"m{machine}"} for machine in range(len(stated.candidates))]
         self._marks: dict[bytes, str] = {}
         self._keys: dict[str | None, str] = {"machine": _HOSTNAME}
         self._specs: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         self._open = [self._mark(access == OPEN) for access in stated.access]
-        self._thrift = list(self._cheaper_tiers()) if packing and stated.goals[0] in ("cost", "machines") else []
+        self._cheap_first = list(self._cheaper_tiers()) if packing and stated.goals[0] in ("cost", "machines") else []
         self._add_relations()
-        for workload, preferences in self.problem.preferences.items() if "preferences" in stated.goals else ():
+        if "preferences" in stated.goals:
+            self._add_preferences()
+
+    def _add_preferences(self) -> None:
+        for workload, preferences in self.problem.preferences.items():
             heaviest = max(weight for _, weight in preferences) or 1
-            self._specs[workload]["wishes"] = [
-                _wish(self._mark(granted[stated.candidates]), max(1, round(100 * weight / heaviest)))
+            self._specs[workload]["preferred"] = [
+                _preferred_term(
+                    self._mark(granted[self.stated.candidates]), max(1, round(_MOST_WEIGHT * weight / heaviest))
+                )
                 for granted, weight in preferences
             ]
 
-    def _mark(self, bins: Bools) -> str:
+    def _mark(self, machines: Bools) -> str:
         """Return a label that just these nodes have."""
-        if bins.tobytes() not in self._marks:
-            label = self._marks[bins.tobytes()] = f"set{len(self._marks)}"
-            for place in np.flatnonzero(bins):
-                self._labels[place][label] = "yes"
-        return self._marks[bins.tobytes()]
+        if machines.tobytes() not in self._marks:
+            label = self._marks[machines.tobytes()] = f"set{len(self._marks)}"
+            for machine in np.flatnonzero(machines):
+                self._labels[machine][label] = "yes"
+        return self._marks[machines.tobytes()]
 
     def _key(self, over: str | None) -> str:
         if over not in self._keys:
             self._keys[over] = f"domain{len(self._keys)}"
             for labels, bucket in zip(self._labels, self.stated.buckets(over).tolist(), strict=True):
-                labels.update({self._keys[over]: f"d{bucket}"} if bucket >= 0 else {})
+                if bucket >= 0:
+                    labels[self._keys[over]] = f"d{bucket}"
         return self._keys[over]
 
     def _cheaper_tiers(self) -> Iterator[Object]:
         sizes = Sizes(self.problem)
-        dearness = sizes.dearness(np.flatnonzero(sizes.demand.any(axis=0)))[self.stated.candidates]
-        for most in np.unique(np.quantile(dearness, np.arange(1, _TIERS) / _TIERS, method="lower")):
-            if (dearness > most).any():
-                yield _wish(self._mark(dearness <= most), 10)
+        unit_price = sizes.unit_price(np.flatnonzero(sizes.demand.any(axis=0)))[self.stated.candidates]
+        for most in np.unique(np.quantile(unit_price, np.arange(1, _TIERS) / _TIERS, method="lower")):
+            if (unit_price > most).any():
+                yield _preferred_term(self._mark(unit_price <= most), _MOST_WEIGHT // _TIERS)
 
     def _add_relations(self) -> None:
         for rule in self.stated.limits:
             self._add_limit(rule)
-        for need, _, _ in self.problem.tallies.affinities:
-            term = {"topologyKey": self._key(need.over), "labelSelector": _selector(need.partners)}
-            self._specs[need.workload]["near"].append(term)
-            if len(self._specs[need.workload]["near"]) > 1:
+        for affinity, _, _ in self.problem.tallies.affinities:
+            term = {"topologyKey": self._key(affinity.over), "labelSelector": _selector(affinity.partners)}
+            self._specs[affinity.workload]["near"].append(term)
+            if len(self._specs[affinity.workload]["near"]) > 1:
                 raise Skipped("pod affinity cannot ask for two different partners")
         for row in self.stated.spreads:
             spread: Object = {"topologyKey": self._key(row.rule.over), "labelSelector": _selector(row.rule.members)}
@@ -97,7 +106,9 @@ class KubeObjects:
 
     def _add_limit(self, rule: Limit) -> None:
         owners = rule.members if rule.guard is None else (rule.guard,)
-        if rule.weights or rule.ceiling != (owners[0] in rule.members):
+        # Anti-affinity allows none of the members, but for the pod itself.
+        allowed = 1 if owners[0] in rule.members else 0
+        if rule.weights or rule.ceiling != allowed:
             raise Skipped(f"anti-affinity cannot allow some replicas but not all, as `{rule.source.rule}` does here")
         for owner in owners:
             self._add_apart(owner, rule.members, rule.over)
@@ -106,22 +117,22 @@ class KubeObjects:
         pairs = zip(self.resources, amounts, strict=True)
         return {name: f"{amount}{_UNITS.get(name, '')}" for name, amount in pairs if amount}
 
-    def node(self, place: int) -> Object:
-        room = self._amounts(size.room[place] for size in self.stated.sizes) | {"pods": str(self.problem.high.sum())}
-        metadata = {"name": f"m{place}", "labels": self._labels[place]}
+    def node(self, machine: int) -> Object:
+        room = self._amounts(size.room[machine] for size in self.stated.sizes) | {"pods": str(self.problem.high.sum())}
+        metadata = {"name": f"m{machine}", "labels": self._labels[machine]}
         return {"kind": "Node", "metadata": metadata, "status": {"allocatable": room}}
 
-    def pod(self, name: str, workload: int, place: int | None) -> Object:
-        """Return a replica that waits to be scheduled, or that is already in a bin."""
+    def pod(self, name: str, workload: int, machine: int | None) -> Object:
+        """Return a replica that waits to be scheduled, or that is already on a machine."""
         rules, asked = self._specs[workload], self._amounts(size.demand[workload] for size in self.stated.sizes)
         spec = {
             "containers": [{"name": "a", "image": "a", "resources": {"requests": asked, "limits": asked}}],
-            "nodeName": "" if place is None else f"m{place}",
+            "nodeName": "" if machine is None else f"m{machine}",
             "nodeSelector": {self._open[self.problem.profile[workload]]: "yes"},
             "topologySpreadConstraints": rules["spreads"],
         }
         affinity = {
-            "nodeAffinity": {_PREFERRED: self._thrift or rules["wishes"]},
+            "nodeAffinity": {_PREFERRED: self._cheap_first or rules["preferred"]},
             "podAffinity": {_REQUIRED: rules["near"]},
             "podAntiAffinity": {_REQUIRED: rules["apart"]},
         }

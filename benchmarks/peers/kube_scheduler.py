@@ -36,7 +36,10 @@ def _queue(stated: Statement) -> list[tuple[int, int | None]]:
     problem = stated.problem
     ledger = kept(problem, np.full(problem.declared, stated.goals[0] == "moves"))
     staying = [
-        (each, place) for each in stated.workloads for place, n in ledger.machines_of[each].items() for _ in range(n)
+        (each, machine)
+        for each in stated.workloads
+        for machine, n in ledger.machines_of[each].items()
+        for _ in range(n)
     ]
     have = np.maximum(problem.low, ledger.totals)
     waiting = [each for each in largest_first(problem) for _ in range(problem.low[each] - ledger.totals[each])]
@@ -65,13 +68,13 @@ def _schedule(problem: Problem, seconds: float, packing: bool) -> Answer:
     require_only(problem, "`colocate_with`", "optional replicas", "a spread over several workloads")
     stated = Statement(problem, np.arange(problem.declared))
     objects, queue = KubeObjects(stated, packing=packing), _queue(stated)
-    if (waiting := sum(place is None for _, place in queue)) > QPS * seconds:
+    if (waiting := sum(machine is None for _, machine in queue)) > QPS * seconds:
         raise Skipped(f"at {QPS:,} requests a second it cannot bind {waiting:,} pods in time")
     if not installed():
         raise Missing("kube-scheduler")
     with control_plane() as plane:
-        for place in range(len(stated.candidates)):
-            plane.client.create(objects.node(place))
+        for machine in range(len(stated.candidates)):
+            plane.client.create(objects.node(machine))
         # It queues the pods that it finds in the order of their names.
         for number, (workload, home) in enumerate(queue):
             plane.client.create(objects.pod(f"p{number:07}", workload, home))

@@ -88,15 +88,15 @@ def solve(problem: Problem, seconds: float, seed: int) -> Answer:
             if run.status != 0:
                 faults.append(f"a stage failed: {run.complaint}")
                 continue
-            bins = model.machines_of(json.loads(answered.read_text()))
+            machines = model.machines_of(json.loads(answered.read_text()))
             found = Answer(problem)
-            found.offer(layout := stated.layout_of_pairs(model.workload.tolist(), bins.tolist()))
+            found.offer(layout := stated.layout_of_pairs(model.workload.tolist(), machines.tolist()))
             if answer.objectives is not None and found.objectives is None:
                 faults.append("a stage failed: its answer broke a rule")
             if answer.offer(layout):
                 answer.note = ""
             # A stage that only levels the first goal has still prepared the ground for the next.
             if answer.objectives is None or (found.objectives and found.objectives[0] <= answer.objectives[0]):
-                model.machine = bins
+                model.machine = machines
     answer.seconds, answer.note = answer.now, "; ".join(filter(None, dict.fromkeys([answer.note, *faults])))
     return answer

@@ -55,16 +55,16 @@ class RebalancerModel:
     def rules(self) -> Iterator[Call]:
         """Yield the problem, from the present assignment."""
         stated = self.stated
-        assignment: dict[str, list[str]] = {f"m{place}": [] for place in range(len(stated.candidates))}
-        for replica, place in enumerate(self.machine.tolist()):
-            assignment[f"m{place}"].append(f"r{replica}")
+        assignment: dict[str, list[str]] = {f"m{machine}": [] for machine in range(len(stated.candidates))}
+        for replica, machine in enumerate(self.machine.tolist()):
+            assignment[f"m{machine}"].append(f"r{replica}")
         yield from (("set_object_name", "replica"), ("set_container_name", "machine"), ("set_assignment", assignment))
         yield "add_partition", "workload", {f"w{each}": names for each, names in self._replicas.items()}
         yield "add_partition", "everything", {"all": [name for names in self._replicas.values() for name in names]}
         for over in {rule.over for rule in stated.limits} | {row.rule.over for row in stated.spreads}:
             if over != "machine":
                 buckets = enumerate(stated.buckets(over).tolist())
-                yield "add_scope", _scope(over), {f"m{place}": f"m{each}" for place, each in buckets if each >= 0}
+                yield "add_scope", _scope(over), {f"m{machine}": f"m{each}" for machine, each in buckets if each >= 0}
         for number, size in enumerate(stated.sizes):
             yield "add_object_dimension", f"size{number}", _named("r", size.demand[self.workload]), 0
             yield self._capacity(f"size{number}", "machine", _limit(0, scopeItemLimits=_named("m", size.room)))
@@ -149,8 +149,8 @@ class RebalancerModel:
             return
         for workload, preferences in self.problem.preferences.items():
             worth = np.sum([float(weight) * granted[self.stated.candidates] for granted, weight in preferences], axis=0)
-            for place in np.flatnonzero(worth).tolist():
-                yield from ((name, place, worth[place]) for name in self._replicas[workload])
+            for machine in np.flatnonzero(worth).tolist():
+                yield from ((name, machine, worth[machine]) for name in self._replicas[workload])
 
     def _prices(self, goal: Goal) -> dict[str, float]:
         prices = self.stated.price if goal == "cost" else np.ones(len(self.stated.candidates))
@@ -160,8 +160,8 @@ class RebalancerModel:
         """Yield a goal's exact value."""
         if goal in ("moves", "preferences"):
             affinities = [
-                {"objectName": name, "scopeItemName": f"m{place}", "affinity": worth}
-                for name, place, worth in self._affinities(goal)
+                {"objectName": name, "scopeItemName": f"m{machine}", "affinity": worth}
+                for name, machine, worth in self._affinities(goal)
             ]
             yield "add_goal", {"assignmentAffinitiesSpec": {"name": goal, "scope": "machine", "affinities": affinities}}
         elif mip:

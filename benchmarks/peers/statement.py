@@ -1,4 +1,4 @@
-"""A fleet in the plain terms that other planners share: bins, sizes, counts and limits, with daemons taken off."""
+"""A fleet in the plain terms that other planners share: machines, sizes, counts and limits, with daemons taken off."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,16 +8,16 @@ import numpy as np
 from benchmarks.peers.base import Skipped, compared_goals
 from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
-from fleetplan.problem.primitives import Ints, Limit
+from fleetplan.problem.primitives import Ints, Limit, TopologySpread
 from fleetplan.problem.problem import Problem
 from fleetplan_models.quantities import WHOLE_GPU
 
 
 class Size(NamedTuple):
-    """One dimension of the packing: what each workload takes, and what each bin holds."""
+    """One dimension of the packing: what each workload takes, and what each machine holds."""
 
     name: str
-    # By workload, and by bin.
+    # By workload, and by machine.
     demand: Ints
     room: Ints
 
@@ -56,35 +56,38 @@ def require_only(problem: Problem, *stated: str) -> None:
 class Statement:
     """A problem over a chosen set of machines, as vector bin packing with side limits."""
 
-    def __init__(self, problem: Problem, hosts: Ints) -> None:
-        self.problem, self.candidates, self.goals = problem, hosts, compared_goals(problem)
+    def __init__(self, problem: Problem, candidates: Ints) -> None:
+        self.problem, self.candidates, self.goals = problem, candidates, compared_goals(problem)
         self.workloads: list[int] = np.flatnonzero(problem.high).tolist()
-        # By profile and bin.
-        self.access = problem.access[:, hosts]
-        self.price = np.where(problem.releasable, problem.pricing.list_price, 0)[hosts]
+        # By profile and machine.
+        self.access = problem.access[:, candidates]
+        self.price = np.where(problem.releasable, problem.pricing.list_price, 0)[candidates]
         self.sizes: list[Size] = []
         for column, resource in enumerate(problem.resources):
-            self._add_size(resource.name, problem.demand[:, column], problem.room[hosts, column])
+            self._add_size(resource.name, problem.demand[:, column], problem.room[candidates, column])
         if problem.devices:
-            self._add_size("gpu", problem.gpu_need, (WHOLE_GPU * problem.gpu_count - problem.gpu_held)[hosts])
+            self._add_size("gpu", problem.gpu_need, (WHOLE_GPU * problem.gpu_count - problem.gpu_held)[candidates])
         self.resources = len(self.sizes)
         # The limits that can bind: on one workload per machine, on several as one more size, and the rest.
         self.per_machine: dict[int, int] = {}
         self.limits: list[Limit] = []
         for rule in problem.all(Limit):
             self._add_limit(rule)
-        self.spreads = [
-            row
-            for row in problem.tallies.spreads
-            if row.rule.weight is None
-            and (problem.high[list(row.rule.members)].sum() > 1 or row.rule.min_domains > 1 or not row.rule.max_skew)
-        ]
+        self.spreads = [row for row in problem.tallies.spreads if self._can_bind(row.rule)]
+
+    def _can_bind(self, spread: TopologySpread) -> bool:
+        if spread.weight is not None:
+            return False
+        replicas = self.problem.high[list(spread.members)].sum()
+        return bool(replicas > 1 or spread.min_domains > 1 or not spread.max_skew)
 
     def _add_size(self, name: str, demand: Ints, room: Ints) -> None:
         for daemon, reach in self.problem.daemons.items():
-            room = room - demand[daemon] * reach[self.candidates]
+            room = room - np.where(reach[self.candidates], demand[daemon], 0)
         self.access = np.where(room < 0, 0, self.access)
-        self.sizes.append(Size(name, demand * ~self.problem.is_daemon, room.clip(0, demand @ self.problem.high)))
+        self.sizes.append(
+            Size(name, np.where(self.problem.is_daemon, 0, demand), room.clip(0, demand @ self.problem.high))
+        )
 
     def _add_limit(self, rule: Limit) -> None:
         members, weights = list(rule.members), rule.weights or (1,) * len(rule.members)
@@ -101,11 +104,13 @@ class Statement:
             self._add_size(f"limit{len(self.sizes)}", demand, np.full(len(self.candidates), rule.ceiling))
 
     def buckets(self, over: str | None) -> Ints:
-        """Return each bin's domain under a key, or -1."""
+        """Return each machine's domain under a key, or -1."""
         return self.problem.tallies.scope(over).buckets(self.candidates)
 
     def layout(self, replicas: Sequence[Replica]) -> Layout:
         return settle(self.problem, self.candidates, *as_columns(replicas))
 
-    def layout_of_pairs(self, workloads: Sequence[int], bins: Sequence[int]) -> Layout:
-        return self.layout([(workload, place, UNASSIGNED) for workload, place in zip(workloads, bins, strict=True)])
+    def layout_of_pairs(self, workloads: Sequence[int], machines: Sequence[int]) -> Layout:
+        return self.layout(
+            [(workload, machine, UNASSIGNED) for workload, machine in zip(workloads, machines, strict=True)]
+        )

@@ -32,7 +32,7 @@ def test_best_fit_decreasing_takes_the_largest_first_and_the_tightest_machine():
 def test_the_flat_model_improves_on_its_start_and_proves_it():
     problem = packing(5, 4, 3, 3, 3, 2)
     answer = cp_sat.solve(problem, 600, 0)
-    assert (best_fit_decreasing(problem).losses, answer.losses, answer.bound) == ((3,), (2,), 2)
+    assert (best_fit_decreasing(problem).objectives, answer.objectives, answer.bound) == ((3,), (2,), 2)
 
 
 def test_the_flat_model_finds_what_an_exhaustive_search_finds():

@@ -8,7 +8,7 @@ from fleetplan.importers.findings import Findings
 from fleetplan.importers.juju.bundle import Bundle, Entry, read_bundle
 from fleetplan.importers.juju.layout import Layout
 from fleetplan.importers.juju.needs import Cloud, Needs
-from fleetplan.importers.juju.units import Host, place_units
+from fleetplan.importers.juju.units import JujuMachine, place_units
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported
@@ -23,10 +23,10 @@ _UNCARRIED = {
 }
 
 
-def _application_needs(bundle: Bundle, hosts: Sequence[Host], cloud: Cloud, pack: bool) -> dict[str, Needs]:
+def _application_needs(bundle: Bundle, machines: Sequence[JujuMachine], cloud: Cloud, pack: bool) -> dict[str, Needs]:
     findings, found = cloud.findings, {}
-    guests = {unit.application for host in hosts for unit in host.units if unit != host.founder}
-    founders = {host.founder.application for host in hosts if host.founder}
+    guests = {unit.application for machine in machines for unit in machine.units if unit != machine.founder}
+    founders = {machine.founder.application for machine in machines if machine.founder}
     for name, entry in bundle.applications.items():
         for key, message in _UNCARRIED.items():
             if entry.fields.get(key) and not (key == "placement" and bundle.kubernetes):
@@ -97,15 +97,15 @@ def import_juju(
         findings.note(whole, "looks like an overlay; to read it on its bundle, give the bundle first")
     cloud = Cloud(resolve_fleet(Fleet(catalogs=(catalog,))).offers if catalog else (), findings)
     cloud.model = cloud.read(model_constraints, Origin(None, "model constraints"))
-    hosts = []
+    machines = []
     with findings.collecting():
-        hosts = place_units(bundle, findings)
+        machines = place_units(bundle, findings)
     declared = {
         name: cloud.needs(cloud.read(entry.fields.get("constraints"), entry.at("constraints")), entry.at("constraints"))
         for name, entry in bundle.machines.items()
     }
-    applications = _application_needs(bundle, hosts, cloud, pack)
-    layout = Layout(hosts, applications, declared, pack=pack, buying=catalog is not None)
+    applications = _application_needs(bundle, machines, cloud, pack)
+    layout = Layout(machines, applications, declared, pack=pack, buying=catalog is not None)
     if bundle.kubernetes:
         layout.node_labels = {
             name: _node_labels(entry, layout.buying, findings) for name, entry in bundle.applications.items()
@@ -124,10 +124,10 @@ def import_juju(
             message = "requests must fit its allocatable sizes, which are below the advertised; packing may cost more"
             findings.note(Origin(catalog.path, ""), message)
     else:
-        fields["machines"] = list(layout.machines())
+        fields["machines"] = list(layout.fleet_machines())
         spare = ", which leave little room to pack" if pack else ""
         findings.note(
-            whole, f"declared {len(hosts)} machines of the sizes asked{spare}; --catalog buys machines instead"
+            whole, f"declared {len(machines)} machines of the sizes asked{spare}; --catalog buys machines instead"
         )
     origins = {("workloads", workload.name): sources[source].origin for workload, source in workloads}
     fleet = Fleet.model_validate(fields).with_origins({("", ""): whole} | origins)

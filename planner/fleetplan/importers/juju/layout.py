@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from fleetplan.importers.juju.needs import DEFAULT_MEMORY, Needs, written
-from fleetplan.importers.juju.units import Host, Unit
+from fleetplan.importers.juju.units import JujuMachine, Unit
 from fleetplan_models.machine import Machine
 from fleetplan_models.workload import Workload
 
@@ -30,7 +30,7 @@ def _given(**fields: Any) -> dict[str, Any]:
 class Layout:
     """Turns Juju's machines and their units into a fleet's machines and workloads."""
 
-    hosts: Sequence[Host]
+    machines: Sequence[JujuMachine]
     # By application, in the bundle's order, and by the id of a declared machine.
     applications: Mapping[str, Needs]
     declared: Mapping[str, Needs]
@@ -40,45 +40,46 @@ class Layout:
     node_labels: Mapping[str, dict[str, str]] | None = None
 
     @cached_property
-    def _hosts_of(self) -> dict[str, dict[Unit, Host]]:
-        found: dict[str, dict[Unit, Host]] = defaultdict(dict)
-        for host in self.hosts:
-            for unit in host.units:
-                found[unit.application][unit] = host
+    def _machines_of(self) -> dict[str, dict[Unit, JujuMachine]]:
+        found: dict[str, dict[Unit, JujuMachine]] = defaultdict(dict)
+        for machine in self.machines:
+            for unit in machine.units:
+                found[unit.application][unit] = machine
         return found
 
     @cached_property
     def _placed(self) -> set[str]:
-        return {unit.application for host in self.hosts if host.shared for unit in host.units}
+        return {unit.application for machine in self.machines if machine.shared for unit in machine.units}
 
-    def _fixed(self, host: Host) -> bool:
-        return host.founder is None or host.founder.application in self._placed
+    def _fixed(self, machine: JujuMachine) -> bool:
+        return machine.founder is None or machine.founder.application in self._placed
 
-    def _needs(self, host: Host) -> Needs:
-        return self.applications[host.founder.application] if host.founder else self.declared[host.id]
+    def _needs(self, machine: JujuMachine) -> Needs:
+        return self.applications[machine.founder.application] if machine.founder else self.declared[machine.id]
 
-    def _requested(self, host: Host) -> Counter[str]:
+    def _requested(self, machine: JujuMachine) -> Counter[str]:
         """Return what the units on a machine request between them."""
         total: Counter[str] = Counter()
-        for unit in host.units if self.pack else ():
-            total.update(self.applications[unit.application].sizes)
+        if self.pack:
+            for unit in machine.units:
+                total.update(self.applications[unit.application].sizes)
         return total
 
-    def machines(self) -> Iterator[Machine]:
+    def fleet_machines(self) -> Iterator[Machine]:
         """Yield the machines that Juju would create, each as large as is asked of it."""
         turns: Counter[tuple[str, ...]] = Counter()
-        for host in self.hosts:
-            needs = self._needs(host)
-            sizes = Counter(needs.sizes) | self._requested(host)
-            labels = self.node_labels[host.founder.application] if self.node_labels and host.founder else {}
+        for machine in self.machines:
+            needs = self._needs(machine)
+            sizes = Counter(needs.sizes) | self._requested(machine)
+            labels = self.node_labels[machine.founder.application] if self.node_labels and machine.founder else {}
             yield Machine(
                 **_given(
-                    name=host.name,
+                    name=machine.name,
                     zone=needs.zones and needs.zones[turns[needs.zones] % len(needs.zones)],
                     arch=needs.arch,
                     instance_type=needs.instance_type,
                     mesh_tags=needs.tags,
-                    labels={MACHINE_ID: host.id} if self._fixed(host) else labels,
+                    labels={MACHINE_ID: machine.id} if self._fixed(machine) else labels,
                     allocatable=written(dict(sizes)) or written({"memory": DEFAULT_MEMORY}),
                 )
             )
@@ -90,8 +91,11 @@ class Layout:
             for fields in self._placed_units(name) if name in self._placed else [self._free_units(name)]:
                 yield Workload(**fields), name
         if self.buying:
-            for host in filter(self._fixed, self.hosts):
-                yield Workload(**self._stand_in(host)), host.founder.application if host.founder else host.id
+            for machine in filter(self._fixed, self.machines):
+                yield (
+                    Workload(**self._stand_in(machine)),
+                    machine.founder.application if machine.founder else machine.id,
+                )
 
     def _whole_machine(self, needs: Needs, *, alone: bool) -> dict[str, Any]:
         return _given(
@@ -103,17 +107,17 @@ class Layout:
             separate_from=[_EVERYTHING if alone else _WHOLE_MACHINES],
         )
 
-    def _stand_in(self, host: Host) -> dict[str, Any]:
-        needs = self._needs(host)
+    def _stand_in(self, machine: JujuMachine) -> dict[str, Any]:
+        needs = self._needs(machine)
         fields = self._whole_machine(needs, alone=False)
         if self.pack:
             # It keeps the rest of its size from the units that are packed in beside it.
-            rest = written(dict(Counter(needs.sizes) - self._requested(host)))
+            rest = written(dict(Counter(needs.sizes) - self._requested(machine)))
             fields = _given(**fields | {"requests": rest})
-        return fields | {"name": host.name, "labels": {ROLE: "machine", MACHINE_ID: host.id}}
+        return fields | {"name": machine.name, "labels": {ROLE: "machine", MACHINE_ID: machine.id}}
 
     def _free_units(self, name: str) -> dict[str, Any]:
-        needs, count = self.applications[name], len(self._hosts_of[name])
+        needs, count = self.applications[name], len(self._machines_of[name])
         if not count:
             return {"name": name, "replicas": 0, **needs.layer(with_sizes=True)}
         if self.pack and not needs.instance_type:
@@ -126,33 +130,29 @@ class Layout:
         else:
             # A type has no size to request, so even with `pack` its unit takes the whole machine.
             fields = self._whole_machine(needs, alone=self.pack)
-        required = _given(
-            zones=needs.zones,
-            mesh_tags=needs.tags,
-            labels=self.node_labels and self.node_labels[name],
-            match=not self.buying
-            and (self._placed or self.declared)
-            and [{"key": MACHINE_ID, "operator": "DoesNotExist"}],
-        )
+        required = _given(zones=needs.zones, mesh_tags=needs.tags, labels=self.node_labels and self.node_labels[name])
+        if not self.buying and (self._placed or self.declared):
+            # Free units keep off the fixed machines.
+            required["match"] = [{"key": MACHINE_ID, "operator": "DoesNotExist"}]
         return {"name": name, "replicas": count, **fields, **_given(required=required)}
 
     def _placed_units(self, name: str) -> Iterator[dict[str, Any]]:
         """One workload says where the units go only if each of their machines has equally many."""
-        hosts = self._hosts_of[name]
-        shares = Counter(hosts.values())
+        machines = self._machines_of[name]
+        shares = Counter(machines.values())
         common = _given(labels={ROLE: "unit"}, requests=self.pack and written(self.applications[name].sizes))
         if len(set(shares.values())) == 1:
-            each = len(hosts) // len(shares)
+            each = len(machines) // len(shares)
             limit = _given(max_per_machine=each > 1 and each)
-            yield {"name": name, "replicas": len(hosts), **common, **limit, **self._held_to(list(shares))}
+            yield {"name": name, "replicas": len(machines), **common, **limit, **self._held_to(list(shares))}
         else:
-            for unit in sorted(hosts):
-                yield {"name": str(unit), "service": name, **common, **self._held_to([hosts[unit]])}
+            for unit in sorted(machines):
+                yield {"name": str(unit), "service": name, **common, **self._held_to([machines[unit]])}
 
-    def _held_to(self, hosts: list[Host]) -> dict[str, Any]:
+    def _held_to(self, machines: list[JujuMachine]) -> dict[str, Any]:
         if not self.buying:
-            return {"required": {"nodes": [host.name for host in hosts]}}
-        if len(hosts) == 1:
-            return {"colocate_with": [hosts[0].name]}
-        one_of = {"key": MACHINE_ID, "values": [host.id for host in hosts]}
+            return {"required": {"nodes": [machine.name for machine in machines]}}
+        if len(machines) == 1:
+            return {"colocate_with": [machines[0].name]}
+        one_of = {"key": MACHINE_ID, "values": [machine.id for machine in machines]}
         return {"colocate_with": [{"selector": {"match": [one_of]}}]}

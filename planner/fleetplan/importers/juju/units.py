@@ -1,17 +1,18 @@
 """Follow each unit's `to` directive to the machine that Juju would give it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
 from fleetplan.importers.findings import Findings
 from fleetplan.importers.juju.bundle import Bundle, Entry
-from fleetplan_models.errors import did_you_mean
+from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.limits import MAX_MACHINES
 
 _CONTAINERS = ("lxd", "lxc", "kvm")
+_STEPS_SHOWN = 20
 _DIRECTIVE = re.compile(r"(?:([a-z]+):)?([^\s/:]+)(?:/([0-9]{1,9}))?")
 
 
@@ -26,7 +27,7 @@ class Unit(NamedTuple):
 
 
 @dataclass(eq=False)
-class Host:
+class JujuMachine:
     """One of Juju's machines: declared in the bundle, or made new for the unit that is its `founder`."""
 
     id: str
@@ -113,39 +114,56 @@ class _Directives:
         return None
 
 
-def place_units(bundle: Bundle, findings: Findings) -> list[Host]:
-    """Return every machine with its units: the declared ones, then the new ones, numbered on from them."""
+def _refuse_too_many(bundle: Bundle, findings: Findings) -> None:
     total = 0
     for entry in bundle.applications.values():
         total += entry.units
         if total > MAX_MACHINES:
             findings.error(entry.at("num_units"), f"takes the bundle past the limit of {MAX_MACHINES:,} units")
             findings.raise_errors()
+
+
+def _follow(
+    unit: Unit, targets: Mapping[Unit, Target], machine_of: dict[str | Unit, JujuMachine], bundle: Bundle
+) -> JujuMachine:
+    """Follow a unit's directives to a machine, which is then remembered for every unit on the way."""
+    chain: dict[Unit, None] = {}
+    step: Target = unit
+    while isinstance(step, Unit) and step not in machine_of:
+        if step in chain:
+            circle = list(chain)[list(chain).index(step) :]
+            shown = " -> ".join(map(str, [*circle[:_STEPS_SHOWN], step]))
+            file, where = bundle.applications[step.application].at("to")
+            raise InputError(Diagnostic(file=file, field=where, message=f"goes in a circle: {shown}"))
+        chain[step] = None
+        step = targets[step]
+    machine = machine_of[step or unit]
+    machine_of.update(dict.fromkeys(chain, machine))
+    return machine
+
+
+def place_units(bundle: Bundle, findings: Findings) -> list[JujuMachine]:
+    """Return every machine with its units: the declared ones, then the new ones, numbered on from them.
+
+    Args:
+        bundle: The bundle, with its overlays applied.
+        findings: Where to report a directive that leads nowhere.
+    """
+    _refuse_too_many(bundle, findings)
     targets = {
         Unit(name, number): target
         for name, entry in bundle.applications.items()
         for number, target in enumerate(_Directives(entry, bundle, findings).targets())
     }
-    hosts: dict[str | Unit, Host] = {name: Host(name) for name in sorted(bundle.machines, key=int)}
+    machine_of: dict[str | Unit, JujuMachine] = {name: JujuMachine(name) for name in sorted(bundle.machines, key=int)}
     numbers = count(max(map(int, bundle.machines), default=-1) + 1)
-    hosts |= {unit: Host(str(next(numbers)), unit) for unit, target in targets.items() if target is None}
-    machines = list(hosts.values())
+    machine_of |= {unit: JujuMachine(str(next(numbers)), unit) for unit, target in targets.items() if target is None}
+    machines = list(machine_of.values())
     for unit in targets:
-        chain: dict[Unit, None] = {}
-        step: Target = unit
-        while isinstance(step, Unit) and step not in hosts:
-            if step in chain:
-                circle = " -> ".join(map(str, [*list(chain)[list(chain).index(step) :][:20], step]))
-                findings.error(bundle.applications[step.application].at("to"), f"goes in a circle: {circle}")
-                findings.raise_errors()
-            chain[step] = None
-            step = targets[step]
-        host = hosts[step or unit]
-        hosts |= dict.fromkeys(chain, host)
-        host.units.append(unit)
+        _follow(unit, targets, machine_of, bundle).units.append(unit)
     findings.raise_errors()
-    for host in machines:
-        if not host.units:
-            report = findings.note if bundle.partial else findings.error
-            report(bundle.machines[host.id].origin, "no `to` entry refers to this machine")
+    report_unused = findings.note if bundle.partial else findings.error
+    for machine in machines:
+        if not machine.units:
+            report_unused(bundle.machines[machine.id].origin, "no `to` entry refers to this machine")
     return machines

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from unicodedata import normalize
 
 from fleetplan.importers.kubernetes.documents import Document, read_documents
-from fleetplan.importers.kubernetes.findings import Findings, Site
+from fleetplan.importers.kubernetes.report import Report, Site
 from fleetplan.importers.kubernetes.schema.base import Open, Text
 from fleetplan.importers.kubernetes.schema.cluster import LimitRange, Node, PriorityClass, RuntimeClass
 from fleetplan.importers.kubernetes.schema.controllers import Budget, Controller
@@ -86,14 +86,14 @@ class Entry(Generic[Body]):
 class Cluster:
     """The objects of all input files. Of two with one identity, the later stands."""
 
-    def __init__(self, paths: Iterable[Path], findings: Findings) -> None:
+    def __init__(self, paths: Iterable[Path], report: Report) -> None:
         """Read the files. Raise InputError with every mistake in them."""
         self._entries: dict[str, dict[tuple[str, str], Entry[Any]]] = defaultdict(dict)
         self._skipped: Counter[str] = Counter()
         # The bulky parts of the last pod's spec, as written and as read.
         self._last_parts: dict[str, tuple[Any, Any]] = {}
         errors: list[Diagnostic] = []
-        for document in read_documents(paths, findings, errors):
+        for document in read_documents(paths, report, errors):
             try:
                 self._add(document)
             except InputError as error:
@@ -102,7 +102,7 @@ class Cluster:
             raise InputError(*errors)
         if self._skipped:
             kinds = ", ".join(f"{kind} ({count})" for kind, count in sorted(self._skipped.items()))
-            Site(findings).note("", f"skipped as having no bearing on placement: {kinds}")
+            Site(report).note("", f"skipped as having no bearing on placement: {kinds}")
 
     def of(self, kind: str, _schema: type[Body]) -> Mapping[tuple[str, str], Entry[Body]]:
         """Return the objects of a kind by namespace and name, in the order of the input."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from fleetplan.importers.kubernetes.cluster import Cluster
-from fleetplan.importers.kubernetes.findings import Site
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.cluster import LimitRange, PriorityClass, RuntimeClass
 from fleetplan.importers.kubernetes.schema.pods import Container, PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import Effect, Toleration

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from fleetplan.importers.kubernetes.findings import Site
-from fleetplan.importers.kubernetes.hosts import Hosts
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.quantities import HUGE_PAGES, NATIVE_NAMES, spelled, whole_units
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import Container, PodSpec, PodStatus
 from fleetplan_models.ports import parse_port
 from fleetplan_models.quantities import Quantity
@@ -48,27 +48,40 @@ def effective_requests(spec: PodSpec, granted: Mapping[str, Mapping[str, int]]) 
     return dict(Counter(total | spec.resources.requests) + Counter(spec.overhead))
 
 
-def native_requests(requests: Mapping[str, int], hosts: Hosts, site: Site) -> dict[str, Quantity]:
+def native_requests(requests: Mapping[str, int], machines: Machines, site: Site) -> dict[str, Quantity]:
+    """Return a pod's requests as a fleet file spells them.
+
+    Args:
+        requests: Thousandths, by Kubernetes' name for the resource.
+        machines: What the pod can run on, which decides the resources that are known.
+        site: Where to report a request that is left out.
+    """
     table: dict[str, Quantity] = {}
     for name in sorted(requests, key=lambda name: (name not in ("cpu", "memory"), name)):
-        native = "gpu" if name in hosts.gpus else NATIVE_NAMES.get(name, name)
-        always_known = native in ("cpu", "memory", "gpu") or (native == "disk" and not hosts.all)
+        native = "gpu" if name in machines.gpus else NATIVE_NAMES.get(name, name)
+        always_known = native in ("cpu", "memory", "gpu") or (native == "disk" and not machines.all)
         # A node that lacks a resource has none of it. A catalog is merely silent about it.
-        if always_known or hosts.nodes or native in hosts.resources:
+        if always_known or machines.nodes or native in machines.resources:
             table[native] = spelled(name, whole_units(name, requests[name], math.ceil))
         else:
             site.lose("containers", f"the request for {name} is left out, since no Node or catalog gives that resource")
-    if "pods" in hosts.resources:
+    if "pods" in machines.resources:
         table["pods"] = 1
     return table
 
 
+def _address_prefix(address: str) -> str:
+    if ":" in address:
+        return f"[{address}]:"
+    return f"{address}:" if address else ""
+
+
 def host_ports(spec: PodSpec) -> list[str]:
+    """Return the ports that a pod binds, leaving out an address where it also binds the port on all."""
     ports = []
     for container in (*(each for each in spec.init_containers if each.restartable), *spec.containers):
         for port in container.ports:
             if number := port.host_port or (port.container_port if spec.host_network else 0):
-                address = f"[{port.host_ip}]:" if ":" in port.host_ip else port.host_ip and f"{port.host_ip}:"
-                ports.append(f"{port.protocol.lower()}/{address}{number}")
+                ports.append(f"{port.protocol.lower()}/{_address_prefix(port.host_ip)}{number}")
     parsed = {parse_port(port): port for port in ports}
     return [text for port, text in parsed.items() if not port.address or port._replace(address=None) not in parsed]

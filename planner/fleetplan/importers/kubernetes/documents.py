@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleetplan.fleet.formats.read import read_json, read_yaml_documents
-from fleetplan.importers.kubernetes.findings import Findings, Site
+from fleetplan.importers.kubernetes.report import Report, Site
 from fleetplan_models.errors import Diagnostic, InputError
 
 _SUFFIXES = (".json", ".yaml", ".yml")
@@ -33,7 +33,7 @@ class Document(NamedTuple):
     data: dict[str, Any]
 
 
-def read_documents(paths: Iterable[Path], findings: Findings, errors: list[Diagnostic]) -> Iterator[Document]:
+def read_documents(paths: Iterable[Path], report: Report, errors: list[Diagnostic]) -> Iterator[Document]:
     """Yield every object. What cannot be read goes to `errors`, so that all mistakes are told at once."""
     for path, named in _files(paths, errors).items():
         try:
@@ -41,7 +41,7 @@ def read_documents(paths: Iterable[Path], findings: Findings, errors: list[Diagn
         except InputError as error:
             errors.extend(error.errors)
             continue
-        site = Site(findings, str(path))
+        site = Site(report, str(path))
         if named and not contents:
             errors.append(site.diagnostic("", "is empty"))
         elif not contents:

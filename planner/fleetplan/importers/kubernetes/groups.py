@@ -4,14 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from fleetplan.importers.kubernetes.hosts import Hosts
 from fleetplan.importers.kubernetes.labels import NAMESPACE
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.members import Member
 from fleetplan.importers.kubernetes.owners import STATIC, Owner
 from fleetplan.importers.kubernetes.shapes import Shape, Shapes
 from fleetplan.importers.kubernetes.volumes import Volumes
 from fleetplan_models.selectors import Expression
 from fleetplan_models.workload import Required
+
+_NAMES_SHOWN = 5
 
 
 @dataclass(eq=False)
@@ -43,7 +45,7 @@ class Group:
 
 
 def group_members(
-    owner: Owner, members: Sequence[Member], read_labels: Collection[str], hosts: Hosts, volumes: Volumes
+    owner: Owner, members: Sequence[Member], read_labels: Collection[str], machines: Machines, volumes: Volumes
 ) -> list[Group]:
     """Return an owner's groups, the largest first.
 
@@ -51,10 +53,10 @@ def group_members(
         owner: What made the pods.
         members: Its pods, made and unmade.
         read_labels: The label keys that some selector reads. No other label tells pods apart.
-        hosts: What the pods can run on.
+        machines: What the pods can run on.
         volumes: The cluster's storage.
     """
-    shapes = Shapes(hosts)
+    shapes = Shapes(machines)
     found: dict[object, Group] = {}
     for member in members:
         ties = volumes.ties(member.spec, owner.namespace, member.own_claims, member.count, member.site)
@@ -63,9 +65,9 @@ def group_members(
         found.setdefault((likeness, labels), Group(owner, shape)).members.append(member)
     groups = sorted(found.values(), key=lambda group: -group.count)
     if owner.kind == "DaemonSet":
-        return _as_daemons(groups, hosts)
+        return _as_daemons(groups, machines)
     if owner.kind == STATIC:
-        return _as_static(groups, hosts)
+        return _as_static(groups, machines)
     surplus = max(0, len(owner.pods) - owner.replicas)
     for group in reversed(groups):
         group.surplus = min(surplus, group.count)
@@ -73,61 +75,70 @@ def group_members(
     return groups
 
 
-def _pinned(group: Group, members: list[Member], hosts: Hosts, *, daemon: bool) -> Group:
+def _pinned(group: Group, members: list[Member], machines: Machines, *, daemon: bool) -> Group:
     nodes = tuple(member.node for member in members if member.node)
     required = Required(nodes=nodes)
-    if taints := hosts.taints_on(nodes):
+    if taints := machines.taints_on(nodes):
         required = required.replace(tolerates=taints)
     return Group(group.owner, replace(group.shape, required=required, prefer=[], immovable=not daemon), members, daemon)
 
 
-def _as_static(groups: list[Group], hosts: Hosts) -> list[Group]:
+def _as_static(groups: list[Group], machines: Machines) -> list[Group]:
     """Static pods that every worker has come and go with their machines. Any others hold their machines on."""
     nodes = {node for group in groups for node in group.nodes}
-    everywhere = len(nodes) > 1 and bool(hosts.workers) and hosts.workers <= nodes
-    return [_pinned(group, group.members, hosts, daemon=everywhere) for group in groups]
+    everywhere = len(nodes) > 1 and bool(machines.workers) and machines.workers <= nodes
+    return [_pinned(group, group.members, machines, daemon=everywhere) for group in groups]
 
 
-def _as_daemons(groups: list[Group], hosts: Hosts) -> list[Group]:
+def _as_daemons(groups: list[Group], machines: Machines) -> list[Group]:
     """The commonest pod runs wherever it may. Pods that differ, or stay where none would start, keep their nodes."""
     main, *others = groups
     main.daemon = True
     required = main.shape.required
-    eligible = {host.name for host in hosts.selected(required, heed_taints=True)} if hosts.nodes else set()
+    eligible = {machine.name for machine in machines.selected(required, heed_taints=True)} if machines.nodes else set()
     covered = eligible.intersection(main.nodes)
     taken, pinned = set(covered), []
     for group in (main, *others):
         apart = {member.node: member for member in group.members if member.node and member.node not in taken}
         if apart:
             taken |= apart.keys()
-            pinned.append(_pinned(group, list(apart.values()), hosts, daemon=True))
+            pinned.append(_pinned(group, list(apart.values()), machines, daemon=True))
     excluded = (eligible & taken) - covered
     if main.owner.controller is None and (bare := eligible - taken):
         excluded |= bare
         main.members[0].site.note("affinity", "its DaemonSet is not in the input, so it keeps to the nodes it is on")
-    elif main.owner.controller is None and not hosts.nodes:
+    elif main.owner.controller is None and not machines.nodes:
         main.members[0].site.lose("affinity", "its DaemonSet is not in the input, so its node affinity is unknown")
     if excluded:
-        names, kept = (covered, True) if 0 < len(covered) < len(excluded) else (excluded, False)
-        test = Expression(key="machine", operator="In" if kept else "NotIn", values=tuple(sorted(names)))
+        # Whichever list is the shorter.
+        if 0 < len(covered) < len(excluded):
+            test = Expression(key="machine", operator="In", values=tuple(sorted(covered)))
+        else:
+            test = Expression(key="machine", operator="NotIn", values=tuple(sorted(excluded)))
         main.shape = replace(main.shape, required=required.replace(match=(*required.match, test)))
     return [main, *pinned]
+
+
+def _free_name(name: str, suffix: str, taken: set[str]) -> str:
+    if name in taken:
+        name += suffix
+    while name in taken:
+        name += "+"
+    taken.add(name)
+    return name
 
 
 def name_groups(by_owner: Sequence[Sequence[Group]]) -> None:
     """Name each owner's largest group `namespace/owner`, and any other after its first pod."""
     taken: set[str] = set()
-    firsts = [(group, True) for groups in by_owner for group in groups[:1]]
-    for group, first in firsts + [(group, False) for groups in by_owner for group in groups[1:]]:
-        owner = group.owner
-        name = f"{owner.namespace}/{owner.name if first else group.members[0].name}"
-        if name in taken:
-            name += f".{owner.kind.split()[-1].lower()}" if first else ".new"
-        while name in taken:
-            name += "+"
-        group.name = name
-        taken.add(name)
+    for largest, *_ in filter(None, by_owner):
+        owner = largest.owner
+        largest.name = _free_name(f"{owner.namespace}/{owner.name}", f".{owner.kind.split()[-1].lower()}", taken)
     for groups in by_owner:
+        for group in groups[1:]:
+            group.name = _free_name(f"{group.owner.namespace}/{group.members[0].name}", ".new", taken)
         if len(groups) > 1:
-            names = ", ".join(group.name for group in groups[:5]) + (", ..." if len(groups) > 5 else "")
-            groups[0].owner.site.note("", f"its pods differ, so they are {len(groups)} workloads: {names}")
+            names = [group.name for group in groups[:_NAMES_SHOWN]]
+            if len(groups) > _NAMES_SHOWN:
+                names.append("...")
+            groups[0].owner.site.note("", f"its pods differ, so they are {len(groups)} workloads: {', '.join(names)}")

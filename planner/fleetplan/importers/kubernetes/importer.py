@@ -8,13 +8,13 @@ from typing import Any
 from fleetplan.importers.kubernetes.cluster import Cluster
 from fleetplan.importers.kubernetes.defaults import Defaults
 from fleetplan.importers.kubernetes.disruption import budget_of, shared_pace
-from fleetplan.importers.kubernetes.findings import Findings, Site
 from fleetplan.importers.kubernetes.groups import Group, group_members, name_groups
-from fleetplan.importers.kubernetes.hosts import Hosts
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.members import Members
 from fleetplan.importers.kubernetes.offers import describe_as_nodes
 from fleetplan.importers.kubernetes.owners import Owner, find_owners
 from fleetplan.importers.kubernetes.pod_rules import PodRules
+from fleetplan.importers.kubernetes.report import Report, Site
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.controllers import Budget
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
@@ -43,33 +43,33 @@ def import_kubernetes(paths: FilePath | Iterable[FilePath], *, catalog: Catalog 
         InputError: With every mistake in the files.
     """
     files = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    findings = Findings()
-    cluster = Cluster(files, findings)
-    owners = find_owners(cluster, Site(findings))
+    report = Report()
+    cluster = Cluster(files, report)
+    owners = find_owners(cluster, Site(report))
     nodes = list(cluster.of("Node", Node).values())
     if not files:
         raise InputError("name at least one file or folder to import")
     if not nodes and not owners:
-        Site(findings).note("", "the input has no Nodes and nothing that runs pods, so the fleet is empty")
+        Site(report).note("", "the input has no Nodes and nothing that runs pods, so the fleet is empty")
     elif not nodes and not catalog:
-        Site(findings).note("", "the input has no Nodes; to plan, import it with them or with a catalog")
+        Site(report).note("", "the input has no Nodes; to plan, import it with them or with a catalog")
 
     specs = _pod_specs(owners)
-    for_sale = describe_as_nodes(catalog, specs, Site(findings, catalog.path)) if catalog and not nodes else None
-    hosts = Hosts(nodes, for_sale or catalog)
-    by_owner = _group(cluster, owners, specs, hosts)
+    for_sale = describe_as_nodes(catalog, specs, Site(report, catalog.path)) if catalog and not nodes else None
+    machines = Machines(nodes, for_sale or catalog)
+    by_owner = _group(cluster, owners, specs, machines)
     groups = [group for owned in by_owner for group in owned]
     selection = Selection(cluster, groups)
-    spot = any(machine.market == "spot" for machine in hosts.machines)
-    workloads = [workload_of(group, PodRules(group, selection, hosts), spot=spot) for group in groups]
+    spot = any(machine.market == "spot" for machine in machines.declared)
+    workloads = [workload_of(group, PodRules(group, selection, machines), spot=spot) for group in groups]
     budgets = cluster.of("PodDisruptionBudget", Budget).values()
 
     sections: dict[str, Any] = {
         "catalogs": [for_sale] if for_sale else [],
         "taints": {
-            name: effect for name, taint in hosts.taints.items() if (effect := _TAINT_EFFECTS.get(taint.effect))
+            name: effect for name, taint in machines.taints.items() if (effect := _TAINT_EFFECTS.get(taint.effect))
         },
-        "machines": _declare_absent_resources(hosts, workloads),
+        "machines": _declare_absent_resources(machines, workloads),
         "workloads": workloads,
         "disruption_budgets": [
             *(budget for entry in budgets for budget in budget_of(entry, selection)),
@@ -81,8 +81,8 @@ def import_kubernetes(paths: FilePath | Iterable[FilePath], *, catalog: Catalog 
     fleet = Fleet(**{name: section for name, section in sections.items() if section})
     return Imported(
         fleet=fleet.with_origins({key: Origin(site.file, site.subject) for key, site in sites.items()}),
-        not_carried=tuple(dict.fromkeys(findings.not_carried.values())),
-        notes=tuple(findings.notes.values()),
+        not_carried=tuple(dict.fromkeys(report.not_carried.values())),
+        notes=tuple(report.notes.values()),
     )
 
 
@@ -91,22 +91,24 @@ def _pod_specs(owners: Sequence[Owner]) -> list[PodSpec]:
     return templates + [pod.body.spec for owner in owners for pod in owner.pods]
 
 
-def _group(cluster: Cluster, owners: Sequence[Owner], specs: Sequence[PodSpec], hosts: Hosts) -> list[list[Group]]:
+def _group(
+    cluster: Cluster, owners: Sequence[Owner], specs: Sequence[PodSpec], machines: Machines
+) -> list[list[Group]]:
     budgets = cluster.of("PodDisruptionBudget", Budget).values()
     read_labels = {key for spec in specs for key in labels_read_by(spec)}
     read_labels |= {key for entry in budgets for key in keys_of(entry.body.spec.selector)}
-    volumes = Volumes(cluster, hosts)
-    members = Members(hosts, Defaults(cluster), volumes)
-    by_owner = [group_members(owner, members.of(owner), read_labels, hosts, volumes) for owner in owners]
+    volumes = Volumes(cluster, machines)
+    members = Members(machines, Defaults(cluster), volumes)
+    by_owner = [group_members(owner, members.of(owner), read_labels, machines, volumes) for owner in owners]
     name_groups(by_owner)
     return by_owner
 
 
-def _declare_absent_resources(hosts: Hosts, workloads: Sequence[Workload]) -> list[Machine]:
+def _declare_absent_resources(machines: Machines, workloads: Sequence[Workload]) -> list[Machine]:
     """A pod may ask for what no node has, and stay pending. In a fleet, some machine must at least name it."""
     asked = {resource for workload in workloads for resource in workload.requests}
-    absent = dict.fromkeys(sorted(asked - hosts.resources - set(BUILT_IN_KEYS)), 0)
+    absent = dict.fromkeys(sorted(asked - machines.resources - set(BUILT_IN_KEYS)), 0)
     return [
         machine.replace(allocatable=machine.allocatable | absent) if absent and machine.allocatable else machine
-        for machine in hosts.machines
+        for machine in machines.declared
     ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from fleetplan.importers.kubernetes.defaults import Defaults, daemon_tolerations
 from fleetplan.importers.kubernetes.demand import asked_by
-from fleetplan.importers.kubernetes.findings import Site
-from fleetplan.importers.kubernetes.hosts import Hosts
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.owners import STATIC, Owner
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.controllers import ControllerSpec
 from fleetplan.importers.kubernetes.schema.pods import Pod, PodSpec
 from fleetplan.importers.kubernetes.schema.storage import ClaimSpec
@@ -59,8 +59,8 @@ def _follows(spec: PodSpec, template: PodSpec) -> bool:
 class Members:
     """Lists an owner's pods as the scheduler would see them."""
 
-    def __init__(self, hosts: Hosts, defaults: Defaults, volumes: Volumes) -> None:
-        self._hosts, self._defaults, self._volumes = hosts, defaults, volumes
+    def __init__(self, machines: Machines, defaults: Defaults, volumes: Volumes) -> None:
+        self._machines, self._defaults, self._volumes = machines, defaults, volumes
 
     def of(self, owner: Owner) -> list[Member]:
         members = list(self._existing(owner))
@@ -85,10 +85,10 @@ class Members:
                 spec = self._defaults.apply(spec, owner.namespace, site)
             if owner.kind == "DaemonSet":
                 spec, node = _as_daemon(spec, template), _daemon_target(spec)
-            elif node and node not in self._hosts.nodes:
+            elif node and node not in self._machines.nodes:
                 outcome = "is left out" if owner.kind == STATIC else "is imported as not running"
                 site.lose("nodeName", f"a pod on a Node that is not in the input {outcome}")
-            known = node if node in self._hosts.nodes else None
+            known = node if node in self._machines.nodes else None
             if known or owner.kind != STATIC:
                 yield Member(
                     entry.name, entry.body, spec, site, node=known, assigned=template.node_name if template else ""

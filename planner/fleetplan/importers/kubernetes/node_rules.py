@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from fleetplan.importers.kubernetes.findings import Site
-from fleetplan.importers.kubernetes.hosts import Hosts
 from fleetplan.importers.kubernetes.labels import NodeKeys
+from fleetplan.importers.kubernetes.machines import Machines
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import NodeSelector, NodeTerm
 from fleetplan_models.errors import InputError
@@ -56,17 +56,24 @@ def node_terms(selector: NodeSelector, keys: NodeKeys) -> list[Term]:
     return [tests for term in selector.node_selector_terms if (tests := _term(term, keys))]
 
 
-def node_filter(spec: PodSpec, hosts: Hosts, site: Site) -> NodeFilter:
+def node_filter(spec: PodSpec, machines: Machines, site: Site) -> NodeFilter:
+    """Translate a pod's node selector, required node affinity and tolerations.
+
+    Args:
+        spec: The pod's spec.
+        machines: What it can run on, for their label keys and taints.
+        site: Where to report what is not carried over.
+    """
     rules = NodeFilter()
     for label, value in sorted(spec.node_selector.items()):
-        key = hosts.keys.selecting(label)
+        key = machines.keys.selecting(label)
         if key in ("machine", "zone", "region"):
             rules.match.append(Expression(key=key, values=(value,)))
         else:
             rules.labels[key] = value
     if selector := spec.affinity.node_affinity.required:
-        rules.require_any(node_terms(selector, hosts.keys), site)
-    tolerated = hosts.tolerated(spec.tolerations)
+        rules.require_any(node_terms(selector, machines.keys), site)
+    tolerated = machines.tolerated(spec.tolerations)
     rules.tolerates = [str(taint) for taint in tolerated if taint.effect != "PreferNoSchedule"]
     for taint in tolerated:
         if taint.effect == "NoExecute" and all(
@@ -76,15 +83,16 @@ def node_filter(spec: PodSpec, hosts: Hosts, site: Site) -> NodeFilter:
     return rules
 
 
-def preferences(spec: PodSpec, hosts: Hosts) -> list[Preference]:
-    wishes = [
+def preferences(spec: PodSpec, machines: Machines) -> list[Preference]:
+    """Translate preferred node affinity, and the PreferNoSchedule taints that the pod does not tolerate."""
+    preferred = [
         Preference(match=tests, weight=Decimal(each.weight))
         for each in spec.affinity.node_affinity.preferred
-        if (tests := _term(each.preference, hosts.keys))
+        if (tests := _term(each.preference, machines.keys))
     ]
-    tolerated = {str(taint) for taint in hosts.tolerated(spec.tolerations)}
-    return wishes + [
+    tolerated = {str(taint) for taint in machines.tolerated(spec.tolerations)}
+    return preferred + [
         Preference(match=(Expression(key=name, operator="DoesNotExist"),), weight=_SOFT_TAINT_WEIGHT)
-        for name in hosts.soft_taints
+        for name in machines.soft_taints
         if name not in tolerated
     ]

@@ -102,6 +102,14 @@ def _price(entry: Entry[Node], spot: bool, prices: Mapping[str, InstanceType]) -
 def machine_of(
     entry: Entry[Node], keys: NodeKeys, gpu: str | None, prices: Mapping[str, InstanceType] | None
 ) -> Machine:
+    """Return a Node as a machine.
+
+    Args:
+        entry: The Node.
+        keys: Which labels stand for a machine's own fields.
+        gpu: The resource that counts whole GPUs, if any does.
+        prices: A catalog's types by name, or None if there is no catalog.
+    """
     node, labels = entry.body, entry.body.metadata.labels
     taints = taints_of(node)
     kept = {native_label(key): value for key, value in ({HOSTNAME: entry.name} | labels).items()}

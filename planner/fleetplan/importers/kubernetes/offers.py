@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
 
-from fleetplan.importers.kubernetes.findings import Site
 from fleetplan.importers.kubernetes.labels import ARCH, INSTANCE_TYPE, OS, REGION, ZONE
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 from fleetplan_models.machine import Catalog
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from fleetplan.importers.kubernetes.groups import Group
-from fleetplan.importers.kubernetes.hosts import Hosts
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.node_rules import NO_MACHINE
 from fleetplan.importers.kubernetes.owners import STATIC
 from fleetplan.importers.kubernetes.schema.scheduling import PREFERRED, REQUIRED, PodTerm, SpreadConstraint
@@ -20,8 +20,8 @@ _ANTI_AFFINITY = "affinity.podAntiAffinity"
 class PodRules:
     """The rules that tie one group to other pods."""
 
-    def __init__(self, group: Group, selection: Selection, hosts: Hosts) -> None:
-        self._group, self._selection, self._hosts = group, selection, hosts
+    def __init__(self, group: Group, selection: Selection, machines: Machines) -> None:
+        self._group, self._selection, self._machines = group, selection, machines
         self._site, self._spec = group.members[0].site, group.members[0].spec
         self.required = group.shape.required
         self.max_per_machine: Literal[1, "any"] = "any"
@@ -44,7 +44,7 @@ class PodRules:
             self.required = self.required.replace(match=(*self.required.match, test))
 
     def _require_key(self, key: str) -> None:
-        if self._hosts.lacking(key):
+        if self._machines.lacking(key):
             self._require(Expression(key=key, operator="Exists"))
 
     def _tests(self, term: PodTerm, field: str) -> list[Expression]:
@@ -59,22 +59,24 @@ class PodRules:
         for index, term in enumerate(affinity.pod_anti_affinity.required):
             field = f"{_ANTI_AFFINITY}.{REQUIRED}[{index}]"
             owners = {peer.owner for peer in self._selection.taken_by(self._tests(term, field))}
-            if owners - ({self._group.owner} if self._hosts.keys.topology(term.topology_key) == "machine" else set()):
+            if owners - (
+                {self._group.owner} if self._machines.keys.topology(term.topology_key) == "machine" else set()
+            ):
                 self._site.lose(field, message)
 
     def _separate(self) -> None:
         for index, term in enumerate(self._spec.affinity.pod_anti_affinity.required):
-            field, over = f"{_ANTI_AFFINITY}.{REQUIRED}[{index}]", self._hosts.keys.topology(term.topology_key)
+            field, over = f"{_ANTI_AFFINITY}.{REQUIRED}[{index}]", self._machines.keys.topology(term.topology_key)
             tests = self._tests(term, field)
             peers = self._selection.taken_by(tests)
-            if not peers or self._hosts.none_has(over):
+            if not peers or self._machines.none_has(over):
                 cause = f"no node has the label {term.topology_key}" if peers else "it selects no pod in the input"
                 self._site.note(field, f"has no effect, since {cause}")
             elif over == "machine" and peers == [self._group]:
                 self.max_per_machine = 1
             else:
                 self.separate_from.append(Separation(selector=workload_selector(tests), over=over))
-                if self._hosts.lacking(over):
+                if self._machines.lacking(over):
                     self._site.lose(field, f"nodes without {term.topology_key} are ruled out; Kubernetes allows them")
 
     def _colocate(self) -> None:
@@ -87,7 +89,7 @@ class PodRules:
         tests = [
             test for index, term in enumerate(affinity.required) for test in self._tests(term, f"{field}[{index}]")
         ]
-        keys = list(dict.fromkeys(self._hosts.keys.topology(term.topology_key) for term in affinity.required))
+        keys = list(dict.fromkeys(self._machines.keys.topology(term.topology_key) for term in affinity.required))
         peers = self._selection.taken_by(tests)
         if not peers and self._group.nodes:
             self._site.lose(field, "selects no pod in the input; it is left out, since the pods run all the same")
@@ -100,7 +102,7 @@ class PodRules:
 
     def _keep_together(self, peers: list[Group], keys: list[str], field: str) -> None:
         """The first pod that is drawn to its own kind may go anywhere, and the rest must follow it."""
-        nodes = [self._hosts.nodes[name] for peer in peers for name in peer.nodes]
+        nodes = [self._machines.nodes[name] for peer in peers for name in peer.nodes]
         domains = {key: sorted({found for node in nodes if (found := node.domain(key)) is not None}) for key in keys}
         if any(domains.values()):
             for key, values in domains.items():
@@ -113,10 +115,10 @@ class PodRules:
             self._site.lose(field, "selects the pod's own kind, of which none runs yet; they are not kept together")
 
     def _prefer_apart(self) -> None:
-        for index, wish in enumerate(self._spec.affinity.pod_anti_affinity.preferred):
-            field, term = f"{_ANTI_AFFINITY}.{PREFERRED}[{index}]", wish.pod_affinity_term
-            tests, over = self._tests(term, field), self._hosts.keys.topology(term.topology_key)
-            if self._hosts.none_has(over):
+        for index, preferred in enumerate(self._spec.affinity.pod_anti_affinity.preferred):
+            field, term = f"{_ANTI_AFFINITY}.{PREFERRED}[{index}]", preferred.pod_affinity_term
+            tests, over = self._tests(term, field), self._machines.keys.topology(term.topology_key)
+            if self._machines.none_has(over):
                 continue
             peers = self._selection.taken_by(tests)
             if any(peer.owner is not self._group.owner for peer in peers):
@@ -124,14 +126,14 @@ class PodRules:
             elif len(peers) > 1:
                 self._site.lose(field, "its pods are several workloads, and the wish is kept only within each")
             if takes(tests, self._group) and self._group.count > 1:
-                self.spread.append(Spread(over=over, max_per_domain=1, soft=True, weight=Decimal(wish.weight)))
+                self.spread.append(Spread(over=over, max_per_domain=1, soft=True, weight=Decimal(preferred.weight)))
 
     def _spread(self) -> None:
         constraints = self._spec.topology_spread_constraints
         # A node that lacks one hard constraint's key gives no domain to any of them.
         for each in constraints:
             if each.when_unsatisfiable == "DoNotSchedule":
-                self._require_key(self._hosts.keys.topology(each.topology_key))
+                self._require_key(self._machines.keys.topology(each.topology_key))
         for index, each in enumerate(constraints):
             field = f"topologySpreadConstraints[{index}]"
             if tests := self._counted_by(each, field):
@@ -144,7 +146,7 @@ class PodRules:
         if not tests:
             self._site.note(field, "spreads nothing, since it selects no pod")
             return []
-        if self._hosts.none_has(self._hosts.keys.topology(constraint.topology_key)):
+        if self._machines.none_has(self._machines.keys.topology(constraint.topology_key)):
             self._site.note(field, f"spreads nothing, since no node has the label {constraint.topology_key}")
             return []
         tests.append(in_namespace(group.owner.namespace))
@@ -154,7 +156,7 @@ class PodRules:
         return tests
 
     def _spread_fields(self, constraint: SpreadConstraint, tests: list[Expression], field: str) -> dict[str, Any]:
-        over = self._hosts.keys.topology(constraint.topology_key)
+        over = self._machines.keys.topology(constraint.topology_key)
         narrowed = self._spec.node_selector or self._spec.affinity.node_affinity.required
         if constraint.node_affinity_policy == "Ignore" and narrowed:
             self._site.lose(f"{field}.nodeAffinityPolicy", "Ignore is read as Honor")
@@ -164,7 +166,7 @@ class PodRules:
             fields["selector"] = workload_selector(tests)
         if any(peer.daemon for peer in peers):
             self._site.lose(field, "the daemons that it selects are not counted")
-        if constraint.node_taints_policy == "Ignore" and self._hosts.taints:
+        if constraint.node_taints_policy == "Ignore" and self._machines.taints:
             fields["count_tainted"] = True
         if constraint.when_unsatisfiable == "ScheduleAnyway":
             fields["soft"] = True
@@ -174,7 +176,9 @@ class PodRules:
 
     def _too_few_domains(self, constraint: SpreadConstraint, over: str) -> dict[str, int]:
         """With fewer domains than `minDomains`, the emptiest counts as holding no pod."""
-        if not self._hosts.nodes and (over == "machine" or not self._hosts.all):
+        if not self._machines.nodes and (over == "machine" or not self._machines.all):
             return {"min_domains": min(constraint.min_domains, math.ceil(self._group.count / constraint.max_skew))}
-        domains = self._hosts.count_domains(self.required, over, heed_taints=constraint.node_taints_policy == "Honor")
+        domains = self._machines.count_domains(
+            self.required, over, heed_taints=constraint.node_taints_policy == "Honor"
+        )
         return {} if domains >= constraint.min_domains else {"max_per_domain": constraint.max_skew}

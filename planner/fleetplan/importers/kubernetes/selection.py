@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fleetplan.importers.kubernetes.cluster import Cluster
-from fleetplan.importers.kubernetes.findings import Site
 from fleetplan.importers.kubernetes.groups import Group
 from fleetplan.importers.kubernetes.labels import NAMESPACE
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import Object, PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import LabelSelector, PodTerm, SpreadConstraint
 from fleetplan_models.selectors import Expression, WorkloadSelector

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from fleetplan.importers.kubernetes.demand import effective_requests, granted_to, host_ports, native_requests
-from fleetplan.importers.kubernetes.findings import Site
-from fleetplan.importers.kubernetes.hosts import Hosts
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.members import Member
 from fleetplan.importers.kubernetes.node_rules import node_filter, preferences
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 from fleetplan.importers.kubernetes.volumes import Ties
 from fleetplan_models.quantities import Quantity
@@ -48,8 +48,8 @@ def _must_stay(member: Member) -> bool:
 class Shapes:
     """The pods of one owner are mostly alike, so each distinct one is translated once."""
 
-    def __init__(self, hosts: Hosts) -> None:
-        self._hosts = hosts
+    def __init__(self, machines: Machines) -> None:
+        self._machines = machines
         self._known: dict[object, tuple[str, Shape]] = {}
 
     def of(self, member: Member, ties: Ties) -> tuple[str, Shape]:
@@ -63,22 +63,22 @@ class Shapes:
         return self._known[key]
 
     def _translate(self, member: Member, ties: Ties, immovable: bool) -> Shape:
-        spec, site, hosts = member.spec, member.site, self._hosts
+        spec, site, machines = member.spec, member.site, self._machines
         _report_unsupported(spec, site)
         requests = effective_requests(spec, granted_to(member.pod.status))
-        rules = node_filter(spec, hosts, site)
-        rules.gpu_models = next((models for name, models in hosts.gpus.items() if name in requests), ())
+        rules = node_filter(spec, machines, site)
+        rules.gpu_models = next((models for name, models in machines.gpus.items() if name in requests), ())
         for terms in ties.groups:
             rules.require_any(terms, site)
         if member.assigned:
             # No scheduler is asked, so only a taint that evicts keeps it off.
             rules.match.append(Expression(key="machine", values=(member.assigned,)))
-            taints = hosts.taints_on([member.assigned] if member.assigned in hosts.nodes else [])
+            taints = machines.taints_on([member.assigned] if member.assigned in machines.nodes else [])
             rules.tolerates = sorted({*rules.tolerates, *(name for name in taints if name.endswith(":NoSchedule"))})
         return Shape(
-            requests=native_requests(requests, hosts, site),
+            requests=native_requests(requests, machines, site),
             required=rules.required(),
-            prefer=preferences(spec, hosts),
+            prefer=preferences(spec, machines),
             host_ports=host_ports(spec),
             immovable=immovable,
             exclusive=ties.exclusive,

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from fleetplan.importers.kubernetes.cluster import Cluster
-from fleetplan.importers.kubernetes.findings import Site
-from fleetplan.importers.kubernetes.hosts import Hosts
 from fleetplan.importers.kubernetes.labels import REGION, ZONE
+from fleetplan.importers.kubernetes.machines import Machines
 from fleetplan.importers.kubernetes.node_rules import Term, node_terms
+from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec, Volume
 from fleetplan.importers.kubernetes.schema.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
 from fleetplan_models.selectors import Expression
@@ -46,8 +46,8 @@ def _inline_ties(volume: Volume, site: Site) -> Ties:
 class Volumes:
     """The cluster's claims, volumes and storage classes."""
 
-    def __init__(self, cluster: Cluster, hosts: Hosts) -> None:
-        self._hosts = hosts
+    def __init__(self, cluster: Cluster, machines: Machines) -> None:
+        self._machines = machines
         self._claims = cluster.of("PersistentVolumeClaim", Claim)
         self._volumes = {
             name: entry.body for (_, name), entry in cluster.of("PersistentVolume", PersistentVolume).items()
@@ -107,11 +107,11 @@ class Volumes:
 
     def _reach(self, volume: PersistentVolume) -> Iterator[tuple[Term, ...]]:
         if selector := volume.spec.node_affinity.required:
-            yield tuple(node_terms(selector, self._hosts.keys))
+            yield tuple(node_terms(selector, self._machines.keys))
         # Older volumes give their zones in a label, joined by two underscores.
         for field, labels in (("zone", ZONE), ("region", REGION)):
             for label in labels:
-                if (value := volume.metadata.labels.get(label)) and not self._hosts.none_has(field):
+                if (value := volume.metadata.labels.get(label)) and not self._machines.none_has(field):
                     yield ((Expression(key=field, values=tuple(value.split("__"))),),)
 
     def _provisioning(self, claim: ClaimSpec) -> Iterator[tuple[Term, ...]]:
@@ -119,7 +119,7 @@ class Volumes:
         if storage and storage.allowed_topologies:
             yield tuple(
                 tuple(
-                    Expression(key=self._hosts.keys.selecting(test.key), values=test.values)
+                    Expression(key=self._machines.keys.selecting(test.key), values=test.values)
                     for test in term.match_label_expressions
                 )
                 for term in storage.allowed_topologies

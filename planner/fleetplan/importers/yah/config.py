@@ -23,7 +23,7 @@ from fleetplan.importers.yah.required import RequiredSpec
 from fleetplan.importers.yah.roots import MAIN_ROOT
 from fleetplan.importers.yah.selecting import PlacementError, select
 from fleetplan.importers.yah.services import ServiceWithMirrors, check_uses, read_services
-from fleetplan.importers.yah.sources import InfraOrigin, Inventory
+from fleetplan.importers.yah.sources import Infra, InfraOrigin
 from fleetplan.importers.yah.specs import WorkloadConfig, WorkloadSpec
 from fleetplan.importers.yah.voters import with_voters
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
@@ -53,12 +53,24 @@ class CloudConfig:
 
     @classmethod
     def load(cls, workspace_root: str | Path) -> Self:
-        """Load the parent of `.yah/`, with its sources and its legacy tree. Raise InputError with every mistake."""
+        """Load a workspace, with its sources and its legacy tree.
+
+        Args:
+            workspace_root: The parent of `.yah/`.
+
+        Raises:
+            InputError: With every mistake in it.
+        """
         return cls._load(Path(workspace_root) / MAIN_ROOT, Path(workspace_root), main=True)
 
     @classmethod
     def load_from_config_dir(cls, config_dir: str | Path, workspace_root: str | Path | None = None) -> Self:
-        """Load one config root, such as `.noisetable/`. It gets no sources, legacy files or workload files."""
+        """Load one config root. It gets no sources, legacy files or workload files.
+
+        Args:
+            config_dir: A folder such as `.noisetable/`.
+            workspace_root: The workspace that holds it; by default its parent.
+        """
         return cls._load(Path(config_dir), Path(workspace_root or Path(config_dir).parent), main=False)
 
     @classmethod
@@ -67,7 +79,7 @@ class CloudConfig:
             raise InputError(Diagnostic(file=str(home), message="no such folder, so this is not a yah workspace"))
         findings, infra, cloud = Findings(), home / "infra", home / "cloud"
         trees = [infra, cloud] if main else [infra]
-        inventory = Inventory(
+        available = Infra(
             read_folders(MachineConfig, [tree / "machines" for tree in trees], "name", findings),
             read_folders(ProviderConfig, [infra / "providers"], "id", findings),
         )
@@ -75,7 +87,7 @@ class CloudConfig:
         config = cls(root, services=services, domains=domains)
         if main:
             with findings.collecting():
-                inventory.overlay(root, findings)
+                available.overlay(root, findings)
             specs = read_folders(WorkloadSpec, [tree / "workloads" for tree in trees], "name", findings)
             config = replace(
                 config,
@@ -86,46 +98,54 @@ class CloudConfig:
                     read_folders(LegacyServiceConfig, [cloud / "services"], "name", findings).values()
                 ),
             )
-        for machine in inventory.machines.values():
+        for machine in available.machines.values():
             machine.check(findings)
-        check_uses(services, inventory, findings)
+        check_uses(services, available, findings)
         check_routes(domains, services, findings)
-        machines = with_voters(inventory.machines, infra / "sovereign-groups", findings)
+        machines = with_voters(available.machines, infra / "sovereign-groups", findings)
         workloads = (*component_workloads(services, findings), *config.workloads)
         findings.raise_errors()
         return replace(
             config,
             machines=tuple(machines),
-            providers=tuple(inventory.providers.values()),
-            machine_origins=inventory.machine_origins,
-            provider_origins=inventory.provider_origins,
+            providers=tuple(available.providers.values()),
+            machine_origins=available.machine_origins,
+            provider_origins=available.provider_origins,
             workloads=workloads,
             not_carried=tuple(findings.not_carried),
             notes=tuple(findings.notes),
         )
 
     def domain(self, name: str) -> DomainConfig | None:
+        """Return the domain whose file has this name, if there is one."""
         return self.domains.get(name)
 
     def machine(self, name: str) -> MachineConfig | None:
+        """Return the machine of this name, whether declared or borrowed."""
         return next((machine for machine in self.machines if machine.name == name), None)
 
     def provider(self, id: str) -> ProviderConfig | None:
+        """Return the provider with this id, whether declared or borrowed."""
         return next((provider for provider in self.providers if provider.id == id), None)
 
     def service(self, name: str) -> ServiceWithMirrors | None:
+        """Return the service of this name, with its mirrors."""
         return self.services.get(name)
 
     def legacy_mirror(self, camp: str) -> LegacyMirrorConfig | None:
+        """Return the legacy mirror of a camp, if there is one."""
         return next((mirror for mirror in self.legacy_mirrors if mirror.camp == camp), None)
 
     def workload(self, name: str) -> WorkloadConfig | None:
+        """Return the first workload of this name, in any environment."""
         return next((workload for workload in self.workloads if workload.name == name), None)
 
     def machines_in_group(self, group: str) -> list[MachineConfig]:
+        """Return the machines of a sovereign group, in declaration order."""
         return [machine for machine in self.machines if machine.sovereign_group == group]
 
     def declared_sovereign_groups(self) -> list[str]:
+        """Return the groups that some machine names, sorted."""
         return sorted({machine.sovereign_group for machine in self.machines if machine.sovereign_group})
 
     def resolve_machine(self, req: RequiredSpec) -> MachineConfig:
@@ -137,6 +157,7 @@ class CloudConfig:
         return select(self.machines, [req.to_workload("required")], req.describe(), _DECLARED)
 
     def resolve_machine_by_mesh_tags(self, required: Iterable[str]) -> MachineConfig | None:
+        """Return the first machine that has all these tags, or None."""
         tags = (required,) if isinstance(required, str) else tuple(required)
         try:
             return self.resolve_machine(RequiredSpec(mesh_tags=tags))
@@ -144,11 +165,23 @@ class CloudConfig:
             return None
 
     def admit_workload(self, ws: WorkloadSpec | WorkloadConfig | str) -> MachineConfig:
-        """Return the first machine that takes one replica and its `local` group, or raise PlacementError."""
+        """Return the first machine that takes one replica and its `local` group.
+
+        Args:
+            ws: A workload, or the name of a declared one.
+
+        Raises:
+            PlacementError: No machine does.
+        """
         return self._admit(ws, self.machines, _DECLARED)
 
     def admit_workload_in_group(self, ws: WorkloadSpec | WorkloadConfig | str, group: str) -> MachineConfig:
-        """As `admit_workload`, among the machines of one sovereign group."""
+        """As `admit_workload`, among the machines of one sovereign group.
+
+        Args:
+            ws: A workload, or the name of a declared one.
+            group: The group's name.
+        """
         members = self.machines_in_group(group)
         if not members:
             declared = ", ".join(self.declared_sovereign_groups()) or "none"
@@ -158,7 +191,9 @@ class CloudConfig:
     def _admit(
         self, ws: WorkloadSpec | WorkloadConfig | str, pool: Sequence[MachineConfig], label: str
     ) -> MachineConfig:
-        asked = self.workload(ws) if isinstance(ws, str) else WorkloadConfig(ws) if isinstance(ws, WorkloadSpec) else ws
+        if isinstance(ws, WorkloadSpec):
+            ws = WorkloadConfig(ws)
+        asked = self.workload(ws) if isinstance(ws, str) else ws
         if asked is None:
             names = [workload.name for workload in self.workloads]
             raise InputError(f"no workload is named {ws!r}{did_you_mean(str(ws), names)}")

@@ -35,19 +35,27 @@ def _load(path: Path, findings: Findings) -> CloudConfig:
     return config
 
 
-def _choose_mirrors(config: CloudConfig, env: str | None, findings: Findings) -> dict[str, str]:
-    """Return, by service, the name of the mirror to read: `env`'s, else the only one's, else production's."""
+def _choose_env(config: CloudConfig, env: str | None) -> str:
+    """Return the environment to read: `env`, else the only one, else production."""
     declared = sorted({name for service in config.services.values() for name in service.mirrors})
     distinct = {canonical_env(name) for name in declared}
-    wanted = env if env is not None else declared[0] if distinct != {"cloud"} and len(distinct) == 1 else "prod"
-    if canonical_env(wanted) not in distinct and (declared or env is not None):
-        listed = ", ".join(declared) or "none"
-        message = (
-            f"there are several environments ({listed}) and none is production; choose one with --env"
-            if env is None
-            else f"no service has a mirror for {env!r}; the environments are: {listed}{did_you_mean(env, declared)}"
-        )
-        raise InputError(Diagnostic(file=str(config.workspace_root), field="env", message=message))
+    listed = ", ".join(declared) or "none"
+    if env is not None:
+        if canonical_env(env) in distinct:
+            return env
+        message = f"no service has a mirror for {env!r}; the environments are: {listed}{did_you_mean(env, declared)}"
+    elif not declared or canonical_env("prod") in distinct:
+        return "prod"
+    elif len(distinct) == 1:
+        return declared[0]
+    else:
+        message = f"there are several environments ({listed}) and none is production; choose one with --env"
+    raise InputError(Diagnostic(file=str(config.workspace_root), field="env", message=message))
+
+
+def _choose_mirrors(config: CloudConfig, env: str | None, findings: Findings) -> dict[str, str]:
+    """Return, by service, the name of the mirror to read."""
+    wanted = _choose_env(config, env)
     chosen = {}
     for name, service in config.services.items():
         if own := service.env_named(wanted):
@@ -99,7 +107,15 @@ def _check_pins(config: CloudConfig, placed: Sequence[Placed], findings: Finding
 
 
 def import_yah(root: str | Path, *, env: str | None = None) -> Imported:
-    """Read a workspace (the parent of `.yah/`) or one sibling config root, in one environment."""
+    """Read a yah workspace into a fleet.
+
+    Args:
+        root: The parent of `.yah/`, or one sibling config root.
+        env: The environment whose mirrors are read; by default the only one, or else production.
+
+    Raises:
+        InputError: With every mistake in the workspace.
+    """
     findings = Findings()
     config = _load(Path(root), findings)
     findings.not_carried += config.not_carried

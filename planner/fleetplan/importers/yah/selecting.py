@@ -44,7 +44,17 @@ def ask(pool: Sequence[MachineConfig], workloads: Sequence[Workload]) -> Admissi
 def select(
     pool: Sequence[MachineConfig], workloads: Sequence[Workload], description: str, pool_label: str
 ) -> list[MachineConfig]:
-    """Return the machines that admit the first workload, or raise PlacementError."""
+    """Return the machines that admit a workload.
+
+    Args:
+        pool: The machines to choose from, in order.
+        workloads: The workload, then those that must share its machine.
+        description: What it asks for, for the message.
+        pool_label: What the pool is, for the message.
+
+    Raises:
+        PlacementError: Too few machines admit it.
+    """
     admission = ask(pool, workloads)
     by_name = {machine.name: machine for machine in pool}
     if admission.admitted:

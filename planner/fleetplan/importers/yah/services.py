@@ -8,7 +8,7 @@ from typing import Any
 from fleetplan.importers.findings import Findings
 from fleetplan.importers.yah.documents import Document, Table, entries, read_document, toml_files
 from fleetplan.importers.yah.mirrors import MirrorConfig, canonical_env
-from fleetplan.importers.yah.sources import Inventory
+from fleetplan.importers.yah.sources import Infra
 from fleetplan_models.base import Name
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Origin
@@ -77,9 +77,9 @@ def read_services(folder: Path, findings: Findings) -> dict[str, ServiceWithMirr
     return dict(sorted(services.items()))
 
 
-def check_uses(services: Mapping[str, ServiceWithMirrors], inventory: Inventory, findings: Findings) -> None:
+def check_uses(services: Mapping[str, ServiceWithMirrors], available: Infra, findings: Findings) -> None:
     """Every `use`, in every environment, must name one of the workspace's own providers."""
-    own = inventory.providers.keys() - inventory.provider_origins.keys()
+    own = available.providers.keys() - available.provider_origins.keys()
     for service in services.values():
         for mirror in service.mirrors.values():
             uses = {f"providers.{key}": slot.use for key, slot in mirror.providers.items()}
@@ -87,7 +87,7 @@ def check_uses(services: Mapping[str, ServiceWithMirrors], inventory: Inventory,
             for field, use in uses.items():
                 if use is None or use in own:
                     continue
-                if lender := inventory.provider_origins.get(use):
+                if lender := available.provider_origins.get(use):
                     message = (
                         f"{use!r} is only borrowed from {lender.owner!r}; declare it in infra/providers/ to use it"
                     )

@@ -69,7 +69,7 @@ def _read_foreign(kind: type[D], folder: Path, findings: Findings) -> list[D]:
 
 
 @dataclass
-class Inventory:
+class Infra:
     """A workspace's machines and providers, with the origin of each that is borrowed."""
 
     machines: dict[str, MachineConfig]

@@ -28,7 +28,9 @@ class Resources(Table):
 
 
 def _port_number(entry: Any) -> Any:
-    return entry.get("port") if isinstance(entry, dict) else None if isinstance(entry, str) else entry
+    if isinstance(entry, dict):
+        return entry.get("port")
+    return None if isinstance(entry, str) else entry
 
 
 class Mesh(Table):
@@ -98,9 +100,11 @@ class WorkloadSpec(Document):
         return self.annotations.get(key, "").strip()
 
     def effective_archetype(self) -> Archetype:
-        return self.archetype or (
-            "appliance" if self.volumes else "job" if self.restart_policy == "never" else "server"
-        )
+        if self.archetype:
+            return self.archetype
+        if self.volumes:
+            return "appliance"
+        return "job" if self.restart_policy == "never" else "server"
 
     def memory_request_mb(self) -> int:
         """What placement counts: the request in either spelling, else the ceiling."""

@@ -8,13 +8,13 @@ from pydantic import BaseModel
 from fleetplan.fleet.formats.validation import validate
 from fleetplan_models.errors import Diagnostic, InputError
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Checked = TypeVar("Checked", bound=BaseModel)
 # Keyed so that the pods of one owner say each thing once.
 Listed = dict[tuple[str | None, str, str, str], Diagnostic]
 
 
 @dataclass
-class Findings:
+class Report:
     """What was not carried over, and what the user should merely know."""
 
     not_carried: Listed = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Findings:
 class Site:
     """A place in the input: a file, an object in it, and a path within the object."""
 
-    findings: Findings
+    report: Report
     file: str | None = None
     subject: str = ""
     path: str = ""
@@ -41,17 +41,17 @@ class Site:
 
     def lose(self, field: str, message: str) -> None:
         """List something that affects placement and is not carried over."""
-        self._add(self.findings.not_carried, field, message)
+        self._add(self.report.not_carried, field, message)
 
     def note(self, field: str, message: str) -> None:
-        self._add(self.findings.notes, field, message)
+        self._add(self.report.notes, field, message)
 
     def _add(self, listed: Listed, field: str, message: str) -> None:
         key = (None, self.owner, field, message) if self.owner else (self.file, self.subject, field, message)
         if key not in listed:
             listed[key] = self.diagnostic(field, message)
 
-    def build(self, model: type[Shape], data: Any) -> Shape:
+    def build(self, model: type[Checked], data: Any) -> Checked:
         """Validate data, or raise InputError with every mistake located here."""
         try:
             return validate(model, data, self.file)

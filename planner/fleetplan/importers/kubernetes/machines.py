@@ -20,7 +20,7 @@ from fleetplan_models.workload import Required
 _AMD_MODEL = re.compile(r"radeon|instinct|\bmi\d", re.IGNORECASE)
 
 
-class Hosts:
+class Machines:
     """The nodes as machines, with the look-ups that translating a pod needs."""
 
     def __init__(self, nodes: Sequence[Entry[Node]], catalog: Catalog | None) -> None:
@@ -28,20 +28,22 @@ class Hosts:
         prices = {kind.name: kind for kind in types} if catalog else None
         gpu = gpu_resource([entry.body for entry in nodes]) if nodes else None
         self.keys = NodeKeys({entry.name: entry.body.metadata.labels for entry in nodes})
-        self.machines = [machine_of(entry, self.keys, gpu, prices) for entry in nodes]
-        self.nodes = {machine.name: resolve_machines(machine, {})[0] for machine in self.machines}
+        self.declared = [machine_of(entry, self.keys, gpu, prices) for entry in nodes]
+        self.nodes = {machine.name: resolve_machines(machine, {})[0] for machine in self.declared}
         self.workers = {name for name, node in self.nodes.items() if not is_control_plane(node.labels)}
         self.all = list(self.nodes.values()) or [offer for kind in types for offer in resolve_offers(kind)]
         self.taints = {name: taint for entry in nodes for name, taint in taints_of(entry.body).items()}
         self.soft_taints = [name for name, taint in self.taints.items() if taint.effect == "PreferNoSchedule"]
         # The resources that become `gpu`, each with the models to keep to where several makers' are on offer.
-        self.gpus: dict[str, tuple[str, ...]] = {gpu: ()} if gpu else {} if nodes else self._models_by_maker()
+        self.gpus: dict[str, tuple[str, ...]] = {} if nodes else self._models_by_maker()
+        if gpu:
+            self.gpus[gpu] = ()
         self._tolerated: dict[tuple[Toleration, ...], list[Taint]] = {}
         self._lacking: dict[str, int] = {}
         self._domain_counts: dict[tuple[str, str, bool], int] = {}
 
     def _models_by_maker(self) -> dict[str, tuple[str, ...]]:
-        models = sorted({host.gpu_model for host in self.all if host.gpu_model})
+        models = sorted({machine.gpu_model for machine in self.all if machine.gpu_model})
         amd = tuple(model for model in models if _AMD_MODEL.search(model))
         nvidia = tuple(model for model in models if model not in amd)
         return {
@@ -52,7 +54,7 @@ class Hosts:
 
     @cached_property
     def resources(self) -> set[str]:
-        return {resource for host in self.all for resource in host.allocatable or ()}
+        return {resource for machine in self.all for resource in machine.allocatable or ()}
 
     def tolerated(self, tolerations: tuple[Toleration, ...]) -> list[Taint]:
         if tolerations not in self._tolerated:
@@ -64,9 +66,9 @@ class Hosts:
         return sorted({taint for name in names for taint in self.nodes[name].taints})
 
     def lacking(self, key: str) -> int:
-        """Count the hosts that have no value for a key."""
+        """Count the machines that have no value for a key."""
         if key not in self._lacking:
-            self._lacking[key] = sum(host.domain(key) is None for host in self.all)
+            self._lacking[key] = sum(machine.domain(key) is None for machine in self.all)
         return self._lacking[key]
 
     def none_has(self, key: str) -> bool:
@@ -75,16 +77,16 @@ class Hosts:
     def count_domains(self, required: Required, over: str, *, heed_taints: bool) -> int:
         key = (required.model_dump_json(), over, heed_taints)
         if key not in self._domain_counts:
-            hosts = self.selected(required, heed_taints=heed_taints)
-            self._domain_counts[key] = len({host.domain(over) for host in hosts})
+            machines = self.selected(required, heed_taints=heed_taints)
+            self._domain_counts[key] = len({machine.domain(over) for machine in machines})
         return self._domain_counts[key]
 
     def selected(self, required: Required, *, heed_taints: bool) -> list[ResolvedMachine]:
-        """Return the hosts that a pod's selectors take: a DaemonSet's nodes, or those that give a spread's domains."""
+        """Return what a pod's selectors take: a DaemonSet's nodes, or those that give a spread's domains."""
         tests, tolerated = [test for _, _, test in selector_tests(required)], set(required.tolerates)
         return [
-            host
-            for host in self.all
-            if not any(test.mismatch(test.read(host)) for test in tests)
-            and (not heed_taints or tolerated.issuperset(host.taints))
+            machine
+            for machine in self.all
+            if not any(test.mismatch(test.read(machine)) for test in tests)
+            and (not heed_taints or tolerated.issuperset(machine.taints))
         ]

@@ -1,5 +1,7 @@
 """How much of its machines' CPU, memory and GPUs a layout uses."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from fleetplan.problem.layout import Layout
@@ -18,23 +20,23 @@ def _ratio(part: Floats, whole: Floats, otherwise: float = 0) -> Floats:
     return result
 
 
+def _table(amounts: Iterable[Mapping[str, int]]) -> Floats:
+    rows = [[row.get(resource, 0) for resource in RESOURCES] for row in amounts]
+    return np.array(rows, dtype=np.float64).reshape(-1, len(RESOURCES))
+
+
 class Usage:
     """Arrays with one column for each of RESOURCES. A machine that states no size has none of them."""
 
     def __init__(self, problem: Problem, layout: Layout) -> None:
-        self._problem, self._layout = problem, layout
+        self._problem = problem
+        self._layout = layout
         machines = [problem.candidates[candidate] for candidate in layout.candidates.tolist()]
         self._zones = [machine.zone or UNNAMED for machine in machines]
-        sizes = [
-            (sized.get("cpu", 0), sized.get("memory", 0), machine.gpu_count * WHOLE_GPU)
-            for machine in machines
-            for sized in [machine.allocatable or {}]
-        ]
-        held = [[machine.committed.get(resource, 0) for resource in RESOURCES] for machine in machines]
-        asked = [[workload.requests.get(resource, 0) for resource in RESOURCES] for workload in problem.workloads]
-        self._size, used, demand = (
-            np.array(rows, dtype=np.float64).reshape(-1, len(RESOURCES)) for rows in (sizes, held, asked)
-        )
+        self._size = _table(machine.allocatable or {} for machine in machines)
+        self._size[:, RESOURCES.index("gpu")] = [machine.gpu_count * WHOLE_GPU for machine in machines]
+        used = _table(machine.committed for machine in machines)
+        demand = _table(workload.requests for workload in problem.workloads)
         self._size[~layout.on] = 0
         self._demand = demand[layout.workload]
         for column in range(len(RESOURCES)):
@@ -47,6 +49,7 @@ class Usage:
         return shares
 
     def by_zone(self) -> dict[str, Use]:
+        """Return each zone's machines and replicas, and the share of each resource that is in use there."""
         layout = self._layout
         zones, zone_of = number_values(self._zones)
         machines = np.bincount(zone_of[layout.on], minlength=len(zones))

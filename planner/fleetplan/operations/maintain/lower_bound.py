@@ -1,56 +1,82 @@
-"""A proved floor on the rounds of a maintenance."""
+"""A proved lower bound on the rounds of a maintenance."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fleetplan.operations.maintain.round import may_be_down, votes_in
+from fleetplan.operations.maintain.tolerance import may_be_down, votes_in
+from fleetplan.problem.placement.caps import machine_caps
+from fleetplan.problem.placement.net_room import net_capacity
 from fleetplan.problem.primitives import UNLIMITED, Ints
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.presolve.anchors import machine_caps
 
 
-def _rounds(machines: int, at_once: int) -> int:
-    return -(-machines // max(1, at_once))
+def _batches(total: int, at_once: int) -> int:
+    """Return how many batches take in a total. Each takes at least one."""
+    return -(-total // max(1, at_once))
 
 
 def _by_capacity(problem: Problem, chosen: Ints, must_be_up: Ints) -> Iterator[int]:
-    """The machines that are up hold all that must stay up."""
+    """Yield bounds from the fact that the machines which are up hold all that must stay up."""
+    declared = problem.declared
     for column in range(len(problem.resources)):
-        capacity, demand = problem.capacity[: problem.declared, column], problem.demand[:, column]
-        if (capacity >= UNLIMITED // 2).any():
+        if (problem.capacity[:declared, column] >= UNLIMITED // 2).any():
             continue
-        room = capacity - sum(demand[daemon] * reach[: problem.declared] for daemon, reach in problem.daemons.items())
+        demand = problem.demand[:, column]
+        held = np.bincount(problem.running_machine, demand[problem.running_workload], declared).astype(np.int64)
         # A machine that is overfull now may stay so.
-        held = np.bincount(problem.running_machine, demand[problem.running_workload], problem.declared).astype(np.int64)
-        room = np.maximum(room, held)
+        room = np.maximum(net_capacity(problem)[:declared, column], held)
         spare = int(room.sum() - demand @ must_be_up)
-        yield _rounds(len(chosen), int(np.searchsorted(np.cumsum(np.sort(room[chosen])), spare, side="right")))
-        yield _rounds(int(room[chosen].sum()), spare) if spare > 0 else 1
+        smallest_first = np.sort(room[chosen])
+        most_at_once = int(np.searchsorted(np.cumsum(smallest_first), spare, side="right"))
+        yield _batches(len(chosen), most_at_once)
+        if spare > 0:
+            yield _batches(int(smallest_first.sum()), spare)
 
 
 def _by_workload(problem: Problem, chosen: Ints, must_be_up: Ints) -> Iterator[int]:
-    """A workload keeps enough of the machines that may host it."""
+    """Yield bounds from the fact that a workload keeps enough of the machines that may run it."""
     eligible = problem.access[:, : problem.declared] != BARRED
-    counts, among_chosen, caps = eligible.sum(axis=1), eligible[:, chosen].sum(axis=1), machine_caps(problem)
+    eligible_in_all = eligible.sum(axis=1)
+    eligible_chosen = eligible[:, chosen].sum(axis=1)
+    caps = machine_caps(problem)
     is_chosen = set(chosen.tolist())
     for workload in np.flatnonzero(must_be_up).tolist():
-        homes, profile = Counter(machine for machine, _ in problem.running[workload]), problem.profile[workload]
+        running = Counter(machine for machine, _ in problem.running[workload])
+        profile = problem.profile[workload]
         if not problem.workloads[workload].movable:
-            yield _rounds(sum(homes[machine] for machine in homes.keys() & is_chosen), may_be_down(problem, workload))
-        elif eligible[profile, list(homes)].all():
-            needed = _rounds(int(must_be_up[workload]), max(int(caps[workload]), *homes.values()))
-            yield _rounds(int(among_chosen[profile]), int(counts[profile]) - needed)
+            on_chosen = sum(running[machine] for machine in running.keys() & is_chosen)
+            yield _batches(on_chosen, may_be_down(problem, workload))
+        elif eligible[profile, list(running)].all():
+            per_machine = max(int(caps[workload]), *running.values())
+            machines_needed = _batches(int(must_be_up[workload]), per_machine)
+            yield _batches(int(eligible_chosen[profile]), int(eligible_in_all[profile]) - machines_needed)
+
+
+def _by_voters(problem: Problem, machines: Sequence[int]) -> Iterator[int]:
+    """Yield bounds from the fact that a group loses one voter a round."""
+    groups = (votes_in(problem.candidates[machine]) for machine in machines)
+    yield from Counter(filter(None, groups)).values()
 
 
 def fewest_rounds(problem: Problem, machines: Sequence[int]) -> int:
+    """Return a number of rounds that no schedule can beat.
+
+    Args:
+        problem: The rules, and what is running.
+        machines: Those to take down.
+    """
     if not machines:
         return 0
     chosen = np.array(machines, dtype=np.int64)
-    up = [max(0, len(live) - may_be_down(problem, at)) for at, live in enumerate(problem.running)]
-    must_be_up = np.array(up, dtype=np.int64)
-    voters = Counter(group for machine in machines if (group := votes_in(problem.candidates[machine])))
-    return max(
-        [1, *voters.values(), *_by_capacity(problem, chosen, must_be_up), *_by_workload(problem, chosen, must_be_up)]
+    must_be_up = np.array(
+        [max(0, len(live) - may_be_down(problem, workload)) for workload, live in enumerate(problem.running)],
+        dtype=np.int64,
     )
+    bounds = [
+        *_by_voters(problem, machines),
+        *_by_capacity(problem, chosen, must_be_up),
+        *_by_workload(problem, chosen, must_be_up),
+    ]
+    return max([1, *bounds])

@@ -1,145 +1,163 @@
 """Take every machine down once, in as few rounds as can be found."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Unpack
 
+from fleetplan.operations.maintain.causes import NO_WAY_BACK, group_too_small, unfinished_rollout, workload_in_the_way
 from fleetplan.operations.maintain.lower_bound import fewest_rounds
-from fleetplan.operations.maintain.round import may_be_down, votes_in
 from fleetplan.operations.maintain.schedule import Schedule, schedule
+from fleetplan.operations.maintain.tolerance import small_groups, votes_in
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rollout.actions import actions_of
+from fleetplan.rollout.actions import Waves, actions_of
 from fleetplan.rollout.order import Route, order
 from fleetplan.rollout.snapshot import Snapshot
 from fleetplan.rollout.state import Wave
-from fleetplan.solve.clock import command_clock
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.options import SearchOptions, TimeKeywords
 from fleetplan.verifier.end_state import read_end_state
 from fleetplan.verifier.index import index_fleet
 from fleetplan.verifier.waves import check_waves
-from fleetplan_models.conflict import Cause
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.maintenance import Maintenance, Round
 
 # Further orders of the machines are tried until about this many machines and replicas have been gone through.
-_SHUFFLE_EFFORT, _MOST_SHUFFLES = 10_000, 60
+_SHUFFLE_EFFORT = 10_000
+_MOST_SHUFFLES = 60
 _MOST_CAUSES = 50
+# The rest of the time is for the way back and the verifier.
+_SEARCH_SHARE = 0.8
 
 
-def _small_groups(problem: Problem) -> dict[str, list[int]]:
-    """Return the voters of the groups that one voter's absence leaves without a majority."""
-    voters = defaultdict(list)
-    for machine_index, machine in enumerate(problem.fleet.machines):
-        if group := votes_in(machine):
-            voters[group].append(machine_index)
-    return {group: machines for group, machines in voters.items() if 2 * (len(machines) - 1) <= len(machines)}
+class MaintainKeywords(TimeKeywords, total=False):
+    """The search keywords of `maintain`."""
+
+    seed: int
+    max_parallel: int | None
 
 
-def _too_small(problem: Problem, group: str, voters: Sequence[int]) -> Cause:
-    names = " and ".join(problem.candidates[machine].name for machine in voters)
-    has = f"only the voter{'s' * (len(voters) > 1)} {names}"
-    message = f"the group {group} has {has}, so it loses its majority with any one; it needs at least 3 voters"
-    return Cause(rule="sovereign_group", message=message)
+def _machine_orders(problem: Problem, machines: Sequence[int], seed: int) -> Iterator[list[int]]:
+    """Yield orders to try. Voters and the machines of immovable replicas come first, as a round takes few of them."""
+
+    def is_no_voter(machine: int) -> bool:
+        return not votes_in(problem.candidates[machine])
+
+    with_immovable = set(problem.running_machine[problem.pinned[problem.running_workload]].tolist())
+    yield sorted(machines, key=lambda machine: (is_no_voter(machine), machine not in with_immovable))
+
+    effort = 1 + len(machines) + len(problem.running_machine)
+    generator = random.Random(seed)
+    shuffled = list(machines)
+    for _ in range(min(_MOST_SHUFFLES, _SHUFFLE_EFFORT // effort)):
+        generator.shuffle(shuffled)
+        yield sorted(shuffled, key=is_no_voter)
 
 
-def _in_the_way(problem: Problem, machine: int, at: int) -> Cause:
-    workload = problem.workloads[at]
-    spared = "has no more replicas to spare" if may_be_down(problem, at) else "may have no replica down"
-    rule, stuck = (
-        ("max_unavailable", "no safe move was found") if workload.movable else ("movable", "it is not movable")
-    )
-    message = f"{problem.candidates[machine].name} cannot go down: {workload.name} {spared}, and {stuck}"
-    return Cause(rule=rule, workload=workload.name, message=message)
+def _best_schedule(
+    problem: Problem, first: Layout, machines: Sequence[int], options: SearchOptions, clock: Clock
+) -> Schedule | None:
+    """Schedule greedily from one order after another, until the lower bound is met. Return None for lack of time."""
+    lower_bound = fewest_rounds(problem, machines)
+    best = None
+    for ordered in _machine_orders(problem, machines, options.seed):
+        found = schedule(problem, first, ordered, options.max_parallel, clock)
+        if found is None:
+            break
+        if best is None or found.objective < best.objective:
+            best = found
+        if not found.skipped and len(found.rounds) == lower_bound:
+            break
+    return best
 
 
-def _orders(problem: Problem, machines: Sequence[int], seed: int) -> Iterator[list[int]]:
-    """Voters and the candidates of immovable replicas come first, as each round can take only a few of them."""
-    pinned = set(problem.running_machine[problem.pinned[problem.running_workload]].tolist())
-    dice, machine_indices = random.Random(seed), list(machines)
-    yield sorted(
-        machine_indices, key=lambda machine: (not votes_in(problem.candidates[machine]), machine not in pinned)
-    )
-    for _ in range(min(_MOST_SHUFFLES, _SHUFFLE_EFFORT // (1 + len(machine_indices) + len(problem.running_machine)))):
-        dice.shuffle(machine_indices)
-        yield sorted(machine_indices, key=lambda machine: not votes_in(problem.candidates[machine]))
-
-
-def _way_back(problem: Problem, first: Layout, last: Layout, cap: int | None) -> list[Wave] | None:
+def _way_back(problem: Problem, first: Layout, last: Layout, max_parallel: int | None) -> list[Wave] | None:
     """Return no waves if the fleet may stay as the rounds leave it, and None if it may not and cannot go back."""
-    if audit(problem, first).broken or not (problem.survival or audit(problem, last).broken):
+    if audit(problem, first).broken:
         return []
-    route = order(problem, first, origin=Snapshot.of(last), max_parallel=cap)
+    if not problem.survival and not audit(problem, last).broken:
+        return []
+    route = order(problem, first, origin=Snapshot.of(last), max_parallel=max_parallel)
     return route.waves if isinstance(route, Route) else None
 
 
-def _named(fleet: Fleet, problem: Problem, first: Layout, found: Schedule, back: list[Wave]) -> Maintenance:
-    """Name the rounds, having held all their waves, end to end, to the verifier."""
-    names, end = [machine.name for machine in problem.fleet.machines], first if back else found.end
-    whole = Route(Snapshot.of(first), end, [*(wave for turn in found.turns for wave in turn.waves), *back])
-    plan = end_state(problem, end).model_copy(update={"waves": actions_of(problem, names, whole)})
+def _names(problem: Problem, machines: Iterable[int]) -> tuple[str, ...]:
+    return tuple(problem.candidates[machine].name for machine in machines)
+
+
+def _verified_waves(fleet: Fleet, problem: Problem, route: Route) -> Waves:
+    """Name a route's actions, and hold them to the verifier."""
+    waves = actions_of(problem, _names(problem, range(problem.declared)), route)
+    plan = end_state(problem, route.target).model_copy(update={"waves": waves})
     for _, message in check_waves(read_end_state(index_fleet(fleet), plan), plan):
         raise RuntimeError(f"the schedule failed its own check, which is a bug in fleetplan: {message}")
-    waves = iter(plan.waves or ())
+    return waves
+
+
+def _named(fleet: Fleet, problem: Problem, first: Layout, found: Schedule, back: list[Wave]) -> Maintenance:
+    """Name the rounds and the way back, having verified all their waves end to end."""
+    forward = [wave for each in found.rounds for wave in each.waves]
+    route = Route(Snapshot.of(first), first if back else found.end, forward + back)
+    waves = iter(_verified_waves(fleet, problem, route))
     rounds = tuple(
         Round(
-            machines=tuple(names[machine_index] for machine_index in turn.machines),
-            waves=tuple(islice(waves, len(turn.waves))),
-            moves=turn.moves,
-            down={problem.workloads[at].name: count for at, count in sorted(turn.down.items())},
+            machines=_names(problem, each.machines),
+            waves=tuple(islice(waves, len(each.waves))),
+            moves=each.moves,
+            down={problem.workloads[workload].name: count for workload, count in sorted(each.down.items())},
         )
-        for turn in found.turns
+        for each in found.rounds
     )
     return Maintenance(status="feasible", rounds=rounds, restore=tuple(waves))
 
 
-def maintain(
-    fleet: Fleet,
-    *,
-    group: str | None = None,
-    max_parallel: int | None = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    started: float | None = None,
-) -> Maintenance:
-    """Return rounds that take down each machine, or each of one group, with what must move before each round.
+def _status(found: Schedule, lower_bound: int, *, complete: bool) -> str:
+    if not complete:
+        return "partial" if found.rounds else "blocked"
+    return "optimal" if len(found.rounds) == lower_bound else "feasible"
+
+
+def maintain(fleet: Fleet, *, group: str | None = None, **keywords: Unpack[MaintainKeywords]) -> Maintenance:
+    """Return rounds that take down each machine once, with what must move before each round.
 
     Every workload keeps its budget, and every sovereign group loses one voter at a time and keeps a majority.
+
+    Args:
+        fleet: The fleet, with what runs on it.
+        group: Take down only the machines of this sovereign group.
+        **keywords: `time_limit`, `started`, `seed` and `max_parallel`, as for `plan`.
     """
-    clock = command_clock(time_limit, started)
+    options = SearchOptions.from_keywords(keywords, MaintainKeywords)
+    clock = options.start_clock()
     problem = compile_fleet(fleet)
     wanted = range(problem.declared) if group is None else problem.fleet.find_group(group)
-    if busy := next((workload.name for workload in problem.workloads if workload.spec.outdated), None):
-        cause = Cause(rule="revision", workload=busy, message=f"{busy} has outdated replicas; finish its rollout first")
-        return Maintenance(
-            status="blocked", conflict=(cause,), skipped=tuple(problem.candidates[at].name for at in wanted)
-        )
-    small = {name: voters for name, voters in _small_groups(problem).items() if group in (None, name)}
-    machines = [machine for machine in wanted if votes_in(problem.candidates[machine]) not in small]
-    first, best, floor = running_layout(problem), None, fewest_rounds(problem, machines)
-    search = clock.part(clock.left * 0.8)
-    for ordered in _orders(problem, machines, seed):
-        found = schedule(problem, first, ordered, max_parallel, search)
-        if found and (best is None or found.merit < best.merit):
-            best = found
-        if found is None or found.merit[:2] == (0, floor):
-            break
+    if cause := unfinished_rollout(problem):
+        return Maintenance(status="blocked", conflict=(cause,), skipped=_names(problem, wanted))
+
+    too_small = {name: voters for name, voters in small_groups(problem).items() if group in (None, name)}
+    machines = [machine for machine in wanted if votes_in(problem.candidates[machine]) not in too_small]
+    first = running_layout(problem)
+    best = _best_schedule(problem, first, machines, options, clock.part(clock.left * _SEARCH_SHARE))
     if best is None:
-        return Maintenance(status="unknown", fewest_rounds=floor)
-    causes = [_too_small(problem, name, voters) for name, voters in small.items()]
-    causes += [_in_the_way(problem, *entry) for entry in islice(best.skipped.items(), _MOST_CAUSES)]
-    if (back := _way_back(problem, first, best.end, max_parallel)) is None:
-        causes.append(Cause(rule="waves", message="no safe way back to the first placement was found; plan afterwards"))
-    done = {machine for turn in best.turns for machine in turn.machines}
-    floor = fewest_rounds(problem, sorted(done)) if best.skipped else floor
-    whole = "optimal" if len(best.turns) == floor else "feasible"
+        return Maintenance(status="unknown", fewest_rounds=fewest_rounds(problem, machines))
+
+    causes = [group_too_small(problem, name, voters) for name, voters in too_small.items()]
+    for machine, workload in islice(best.skipped.items(), _MOST_CAUSES):
+        causes.append(workload_in_the_way(problem, machine, workload))
+    back = _way_back(problem, first, best.end, options.max_parallel)
+    if back is None:
+        causes.append(NO_WAY_BACK)
+
+    done = best.machines
+    lower_bound = fewest_rounds(problem, sorted(done))
     return _named(fleet, problem, first, best, back or []).model_copy(
         update={
-            "status": whole if not causes else "partial" if done else "blocked",
-            "fewest_rounds": floor,
-            "skipped": tuple(problem.candidates[machine].name for machine in wanted if machine not in done),
+            "status": _status(best, lower_bound, complete=not causes),
+            "fewest_rounds": lower_bound,
+            "skipped": _names(problem, (machine for machine in wanted if machine not in done)),
             "conflict": tuple(causes),
         }
     )

@@ -5,6 +5,7 @@ Unlike a Ledger, it counts a tally only when a changing replica needs it, so a s
 
 from collections.abc import Sequence
 from operator import add, gt, sub
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, reques
 from fleetplan_models.quantities import WHOLE_GPU
 
 Obstacle = Filter | Resource | Devices | LimitRow
+
+
+class _Size(NamedTuple):
+    """What an outdated replica takes: of each resource, and of the devices."""
+
+    demand: list[int]
+    gpu_need: int
 
 
 class _Counts(dict[int, dict[int, int]]):
@@ -70,31 +78,40 @@ class RolloutOccupancy:
         self._has_cordons = bool((problem.access == STAY_ONLY).any())
         self._demand: list[list[int]] = problem.demand.tolist()
         self._gpu_need: list[int] = problem.gpu_need.tolist()
-        self._old_sizes: dict[RolloutReplica, tuple[list[int], int]] = {}
+        self._old_sizes: dict[RolloutReplica, _Size] = {}
+        self.free: list[list[int]] = (problem.capacity[candidates] - self._held(origin)).tolist()
+        self.loads = self._device_loads(origin) if problem.devices else []
+        # For each machine, the limits on one machine that it broke at the outset.
+        self._crowded: dict[int, list[LimitRow]] = {}
+        overloaded = any(load > WHOLE_GPU for loads in self.loads for load in loads)
+        overfull = any(min(free, default=0) < 0 for free in self.free)
+        self.found_broken = overloaded or overfull
+
+    def _held(self, origin: Snapshot) -> Ints:
+        """Return what is in use on each machine, and note the size of each outdated replica."""
+        problem = self.problem
         demand = problem.demand[origin.workload]
         outdated = np.flatnonzero(origin.old != CURRENT)
         for row, replica in zip(outdated.tolist(), origin.replicas(outdated), strict=True):
             requests = requests_of(problem, replica)
-            demand[row] = sizes = [requests.get(resource.name, 0) for resource in problem.resources]
-            self._old_sizes[replica] = sizes, requests.get("gpu", 0)
-        self.free: list[list[int]] = (
-            problem.capacity[candidates] - sum_by(origin.machine, demand, len(candidates))
-        ).tolist()
-        self.loads = [problem.device_loads(candidate) for candidate in candidates.tolist()] if problem.devices else []
-        for replica in origin.replicas(np.flatnonzero(origin.devices)) if self.loads else ():
-            charge(self.loads[replica.machine], self.gpu_need(replica), replica.devices)
-        # For each machine, the limits on one machine that it broke at the outset.
-        self._crowded: dict[int, list[LimitRow]] = {}
-        overloaded = any(load > WHOLE_GPU for loads in self.loads for load in loads)
-        self.found_broken = overloaded or any(min(free, default=0) < 0 for free in self.free)
+            amounts = [requests.get(resource.name, 0) for resource in problem.resources]
+            demand[row] = amounts
+            self._old_sizes[replica] = _Size(amounts, requests.get("gpu", 0))
+        return sum_by(origin.machine, demand, len(self.candidates))
+
+    def _device_loads(self, origin: Snapshot) -> list[list[int]]:
+        loads = [self.problem.device_loads(candidate) for candidate in self.candidates.tolist()]
+        for replica in origin.replicas(np.flatnonzero(origin.devices)):
+            charge(loads[replica.machine], self.gpu_need(replica), replica.devices)
+        return loads
 
     def demand(self, replica: RolloutReplica) -> list[int]:
         """Return what a replica takes of each resource."""
-        return self._demand[replica.workload] if replica.old == CURRENT else self._old_sizes[replica][0]
+        return self._demand[replica.workload] if replica.old == CURRENT else self._old_sizes[replica].demand
 
     def gpu_need(self, replica: RolloutReplica) -> int:
         """Return what a replica takes of the devices, in thousandths."""
-        return self._gpu_need[replica.workload] if replica.old == CURRENT else self._old_sizes[replica][1]
+        return self._gpu_need[replica.workload] if replica.old == CURRENT else self._old_sizes[replica].gpu_need
 
     def count(self, tally: int, machine: int) -> int:
         """Return a tally's count in the domain of a machine."""

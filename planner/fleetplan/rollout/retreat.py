@@ -9,7 +9,6 @@ from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Ints
-from fleetplan.problem.tallies import AffinityRow
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
@@ -46,8 +45,7 @@ def _keep_leavers(state: RolloutState, ledger: Ledger, workload: int, wanted: in
         if leaver.old != CURRENT:
             continue
         for _ in range(min(count, wanted - ledger.totals[workload])):
-            blockers = ledger.blockers(workload, leaver.machine, staying=True)
-            if all(isinstance(blocker, AffinityRow) for blocker in blockers):
+            if ledger.fits_with_partners(workload, leaver.machine, staying=True):
                 ledger.add(workload, leaver.machine, leaver.devices)
 
 

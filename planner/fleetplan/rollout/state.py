@@ -19,6 +19,7 @@ from fleetplan.rollout.occupancy import RolloutOccupancy
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 
 _PARTNER_TRIES = 8
+_STARTING, _STOPPING = 1, -1
 
 
 @dataclass
@@ -83,7 +84,7 @@ class RolloutState:
         for affinity in problem.tallies.affinities:
             for partner in affinity.rule.partners:
                 self.needed_by[partner].append(affinity)
-        # In this wave, by tally and bucket: the replicas that start (under 1) and that stop (under -1).
+        # In this wave, by direction, tally and bucket: how many replicas start or stop.
         self._passing: Counter[tuple[int, int, int]] = Counter()
         self._fresh: set[RolloutReplica] = set()
         for replica, count in excess.items():
@@ -137,21 +138,22 @@ class RolloutState:
         """Whether the open wave has as many actions as it may."""
         return self.max_parallel is not None and len(self.wave) >= self.max_parallel
 
-    def _pass(self, replica: RolloutReplica, way: int, sign: int) -> None:
+    def _pass(self, replica: RolloutReplica, direction: int, sign: int) -> None:
         if self.needed_by:
             for tally, _ in self.problem.tallies.counting[replica.workload]:
-                self._passing[way, tally, self.occupancy.buckets[tally][replica.machine]] += sign
+                self._passing[direction, tally, self.occupancy.buckets[tally][replica.machine]] += sign
 
     def _lasting(self, tally: int, machine: int) -> int:
         """Return a tally's count in a machine's domain once this wave's stops are done."""
-        return self.occupancy.count(tally, machine) - self._passing[-1, tally, self.occupancy.buckets[tally][machine]]
+        bucket = self.occupancy.buckets[tally][machine]
+        return self.occupancy.count(tally, machine) - self._passing[_STOPPING, tally, bucket]
 
     def begin(self, replica: RolloutReplica, sign: int = 1) -> None:
         """Add a start to the wave with no check, or with -1 take the last one back."""
         self.occupancy.shift(replica, sign)
         self.availability.started[replica.workload] += sign
         self._owe(replica, sign)
-        self._pass(replica, 1, sign)
+        self._pass(replica, _STARTING, sign)
         if sign > 0:
             self.wave.starts.append(replica)
             self._fresh.add(replica)
@@ -162,7 +164,7 @@ class RolloutState:
         """As `begin`, for a stop. Its room is free only once the wave is closed."""
         self.availability.count_stop(replica.workload, sign)
         self._owe(replica, -sign)
-        self._pass(replica, -1, sign)
+        self._pass(replica, _STOPPING, sign)
         if sign > 0:
             self.wave.stops.append(replica)
         else:
@@ -251,15 +253,19 @@ class RolloutState:
         """Return an affinity that the stops in this wave leave unmet where this replica was."""
         for affinity in self.needed_by.get(replica.workload, ()):
             bucket = self.occupancy.buckets[affinity.partners][replica.machine]
-            gone = self._lasting(affinity.partners, replica.machine) <= self._passing[1, affinity.partners, bucket]
+            not_yet_up = self._passing[_STARTING, affinity.partners, bucket]
+            gone = self._lasting(affinity.partners, replica.machine) <= not_yet_up
             if bucket != OUTSIDE and gone and self._lasting(affinity.own, replica.machine):
                 return affinity
         return None
 
     def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this affinity, beside this machine, that is to leave."""
-        buckets, mine = self.occupancy.buckets[affinity.own], self.excess[affinity.rule.workload]
-        return next((p for p, count in mine.items() if count > 0 and buckets[p.machine] == buckets[machine]), None)
+        buckets = self.occupancy.buckets[affinity.own]
+        for replica, count in self.excess[affinity.rule.workload].items():
+            if count > 0 and buckets[replica.machine] == buckets[machine]:
+                return replica
+        return None
 
     def try_stop(self, replica: RolloutReplica) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""

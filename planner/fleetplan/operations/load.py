@@ -23,35 +23,65 @@ _MOST_LOSSES = 20
 
 
 class Sources(NamedTuple):
-    # As the files have it. Only with its state need it be valid.
+    """What was read from a path.
+
+    Attributes:
+        declared: The fleet as the files have it. Only with its state need it be valid.
+        state: What `apply` has recorded, if anything.
+        fleet: The two together, checked.
+        not_carried: What a yah workspace says that the fleet cannot.
+    """
+
     declared: Fleet
     state: State | None
     fleet: Fleet
-    not_carried: tuple[Diagnostic, ...]
-
-
-def read_sources(path: Path, env: str | None, use_state: bool, rules: Sequence[CustomRule]) -> Sources:
-    state = read_state(state_path(path, env)) if use_state else None
-    declared: list[Fleet] = []
-
-    def overlaid(fleet: Fleet) -> Fleet:
-        declared.append(fleet)
-        return fleet if state is None else with_state(fleet, state)
-
     not_carried: tuple[Diagnostic, ...] = ()
-    if is_workspace(path):
-        from fleetplan.importers.yah import import_yah
 
-        imported = import_yah(path, env=env)
-        fleet, not_carried = overlaid(imported.fleet), imported.not_carried
-    else:
-        fleet = read_fleet(path, overlaid)
-        if env is not None:
-            raise file_error(path, f"is not a yah workspace, so it has no environment {env!r}")
+
+def _overlaid(declared: Fleet, state: State | None) -> Fleet:
+    return declared if state is None else with_state(declared, state)
+
+
+def _read_workspace(path: Path, env: str | None, state: State | None) -> Sources:
+    # Imported late, so that reading a fleet file does not load the importer.
+    from fleetplan.importers.yah import import_yah
+
+    imported = import_yah(path, env=env)
+    return Sources(imported.fleet, state, _overlaid(imported.fleet, state), imported.not_carried)
+
+
+def _read_files(path: Path, env: str | None, state: State | None) -> Sources:
+    seen: list[Fleet] = []
+
+    def overlay(declared: Fleet) -> Fleet:
+        seen.append(declared)
+        return _overlaid(declared, state)
+
+    fleet = read_fleet(path, overlay)
+    if env is not None:
+        raise file_error(path, f"is not a yah workspace, so it has no environment {env!r}")
+    (declared,) = seen
+    return Sources(declared, state, fleet)
+
+
+def read_sources(
+    path: Path, *, env: str | None = None, use_state: bool = True, rules: Sequence[CustomRule] = ()
+) -> Sources:
+    """Read a fleet and its state, and check them together.
+
+    Args:
+        path: A fleet file, a folder of them, or a yah workspace.
+        env: The environment of a yah workspace.
+        use_state: Whether to read the state.
+        rules: Custom rules that bind the fleet as well.
+    """
+    state = read_state(state_path(path, env)) if use_state else None
+    read = _read_workspace if is_workspace(path) else _read_files
+    sources = read(path, env, state)
     if rules:
-        fleet = fleet.with_rules(*rules)
-    resolve_fleet(fleet)
-    return Sources(declared[0], state, fleet, not_carried)
+        sources = sources._replace(fleet=sources.fleet.with_rules(*rules))
+    resolve_fleet(sources.fleet)
+    return sources
 
 
 def _losses(sources: Sources, file: Path) -> Iterator[Diagnostic]:
@@ -61,31 +91,48 @@ def _losses(sources: Sources, file: Path) -> Iterator[Diagnostic]:
         yield Diagnostic(file=str(file), message=f"{machine!r} is no longer in the fleet, so {were} lost")
 
 
-def load(path: str | Path, *, env: str | None = None, state: bool = True) -> Fleet:
-    """Read and check a fleet file, a folder of them, or a yah workspace. Raise InputError with every mistake.
+def _warnings(fleet: Fleet) -> tuple[Diagnostic, ...]:
+    return tuple(find_warnings(resolve_fleet(fleet).spec))
 
-    With `state`, what `apply` has recorded takes the place of `running`.
+
+def load(path: str | Path, *, env: str | None = None, state: bool = True) -> Fleet:
+    """Read and check a fleet.
+
+    Args:
+        path: A fleet file, a folder of them, or a yah workspace.
+        env: The environment of a yah workspace.
+        state: Whether what `apply` has recorded takes the place of `running`.
+
+    Raises:
+        InputError: With every mistake.
     """
-    _, _, fleet, not_carried = read_sources(Path(path), env, state, ())
-    for loss in not_carried:
+    sources = read_sources(Path(path), env=env, use_state=state)
+    for loss in sources.not_carried:
         warnings.warn(str(loss), NotCarriedWarning, stacklevel=2)
-    return fleet
+    return sources.fleet
 
 
 def load_with_warnings(
     path: str | Path, *, env: str | None = None, state: bool = True, rules: Sequence[CustomRule] = ()
 ) -> tuple[Fleet, tuple[Diagnostic, ...]]:
-    """As `load`, but bind more rules, and return every warning instead of issuing any."""
-    sources = read_sources(Path(path), env, state, rules)
+    """As `load`, but bind more `rules`, and return every warning instead of issuing any."""
+    sources = read_sources(Path(path), env=env, use_state=state, rules=rules)
     losses = _losses(sources, state_path(path, env))
-    return sources.fleet, (*sources.not_carried, *losses, *find_warnings(resolve_fleet(sources.fleet).spec))
+    return sources.fleet, (*sources.not_carried, *losses, *_warnings(sources.fleet))
 
 
 def validate(fleet: Fleet | str | Path, *, env: str | None = None, state: bool = True) -> Validation:
-    """Return the errors of a fleet, or of the fleet at a path, or its warnings if it has none."""
+    """Return a fleet's errors, or its warnings if it has none.
+
+    Args:
+        fleet: A fleet, or a path that `load` takes.
+        env: As for `load`.
+        state: As for `load`.
+    """
     try:
         if isinstance(fleet, Fleet):
-            return Validation(warnings=tuple(find_warnings(resolve_fleet(fleet).spec)))
-        return Validation(warnings=load_with_warnings(fleet, env=env, state=state)[1])
+            return Validation(warnings=_warnings(fleet))
+        _, found = load_with_warnings(fleet, env=env, state=state)
+        return Validation(warnings=found)
     except InputError as error:
         return Validation(errors=error.errors)

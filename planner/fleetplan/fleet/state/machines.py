@@ -1,45 +1,66 @@
 """A fleet's machines, offers and reservations once its state is taken into account."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import Hardware, InstanceType, Machine
+from fleetplan_models.plan import Purchase
 from fleetplan_models.policy import Commitment, Reservation
 from fleetplan_models.quantities import BUILT_IN_KEYS
 from fleetplan_models.state import State
 from fleetplan_models.workload import Range
 
 
-def reservation_key(deal: Reservation) -> str:
-    return f"{deal.instance_type}/{deal.zone or ''}/{deal.price.normalize():f}"
+def reservation_key(reservation: Reservation) -> str:
+    """Return the key under which the state keeps a reservation's chosen count."""
+    return f"{reservation.instance_type}/{reservation.zone or ''}/{reservation.price.normalize():f}"
 
 
 def declared_names(fleet: Fleet) -> set[str]:
+    """Return the name of each machine of a fleet."""
     return {name for entry in fleet.machines for name in entry.names}
 
 
-def _without(entry: Machine, released: Collection[str]) -> Iterator[Machine]:
-    names = entry.names
-    if not any(name in released for name in names):
+def _without(entry: Machine, released: set[str]) -> Iterator[Machine]:
+    """Yield an entry whole, or if some of its machines are released, the others one by one."""
+    if released.isdisjoint(entry.names):
         yield entry
-    else:
-        yield from (entry.model_copy(update={"name": name, "count": None}) for name in names if name not in released)
+        return
+    for name in entry.names:
+        if name not in released:
+            yield entry.model_copy(update={"name": name, "count": None})
 
 
-def _vocabulary(entry: Hardware) -> set[tuple[str, str]]:
-    kind = entry.instance_type if isinstance(entry, Machine) else entry.name
-    keys = {("resource", key) for key in entry.allocatable or () if key not in BUILT_IN_KEYS}
-    return keys | {("spec", key) for key in entry.provider_spec} | ({("type", kind)} if kind else set())
+def _vocabulary(entry: Machine | InstanceType) -> set[tuple[str, str]]:
+    """Return the resources, provider keys and type that an entry lets a workload name."""
+    words = {("resource", key) for key in entry.allocatable or () if key not in BUILT_IN_KEYS}
+    words.update(("spec", key) for key in entry.provider_spec)
+    if type_name := entry.instance_type if isinstance(entry, Machine) else entry.name:
+        words.add(("type", type_name))
+    return words
 
 
-def _mementos(fleet: Fleet, machines: Sequence[Machine]) -> Iterator[Machine]:
+def _placeholders(fleet: Fleet, machines: Sequence[Machine]) -> Iterator[Machine]:
     """Yield entries of no machines, so that the fleet may go on naming what only released machines had."""
-    known = set().union(*map(_vocabulary, (*machines, *fleet.instance_types)))
+    known = set().union(*map(_vocabulary, machines), *map(_vocabulary, fleet.instance_types))
     for entry in fleet.machines:
-        if not (words := _vocabulary(entry)) <= known:
+        words = _vocabulary(entry)
+        if not words <= known:
             known |= words
             yield entry.model_copy(update={"name": f"{entry.name} (released)", "count": 0})
+
+
+def _bought_machine(order: Purchase, withdrawn: InstanceType | None) -> Machine:
+    """Return a purchase as a machine. If its type is no longer on offer, it keeps all that the type said."""
+    fields: dict[str, object] = {}
+    if withdrawn:
+        fields = {
+            name: getattr(withdrawn, name) for name in Hardware.model_fields if name in withdrawn.model_fields_set
+        }
+        if order.market == "spot":
+            fields |= {"price": withdrawn.spot_price, "price_per_month": None}
+    return Machine.model_validate(fields | order.model_dump(exclude_none=True))
 
 
 def machines_with(fleet: Fleet, state: State) -> tuple[Machine, ...]:
@@ -50,34 +71,37 @@ def machines_with(fleet: Fleet, state: State) -> tuple[Machine, ...]:
     on_offer = {kind.name for kind in fleet.instance_types}
     withdrawn = {kind.name: kind for kind in state.instance_types if kind.name not in on_offer}
     for order in state.bought:
-        fields: dict[str, object] = {}
-        if kind := withdrawn.get(order.instance_type):
-            fields = {name: getattr(kind, name) for name in Hardware.model_fields if name in kind.model_fields_set}
-            if order.market == "spot":
-                fields |= {"price": kind.spot_price, "price_per_month": None}
         if order.name not in declared:
-            machines.append(Machine.model_validate(fields | order.model_dump(exclude_none=True)))
-    return (*machines, *(_mementos(fleet, machines) if released else ()))
+            machines.append(_bought_machine(order, withdrawn.get(order.instance_type)))
+    placeholders = tuple(_placeholders(fleet, machines)) if released else ()
+    return (*machines, *placeholders)
+
+
+def _less_bought(kind: InstanceType, bought: int) -> InstanceType:
+    if not kind.max_count or not bought:
+        return kind
+    return kind.model_copy(update={"max_count": max(0, kind.max_count - bought)})
 
 
 def types_with(fleet: Fleet, state: State) -> tuple[InstanceType, ...]:
-    """What was bought counts against `max_count` for as long as it is kept."""
+    """Return the offers. What was bought counts against `max_count` for as long as it is kept."""
     bought = Counter(order.instance_type for order in state.bought)
-    return tuple(
-        kind.model_copy(update={"max_count": max(0, kind.max_count - bought[kind.name])})
-        if kind.max_count and kind.name in bought
-        else kind
-        for kind in fleet.instance_types
-    )
+    return tuple(_less_bought(kind, bought[kind.name]) for kind in fleet.instance_types)
+
+
+def _at_least_chosen(commitment: Commitment, chosen: Mapping[str, list[int]]) -> Commitment:
+    """Raise a range's minimum to the next count that was chosen for it, which is then used up."""
+    if not isinstance(commitment, Reservation) or not isinstance(commitment.count, Range):
+        return commitment
+    counts = chosen.get(reservation_key(commitment))
+    if not counts:
+        return commitment
+    span = commitment.count
+    least = min(span.max, max(span.min, counts.pop(0)))
+    return commitment.model_copy(update={"count": Range(min=least, max=span.max)})
 
 
 def commitments_with(fleet: Fleet, state: State) -> tuple[Commitment, ...]:
-    """A count that was chosen within a range cannot be taken back."""
+    """Return the commitments. A count that was chosen within a range cannot be taken back."""
     chosen = {key: list(counts) for key, counts in state.commit.items()}
-    deals = []
-    for deal in fleet.commitments:
-        if isinstance(deal, Reservation) and isinstance(deal.count, Range) and chosen.get(key := reservation_key(deal)):
-            least = min(deal.count.max, max(deal.count.min, chosen[key].pop(0)))
-            deal = deal.model_copy(update={"count": Range(min=least, max=deal.count.max)})
-        deals.append(deal)
-    return tuple(deals)
+    return tuple(_at_least_chosen(commitment, chosen) for commitment in fleet.commitments)

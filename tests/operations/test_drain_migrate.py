@@ -6,7 +6,7 @@ import pytest
 from fleetplan.operations.drain import drain
 from fleetplan.operations.migrate import migrate
 from fleetplan.verifier import verify
-from fleetplan.views.terminal.runbook import runbook
+from fleetplan.views.runbook import runbook
 from fleetplan_models.errors import InputError
 from support.shorthand import fleet_of, plan_of
 

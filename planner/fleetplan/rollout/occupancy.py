@@ -130,8 +130,7 @@ class RolloutOccupancy:
             charge(self.loads[machine], self.gpu_need(replica), replica.devices, sign)
 
     def _is_broken(self, limit: LimitRow, machine: int) -> bool:
-        over = self.count(limit.tally, machine) > limit.rule.ceiling
-        return over and (limit.guard is None or self.count(limit.guard, machine) > 0)
+        return limit.is_broken(self.counts, self.buckets[limit.tally][machine])
 
     def note_crowding(self, replica: RolloutReplica) -> None:
         """Record the limits that a running replica's machine breaks at the outset."""
@@ -182,15 +181,11 @@ class RolloutOccupancy:
     def _full_limit(self, workload: int, machine: int) -> LimitRow | None:
         """Return a limit that one more replica would break."""
         for limit, weight in self.rows[workload].limits:
-            rule, tally, guard = limit
-            bucket = self.buckets[tally][machine]
-            if bucket == OUTSIDE:
-                if self.strict and self._may_be_near(limit, machine):
-                    return limit
-            elif self.counts[tally].get(bucket, 0) + weight > rule.ceiling:
-                in_force = guard is None or rule.guard == workload or self.count(guard, machine)
-                if in_force:
-                    return limit
+            bucket = self.buckets[limit.tally][machine]
+            if limit.blocks(self.counts, bucket, workload, weight):
+                return limit
+            if bucket == OUTSIDE and self.strict and self._may_be_near(limit, machine):
+                return limit
         return None
 
     def _overloads_device(self, replica: RolloutReplica) -> bool:

@@ -172,6 +172,3 @@ def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Rollo
     excess = np.add.reduceat(np.where(order < len(origin.machine), 1, -1), firsts)
     differs = (excess != 0) & ~problem.is_daemon[both.workload[order[firsts]]]
     return dict(zip(both.replicas(order[firsts[differs]]), excess[differs].tolist(), strict=True))
-
-
-Piece = RolloutReplica

@@ -57,6 +57,7 @@ def site(tmp_path):
     return site
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the killer forks")
 def test_killing_apply_at_any_point_leaves_a_state_that_opens(site, tmp_path):
     write_plan(site.solution, tmp_path / "plan.json")
     command = [sys.executable, "-c", KILLER, site.path, tmp_path / "plan.json"]

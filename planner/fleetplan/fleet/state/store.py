@@ -18,8 +18,11 @@ _LOCK_MODE = 0o666
 
 def state_path(fleet: str | Path, env: str | None = None) -> Path:
     """Return the state file of a fleet file, a fleet folder, or one environment of a yah workspace."""
-    path, suffix = Path(fleet), ".state.json" if env is None else f".{quote(env, safe='')}.state.json"
-    return path / f"fleet{suffix}" if path.is_dir() else path.parent / f"{path.stem}{suffix}"
+    path = Path(fleet)
+    suffix = ".state.json" if env is None else f".{quote(env, safe='')}.state.json"
+    if path.is_dir():
+        return path / f"fleet{suffix}"
+    return path.parent / f"{path.stem}{suffix}"
 
 
 def read_state(path: Path) -> State | None:

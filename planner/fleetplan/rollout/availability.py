@@ -28,7 +28,7 @@ class Availability:
         self.steady: list[int] = np.minimum(before, after).tolist()
         self.live: list[int] = before.tolist()
         # The size that each quorum has reached, up to its final one. One that begins or ends at none is exempt.
-        self.reached = {
+        self.reached: dict[int, int] = {
             workload: size
             for workload, size in enumerate(self.steady)
             if size and self._workloads[workload].spec.quorum

@@ -25,7 +25,7 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.policy import Policy
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 
 
 def _warm_starts(problem: Problem, start_from: Plan | None, clock: Clock) -> list[Layout]:

@@ -19,7 +19,7 @@ from fleetplan.rollout.retreat import retreat
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent, Solution
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 
 
 class Reachable(NamedTuple):

@@ -17,7 +17,7 @@ from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan_models.plan import Plan
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 
 
 def _seconds_to_explain(run: PlanRun) -> float:

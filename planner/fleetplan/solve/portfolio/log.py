@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from fleetplan.solve.incumbent import Incumbent, Solution
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 
 
 def _number(value: Fraction) -> str:

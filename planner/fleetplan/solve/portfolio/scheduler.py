@@ -10,7 +10,7 @@ from fleetplan.solve.incumbent import Solution
 from fleetplan.solve.level import Engine, Level
 from fleetplan.solve.portfolio.log import values_of
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 _EXHAUSTED = object()
 # An idle thread looks at the clock this often.
 _IDLE_SECONDS = 0.05

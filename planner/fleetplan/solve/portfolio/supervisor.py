@@ -8,7 +8,7 @@ from threading import Event, Thread
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan_models.plan import Progress
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger(__package__)
 _POLL_SECONDS = 0.05
 # A solver that runs on for this long after it was told to stop is taken to be hung.
 _HUNG_SECONDS = 10.0

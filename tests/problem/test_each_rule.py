@@ -254,11 +254,9 @@ def ledger_finds(fleet, plan):
 def exact_model_finds(fleet, plan):
     problem, layout = compiled(fleet, plan)
     empty = Layout(layout.candidates, np.zeros_like(layout.on), *as_columns([]), ())
-    region = Region(
-        problem, layout.candidates, empty, np.flatnonzero(~problem.is_daemon), np.arange(len(layout.candidates))
-    )
-    model = RegionModel(region, trusted=False)
-    placed, counts = model.placement.placed, Counter(replica[:2] for replica in layout.replicas())
+    region = Region(problem, empty, np.flatnonzero(~problem.is_daemon), np.arange(len(layout.candidates)))
+    model = RegionModel(region)
+    placed, counts = model.variables.placed, Counter(replica[:2] for replica in layout.replicas())
     for pair in placed.keys() | counts.keys():
         model.model.add(placed[pair].term == counts[pair] if pair in placed else False)
     return solve(model.model, Clock(300)).status

@@ -17,18 +17,20 @@ _LARGEST_OBJECTIVE = 2**50
 
 
 class MachinesOn(NamedTuple):
-    """How many machines of one tariff are on, and how many could be."""
+    """How many machines of one tariff are on, with bounds on that."""
 
     number: Term
     most: int
+    least: int = 0
 
 
 class Charge(NamedTuple):
-    """One line of the bill: `rate` times a `quantity` that lies between 0 and `most`."""
+    """One line of the bill: `rate` times a `quantity` that lies between `least` and `most`."""
 
     rate: Money
     quantity: Term
     most: Any
+    least: int = 0
 
 
 class CostModel(NamedTuple):
@@ -101,7 +103,7 @@ def model_cost(
     most_owed: dict[str | None, Money] = defaultdict(int)
     for tariff, on in machines.items():
         price, pool = in_units(pricing.tariffs[tariff].price), pricing.spend_pool(tariff)
-        owed[pool].append(Charge(price, on.number, on.most))
+        owed[pool].append(Charge(price, on.number, on.most, on.least))
         most_owed[pool] += price * on.most
         if tariff in reserved:
             require(sum(reserved[tariff]) <= on.number)

@@ -80,7 +80,7 @@ class Cost(Goal):
 
     def integer_terms(self, model: IntegerModel) -> IntegerTerms:
         pricing = model.problem.pricing
-        machines = {tariff: MachinesOn(on.term, on.most) for tariff, on in _on_by_tariff(model).items()}
+        machines = {tariff: MachinesOn(on.term, on.most, on.least) for tariff, on in _on_by_tariff(model).items()}
         dearest = pricing.dearest({tariff: on.most for tariff, on in machines.items()})
         unit = workable_unit(money_unit(pricing, machines), dearest)
 
@@ -89,11 +89,7 @@ class Cost(Goal):
 
         bill = model_cost(pricing, machines, in_units, model.variable, model.require)
         model.commit = bill.commit
-        parts = []
-        for charge in bill.charges:
-            is_constant = isinstance(charge.quantity, int)
-            amount = known(charge.quantity) if is_constant else Amount(charge.quantity, 0, charge.most)
-            parts.append((charge.rate * unit, amount))
+        parts = [(charge.rate * unit, Amount(charge.quantity, charge.least, charge.most)) for charge in bill.charges]
         return IntegerTerms(parts, bill.fixed * unit)
 
     def linear_term(self, model: LinearModel) -> Term:

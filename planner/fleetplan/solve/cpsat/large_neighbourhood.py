@@ -2,60 +2,97 @@
 
 import numpy as np
 
-from fleetplan.problem.goals.values import busy_machines, match_running
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.occupancy import busy_machines
 from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.staying import match_running
 from fleetplan.solve.construct.first_layout import bulk
 from fleetplan.solve.cpsat.model import RegionModel
-from fleetplan.solve.cpsat.region import Region, around
-from fleetplan.solve.cpsat.sat import solve
+from fleetplan.solve.cpsat.region import Region, neighbourhood
+from fleetplan.solve.cpsat.sat import SEEDS, solve
+from fleetplan.solve.incumbent import Solution
 from fleetplan.solve.level import Engine, Level
 from fleetplan.solve.presolve.offers import useful_offers
 
-_MOST_LIFTED = 120
-_SECONDS = 0.25
+# The counted work of cutting a region and building its model.
+_BUILD_SECONDS, _BUILD_SECONDS_PER_REPLICA = 5e-3, 2e-6
 
 
-def _neighbourhood(level: Level, layout: Layout, size: int, random: np.random.Generator) -> Region:
-    """Choose some busy machines, the emptier the likelier, with homes that their replicas left, spares and offers."""
-    problem = level.problem
-    home = match_running(problem, layout.workload, layout.machine, layout.devices)
-    free: Bools = ~np.append(level.residual.staying, False)[home] & ~problem.is_daemon[layout.workload]
-    fill = np.bincount(layout.machine, bulk(problem)[layout.workload], len(layout.candidates))
-    movable, busy = (
-        np.bincount(layout.machine[free], minlength=len(layout.candidates)) > 0,
-        busy_machines(problem, layout),
-    )
-    order = np.argsort(random.random(len(fill)) * (fill + 0.1))
-    machines: Ints = np.concatenate(
-        [order[movable[order]][:size], order[~movable[order] & busy[order]][: size // 2], order[~busy[order]][:2]]
-    )
-    away = layout.workload[free & (home < 0) & np.isin(layout.machine, machines)]
-    homes = random.permutation(np.setdiff1d(problem.running_machine[np.isin(problem.running_workload, away)], machines))
-    machines = np.concatenate([machines, homes[: size // 2]])
-    lifted = np.zeros_like(free)
-    candidates = np.flatnonzero(free & np.isin(layout.machine, machines))
-    # Whole machines are lifted first, so that one can be emptied.
-    turn = np.argsort(order)[layout.machine[candidates]]
-    lifted[candidates[np.argsort(turn, kind="stable")[:_MOST_LIFTED]]] = True
-    short = np.flatnonzero(np.bincount(layout.workload, minlength=len(problem.high)) < problem.high)
-    offers = random.permutation(useful_offers(problem))[:4]
-    return around(problem, layout, np.sort(machines), lifted, offers, random.permutation(short)[:12])
+class _LargeNeighbourhoodSearch:
+    """Large neighbourhood search with CP-SAT as the repair, and a size that adapts to what CP-SAT can finish."""
+
+    def __init__(self, level: Level) -> None:
+        self._level = level
+        self._problem = level.problem
+        self._params = level.params.neighbourhood
+        self._random = level.random()
+        self._size = self._params.first_size
+
+    def step(self, start: Solution) -> None:
+        level, params = self._level, self._params
+        model = RegionModel(self._choose_region(start.layout), start.objectives[: level.rank + 1])
+        model.objectives.minimise(level.objective)
+        model.hint(start.layout)
+        level.clock.charge(_BUILD_SECONDS + _BUILD_SECONDS_PER_REPLICA * len(start.layout.machine))
+
+        seed = int(self._random.integers(SEEDS))
+        answer = solve(model.model, level.clock.part(params.seconds), seed=seed, presolve=model.safe_to_presolve)
+        if answer.status in ("optimal", "feasible"):
+            level.incumbent.offer(model.layout(answer.value))
+        if answer.status in ("optimal", "infeasible"):
+            self._size = min(params.most_size, self._size * params.growth)
+        else:
+            self._size = max(params.least_size, self._size * params.shrinkage)
+
+    def _choose_region(self, layout: Layout) -> Region:
+        problem, params, random = self._problem, self._params, self._random
+        home = match_running(problem, layout.workload, layout.machine, layout.devices)
+        must_stay = np.isin(home, np.flatnonzero(self._level.ceilings.staying.replicas))
+        movable = ~must_stay & ~problem.is_daemon[layout.workload]
+
+        order = self._emptier_first(layout)
+        machines = self._first_machines(layout, order, movable)
+        away = movable & (home < 0) & np.isin(layout.machine, machines)
+        machines = np.concatenate([machines, self._homes_of(layout.workload[away], machines)])
+        lifted = self._lift(layout, order, movable & np.isin(layout.machine, machines))
+
+        offers = random.permutation(useful_offers(problem))[: params.offers]
+        below_most = np.flatnonzero(problem.totals(layout.workload) < problem.high)
+        growing = random.permutation(below_most)[: params.growing_workloads]
+        return neighbourhood(problem, layout, np.sort(machines), lifted, offers, growing)
+
+    def _emptier_first(self, layout: Layout) -> Ints:
+        """Return all machines in a random order, in which the emptier tend to come first."""
+        fill = np.bincount(layout.machine, bulk(self._problem)[layout.workload], len(layout.candidates))
+        return np.argsort(self._random.random(len(fill)) * (fill + self._params.base_fill))
+
+    def _first_machines(self, layout: Layout, order: Ints, movable: Bools) -> Ints:
+        """Take machines with replicas that may move, half as many other busy ones, and a few that are empty."""
+        size = int(self._size)
+        has_movable = np.isin(order, layout.machine[movable])
+        is_busy = busy_machines(self._problem, layout)[order]
+        sources = order[has_movable][:size]
+        targets = order[is_busy & ~has_movable][: size // 2]
+        return np.concatenate([sources, targets, order[~is_busy][: self._params.empty_machines]])
+
+    def _homes_of(self, workloads: Ints, taken: Ints) -> Ints:
+        """Return some further machines on which these workloads run, so that a move can be undone."""
+        problem = self._problem
+        homes = np.setdiff1d(problem.running_machine[np.isin(problem.running_workload, workloads)], taken)
+        return self._random.permutation(homes)[: int(self._size) // 2]
+
+    def _lift(self, layout: Layout, order: Ints, eligible: Bools) -> Bools:
+        """Choose the replicas that may change. Whole machines are lifted in order, so that one can be emptied."""
+        replicas = np.flatnonzero(eligible)
+        turn = np.argsort(order)[layout.machine[replicas]]
+        lifted = np.zeros_like(eligible)
+        lifted[replicas[np.argsort(turn, kind="stable")[: self._params.most_lifted]]] = True
+        return lifted
 
 
 def large_neighbourhood_engine(level: Level) -> Engine:
-    incumbent, random, size = level.incumbent, level.random(), 4.0
-    while found := incumbent.solution:
-        model = RegionModel(_neighbourhood(level, found.layout, int(size), random), trusted=True)
-        for goal, loss in zip(level.problem.goals[: level.rank + 1], found.objectives, strict=False):
-            model.objectives.hold(goal, loss)
-        model.model.minimize(model.objectives[level.goal].term)
-        model.hint(found.layout)
-        level.clock.charge(5e-3 + 2e-6 * len(found.layout.machine))
-        answer = solve(
-            model.model, level.clock.part(_SECONDS), seed=int(random.integers(2**31)), presolve=model.safe_to_presolve
-        )
-        if answer.status in ("optimal", "feasible"):
-            incumbent.offer(model.layout(answer.value))
-        size = max(2.0, size * 0.85) if answer.status in ("feasible", "unknown") else min(30.0, size * 1.1)
+    """Solve one region of the incumbent at each step of a level."""
+    search = _LargeNeighbourhoodSearch(level)
+    while found := level.incumbent.solution:
+        search.step(found)
         yield

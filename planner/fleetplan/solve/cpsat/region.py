@@ -1,130 +1,204 @@
-"""The part of a layout that one exact model may change."""
+"""The data of an exact model: which replicas may change, on which machines, and what stays as it is."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.devices import UNASSIGNED
+from fleetplan.problem.devices import UNASSIGNED, charge
+from fleetplan.problem.goals.ceilings import Ceilings
+from fleetplan.problem.goals.objective import ObjectiveVector
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.occupancy import machine_caps, net_room
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.incumbent import ObjectiveVector
-from fleetplan.solve.presolve.anchors import machine_caps, must_stay, net_room
+from fleetplan.problem.staying import match_running
 from fleetplan.solve.presolve.offers import useful_offers
 from fleetplan_models.quantities import WHOLE_GPU
+
+# Filters and sizes seldom rule out more than this many pairs for each that is left, so past it none are counted.
+_MOST_RAW_PAIRS_PER_PAIR = 40
+# Under `survive`, a spare may stand ready for each replica.
+_MACHINES_PER_SURVIVING_REPLICA = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
+    """Any of `workloads` may be placed on any of `machines`.
+
+    Attributes:
+        problem: The problem.
+        fixed: The replicas that stay as they are, with the daemons of the machines outside the region, and which of
+            those machines are on. Its bought machines include copies of offers that may stay unbought.
+        workloads: Those that may change. None is a daemon.
+        machines: Those on which they may.
+        from_valid_layout: Whether it was cut from a valid layout, so that the rules it cannot touch need no model.
+    """
+
     problem: Problem
-    # Each machine's host. Bought machines include candidates that may stay unbought.
-    candidates: Ints
-    # The replicas that stay as they are, with the daemons of machines outside the region, and which of those machines are on.
     fixed: Layout
-    # Any of these workloads may be placed on any of these machines.
     workloads: Ints
     machines: Ints
+    from_valid_layout: bool = False
+
+    @property
+    def candidates(self) -> Ints:
+        """Each machine's candidate, in the region or outside it."""
+        return self.fixed.candidates
+
+    @cached_property
+    def machines_of_offer(self) -> dict[int, list[int]]:
+        """By offer: the machines that are, or may be, bought from it."""
+        declared = self.problem.declared
+        machines = defaultdict(list)
+        for machine, offer in enumerate(self.candidates[declared:].tolist(), declared):
+            machines[offer].append(machine)
+        return dict(machines)
 
     @cached_property
     def fixed_totals(self) -> Ints:
-        return np.bincount(self.fixed.workload, minlength=len(self.problem.workloads))
+        """By workload: its fixed replicas."""
+        return self.problem.totals(self.fixed.workload)
 
     @cached_property
-    def fixed_load(self) -> Ints:
-        return sum_by(self.fixed.machine, self.problem.demand[self.fixed.workload], len(self.candidates))
+    def _matched_running(self) -> Ints:
+        return match_running(self.problem, self.fixed.workload, self.fixed.machine, self.fixed.devices)
 
-    def most(self, room: Ints, wanted: Ints) -> Ints:
-        """Return the most replicas of each workload (rows) that each machine (columns) could take, given its room."""
-        problem, candidates = self.problem, self.candidates[self.machines]
-        most: Ints = np.minimum(wanted, machine_caps(problem)[self.workloads])[:, None]
-        most = most * (problem.access[problem.profile[self.workloads]][:, candidates] != BARRED)
-        sizes = [*zip(problem.demand[self.workloads].T, room.T, strict=True)]
-        sizes.append((problem.gpu_need[self.workloads], WHOLE_GPU * problem.gpu_count[candidates]))
-        for demand, free in sizes:
-            most = np.where(
-                demand[:, None] > 0, np.minimum(most, free // np.maximum(demand, 1)[:, None]), most * (free >= 0)
-            )
-        return cast(Ints, most.clip(0))
+    @cached_property
+    def fixed_stays(self) -> Ints:
+        """By workload: the fixed replicas that are where they run."""
+        return self.problem.totals(self.fixed.workload[self._matched_running >= 0])
+
+    @cached_property
+    def homes(self) -> Counter[tuple[int, int, int]]:
+        """By workload, machine and devices: the region's running replicas that no fixed one stands for."""
+        problem = self.problem
+        unmatched = np.setdiff1d(np.arange(len(problem.running_machine)), self._matched_running)
+        unmatched = unmatched[np.isin(problem.running_machine[unmatched], self.machines)]
+        columns = (problem.running_workload, problem.running_machine, problem.running_devices)
+        return Counter(zip(*(column[unmatched].tolist() for column in columns), strict=True))
 
     @cached_property
     def room(self) -> Ints:
         """What each machine of the region has for more replicas, once it is on."""
-        return net_room(self.problem)[self.candidates[self.machines]] - self.fixed_load[self.machines]
+        fixed_load = sum_by(self.fixed.machine, self.problem.demand[self.fixed.workload], len(self.candidates))
+        return net_room(self.problem)[self.candidates[self.machines]] - fixed_load[self.machines]
+
+    @cached_property
+    def device_loads(self) -> dict[int, list[int]]:
+        """By machine of the region: what is taken of each device. It is empty if no rule concerns GPUs."""
+        problem, fixed = self.problem, self.fixed
+        if not problem.devices:
+            return {}
+        loads = {machine: problem.device_loads(self.candidates[machine]) for machine in self.machines.tolist()}
+        for replica in np.flatnonzero((fixed.devices > 0) & np.isin(fixed.machine, self.machines)):
+            need = int(problem.gpu_need[fixed.workload[replica]])
+            charge(loads[fixed.machine[replica]], need, int(fixed.devices[replica]))
+        return loads
 
     @cached_property
     def most_placed(self) -> Ints:
-        return self.most(self.room, (self.problem.high - self.fixed_totals)[self.workloads])
+        """By workload and machine of the region: the most replicas that could be added."""
+        return self.most_fitting(self.room, (self.problem.high - self.fixed_totals)[self.workloads])
+
+    def most_fitting(self, room: Ints, wanted: Ints) -> Ints:
+        """Return, by workload and machine of the region, the most replicas that could be there by themselves.
+
+        Args:
+            room: By machine of the region and resource.
+            wanted: By workload of the region: the most that are of use.
+        """
+        problem, candidates = self.problem, self.candidates[self.machines]
+        is_allowed = problem.access[problem.profile[self.workloads]][:, candidates] != BARRED
+        most = np.where(is_allowed, np.minimum(wanted, machine_caps(problem)[self.workloads])[:, None], 0)
+        sizes = [*zip(problem.demand[self.workloads].T, room.T, strict=True)]
+        sizes.append((problem.gpu_need[self.workloads], WHOLE_GPU * problem.gpu_count[candidates]))
+        for demand, free in sizes:
+            asking = demand > 0
+            most[asking] = np.minimum(most[asking], free // demand[asking, None])
+            most[:, free < 0] = 0
+        return np.maximum(most, 0)
 
 
-def around(
-    problem: Problem, layout: Layout, machines: Ints, lifted: Bools, offers: Ints, more: Ints | None = None
+def neighbourhood(
+    problem: Problem, layout: Layout, machines: Ints, lifted: Bools, offers: Ints, growing: Ints
 ) -> Region:
-    """Return the region that lifts some replicas of a layout, all on `machines`, with a candidate machine for each offer.
+    """Return a region cut from a valid layout.
 
-    `more` names further workloads that may gain replicas there.
+    Args:
+        problem: The problem.
+        layout: The layout.
+        machines: Those of its machines that are in the region.
+        lifted: Over its replicas: those that may change. All are on `machines`.
+        offers: The region has one machine of each that may be bought.
+        growing: Further workloads that may gain replicas there.
     """
     candidates = np.concatenate([layout.candidates, offers])
     machines = np.concatenate([machines, np.arange(len(layout.candidates), len(candidates))])
-    daemon = problem.is_daemon[layout.workload]
-    kept = ~np.where(daemon, np.isin(layout.machine, machines), lifted)
+    is_daemon = problem.is_daemon[layout.workload]
+    kept = ~np.where(is_daemon, np.isin(layout.machine, machines), lifted)
     on = np.concatenate([layout.on, np.zeros(len(offers), dtype=np.bool_)])
     fixed = Layout(candidates, on, layout.workload[kept], layout.machine[kept], layout.devices[kept], layout.commit)
-    workloads = np.unique(np.concatenate([layout.workload[lifted & ~daemon], machines[:0] if more is None else more]))
-    return Region(problem, candidates, fixed, workloads, machines)
+    workloads = np.union1d(layout.workload[lifted & ~is_daemon], growing)
+    return Region(problem, fixed, workloads, machines, from_valid_layout=True)
 
 
-def _copies(problem: Problem, offers: Ints, wanted: Ints, premise: ObjectiveVector, known: ObjectiveVector) -> Ints:
-    """Return how many machines of each offer a best layout could need, if it is to be no worse than `known`."""
+def _copies_needed(problem: Problem, offers: Ints, wanted: Ints, ceilings: Ceilings) -> Ints:
+    """Return how many machines of each offer a best layout within the ceilings could need for `wanted` replicas."""
     by_profile = sum_by(problem.profile, wanted, len(problem.access))
-    # Under `survive`, a spare may stand ready for each replica, and more stand in for a spare that is lost.
-    copies: Ints = by_profile @ (problem.access[:, offers] != BARRED) * (2 if problem.survival else 1)
-    purchase_limit = {candidate: each.ceiling for each in problem.purchase_limits for candidate in each.candidates}
-    copies = np.minimum(
-        copies, [purchase_limit.get(candidate, count) for candidate, count in zip(offers.tolist(), copies, strict=True)]
-    )
-    given = dict(zip(problem.goals, known[: len(premise) + 1], strict=False))
-    if "machines" in given and not problem.survival:
-        copies = np.minimum(copies, int(given["machines"]))
-    most_cost = min((each["cost"] for each in (given, problem.ceilings) if "cost" in each), default=None)
-    if most_cost is not None and not problem.fleet.spec.commitments:
-        prices = [problem.candidates[candidate].price for candidate in offers]
-        copies = np.minimum(
-            copies,
-            [min(most_cost // price, n) if price else n for price, n in zip(prices, copies.tolist(), strict=True)],
-        )
-    return copies.astype(np.int64)
-
-
-def whole(problem: Problem, premise: ObjectiveVector, known: ObjectiveVector, most_pairs: int) -> Region | None:
-    """Return a region that holds a best layout among those within the premise, or None if it would be too large.
-
-    `known` has the losses of a layout in hand, if there is one, of which the premise is the beginning.
-    """
-    staying = must_stay(problem, premise) & (problem.running_devices != UNASSIGNED)
+    copies: Ints = by_profile @ (problem.access[:, offers] != BARRED)
     if problem.survival:
-        staying = np.zeros_like(staying)
-    columns = [each[staying] for each in (problem.running_workload, problem.running_machine, problem.running_devices)]
-    wanted = problem.high - problem.totals(columns[0])
+        copies *= _MACHINES_PER_SURVIVING_REPLICA
+    for limit in problem.purchase_limits:
+        limited = np.isin(offers, list(limit.candidates))
+        copies[limited] = np.minimum(copies[limited], limit.ceiling)
+    return np.maximum(0, ceilings.most_bought(offers, copies))
+
+
+def _count_pairs(region: Region) -> int:
+    """Return about how many variables a region's model has."""
+    problem = region.problem
+    shares_a_device = problem.gpu_need[region.workloads] % WHOLE_GPU > 0
+    by_device = np.where(shares_a_device[:, None], problem.gpu_count[region.candidates], 0)
+    pairs = int((1 + by_device)[region.most_placed > 0].sum())
+    if not problem.survival:
+        return pairs
+    over = problem.survival.over
+    if over == "machine":
+        return pairs * (1 + len(region.machines))
+    return pairs * (1 + len({problem.candidates[candidate].domain(over) for candidate in region.candidates}))
+
+
+def whole_problem(problem: Problem, rank: int, in_hand: ObjectiveVector, most_pairs: int) -> Region | None:
+    """Return a region that holds a best layout for one rank, or None if it would be too large.
+
+    Args:
+        problem: The problem.
+        rank: The rank's position. The earlier ones are held at their values in hand.
+        in_hand: The objectives of a valid layout, or () if none is known.
+        most_pairs: The most pairs of workload and machine, counting devices and fallbacks.
+    """
+    # A fallback is modelled only for replicas that are variables.
+    staying = np.zeros(len(problem.running_machine), dtype=np.bool_)
+    if not problem.survival:
+        staying = Ceilings(problem, in_hand[:rank]).staying.replicas & (problem.running_devices != UNASSIGNED)
+    wanted = problem.high - problem.totals(problem.running_workload[staying])
     workloads = np.flatnonzero(wanted)
     offers = useful_offers(problem)
-    copies = _copies(problem, offers, wanted, premise, known)
+    copies = _copies_needed(problem, offers, wanted, Ceilings(problem, in_hand[: rank + 1]))
     machines = problem.declared + int(copies.sum())
-    if max(1, len(workloads)) * machines > 40 * most_pairs:
+    if max(1, len(workloads)) * machines > _MOST_RAW_PAIRS_PER_PAIR * most_pairs:
         return None
-    candidates = np.concatenate([np.arange(problem.declared), np.repeat(offers, copies)])
-    fixed = Layout(candidates, np.zeros(machines, dtype=np.bool_), columns[0], columns[1], columns[2], ())
-    region = Region(problem, candidates, fixed, workloads, np.arange(machines))
-    shares = (problem.gpu_need[workloads] % WHOLE_GPU > 0)[:, None] * problem.gpu_count[candidates]
-    pairs = int(((region.most_placed > 0) * (1 + shares)).sum())
-    if problem.survival:
-        over = problem.survival.over
-        pairs *= 1 + (
-            machines
-            if over == "machine"
-            else len(Counter(problem.candidates[candidate].domain(over) for candidate in candidates))
-        )
-    return region if pairs <= most_pairs else None
+
+    fixed = Layout(
+        candidates=np.concatenate([np.arange(problem.declared), np.repeat(offers, copies)]),
+        on=np.zeros(machines, dtype=np.bool_),
+        workload=problem.running_workload[staying],
+        machine=problem.running_machine[staying],
+        devices=problem.running_devices[staying],
+        commit=(),
+    )
+    region = Region(problem, fixed, workloads, np.arange(machines))
+    return region if _count_pairs(region) <= most_pairs else None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fleetplan.solve.params.finishing import FinishingParams
+from fleetplan.solve.params.neighbourhood import NeighbourhoodParams
 from fleetplan.solve.params.portfolio import PortfolioParams
 from fleetplan.solve.params.reachability import ReachabilityParams
 from fleetplan.solve.params.schedule import FrontierParams, ScheduleParams
@@ -15,6 +16,7 @@ class SearchParams:
     Attributes:
         schedule: How the time limit is split between the phases of a plan.
         portfolio: Which engines run on a lexicographic level, and how they share its time.
+        neighbourhood: The regions of the large neighbourhood search.
         finishing: How much time is kept for what follows the search.
         reachability: The search for another end state when the best one has no safe rollout.
         frontier: How the plans of a cost-against-moves frontier share the time limit.
@@ -22,6 +24,7 @@ class SearchParams:
 
     schedule: ScheduleParams = field(default_factory=ScheduleParams)
     portfolio: PortfolioParams = field(default_factory=PortfolioParams)
+    neighbourhood: NeighbourhoodParams = NeighbourhoodParams()
     finishing: FinishingParams = field(default_factory=FinishingParams)
     reachability: ReachabilityParams = field(default_factory=ReachabilityParams)
     frontier: FrontierParams = field(default_factory=FrontierParams)

@@ -1,0 +1,129 @@
+"""Every rule but `survive` and the ceilings, as constraints on a region's variables."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from fleetplan.problem.goals.models import Amount, known
+from fleetplan.problem.spread_excess import domains_among
+from fleetplan.problem.tallies import OUTSIDE, SpreadRow
+from fleetplan.solve.cpsat.amounts import ONE, ZERO, total
+from fleetplan.solve.cpsat.counting import require_affinity, require_limit, require_share_limit, spread_excess
+from fleetplan.solve.cpsat.packing import fit_devices, fit_within
+from fleetplan.solve.cpsat.variables import Variables
+from fleetplan_models.quantities import WHOLE_GPU
+
+# The room of a machine that must not be on.
+_OVERFULL = -1
+
+
+def add_constraints(variables: Variables) -> None:
+    """Bind the variables by their problem's rules, and give them the excess of each soft one."""
+    _require_resources(variables)
+    _require_devices(variables)
+    _require_pins(variables)
+    _require_counts(variables)
+    _require_spreads(variables)
+    _require_purchase_limits(variables)
+    _order_purchases(variables)
+
+
+def _require_resources(variables: Variables) -> None:
+    problem, region = variables.problem, variables.region
+    demand = {workload: problem.demand[workload].tolist() for workload in region.workloads.tolist()}
+    for machine, room in zip(region.machines.tolist(), region.room.tolist(), strict=True):
+        # The room is net of daemons.
+        guests = [(workload, replicas) for workload, replicas in variables.guests(machine) if workload in demand]
+        has_daemons = len(guests) < len(variables.guests(machine))
+        for resource, free in enumerate(room):
+            in_use = variables.on[machine] if has_daemons and free < 0 else variables.used[machine]
+            demands = [(demand[workload][resource], replicas) for workload, replicas in guests]
+            fit_within(variables.model, demands, free, in_use)
+
+
+def _require_devices(variables: Variables) -> None:
+    for machine, loads in variables.region.device_loads.items():
+        guests, on = variables.gpu_guests(machine), variables.on[machine]
+        if any((workload, machine) in variables.device_uses for workload, _, _ in guests):
+            uses = [(need, variables.device_uses[workload, machine]) for workload, need, _ in guests]
+            fit_devices(variables.model, uses, loads, on)
+        else:
+            room = WHOLE_GPU * loads.count(0) if max(loads, default=0) <= WHOLE_GPU else _OVERFULL
+            fit_within(variables.model, [(need, replicas) for _, need, replicas in guests], room, on)
+
+
+def _require_pins(variables: Variables) -> None:
+    problem = variables.problem
+    stays = defaultdict(list)
+    for (workload, _, _), stay in variables.stays.items():
+        stays[workload].append(stay)
+    wanted = problem.keepable - variables.fixed_stays
+    for workload in np.flatnonzero(problem.pinned & (wanted > 0)).tolist():
+        variables.require(total(stays[workload]).term >= int(wanted[workload]))
+
+
+def _may_break(variables: Variables, *tallies: int | None) -> bool:
+    """Return False for a rule that held where the region was cut from, on tallies that the region cannot change."""
+    return not variables.region.from_valid_layout or any(map(variables.tallies.can_change, tallies))
+
+
+def _require_counts(variables: Variables) -> None:
+    rows = variables.problem.tallies
+    for limit in rows.limits:
+        if _may_break(variables, limit.tally, limit.guard):
+            require_limit(variables.tallies, limit)
+    for affinity in rows.affinities:
+        if _may_break(variables, affinity.own, affinity.partners):
+            require_affinity(variables.tallies, affinity)
+    for share_limit in rows.share_limits:
+        require_share_limit(variables.tallies, share_limit, variables.replicas_of(share_limit.rule.workload))
+
+
+def _require_spreads(variables: Variables) -> None:
+    for row in variables.problem.tallies.spreads:
+        rule = row.rule
+        if not (_may_break(variables, row.tally) or rule.workload in variables.totals or rule.over == "machine"):
+            continue
+        uneven = spread_excess(variables.tallies, row, _spread_domains(variables, row))
+        excess = total([uneven, _replicas_in_no_domain(variables, row)])
+        if rule.weight is None:
+            variables.require(excess.term <= 0)
+        else:
+            variables.soft_excess.append((rule.weight, excess))
+
+
+def _spread_domains(variables: Variables, row: SpreadRow) -> dict[int, Amount]:
+    """Return whether each bucket is a domain. A machine that is on offer is one only if it is bought."""
+    problem = variables.problem
+    domains = dict.fromkeys(domains_among(problem, row, variables.region.candidates).tolist(), ONE)
+    if row.rule.over == "machine":
+        for machine, on in variables.on.items():
+            if machine >= problem.declared and machine in domains:
+                domains[machine] = on
+    return domains
+
+
+def _replicas_in_no_domain(variables: Variables, row: SpreadRow) -> Amount:
+    workload, fixed = row.rule.workload, variables.fixed
+    lacks_key = variables.problem.tallies.scope(row.rule.over).of_candidate[fixed.candidates] == OUTSIDE
+    if not lacks_key.any():
+        return ZERO
+    varying = [variables.placed.get((workload, machine), ZERO) for machine in np.flatnonzero(lacks_key).tolist()]
+    return total([known(int(lacks_key[fixed.machine[fixed.workload == workload]].sum())), *varying])
+
+
+def _require_purchase_limits(variables: Variables) -> None:
+    copies = variables.region.machines_of_offer
+    for limit in variables.problem.purchase_limits:
+        bought = total(variables.is_on(machine) for offer in limit.candidates for machine in copies.get(offer, ()))
+        if bought.most > limit.ceiling:
+            variables.require(bought.term <= limit.ceiling)
+
+
+def _order_purchases(variables: Variables) -> None:
+    """Break symmetry: the unbought machines of one offer are alike, so they are bought in order."""
+    for machines in variables.region.machines_of_offer.values():
+        unbought = [machine for machine in machines if not variables.fixed.on[machine]]
+        for earlier, later in pairwise(unbought):
+            variables.require(variables.on[later].term <= variables.on[earlier].term)

@@ -13,6 +13,7 @@ from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.access import BARRED, OPEN, STAY_ONLY, access_table
 from fleetplan.problem.devices import held_loads
+from fleetplan.problem.goals.rank import Rank, WrittenRank
 from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.pricing import Pricing
@@ -69,9 +70,11 @@ class Problem(Immutable):
     Args:
         fleet: The machines, offers and workloads.
         primitives: What binds it. By default, the fleet's own rules.
-        goals: The most important first. By default, those of the fleet's policy.
+        goals: Goals, or weighted sums of them, the most important first. By default, those of the fleet's policy.
 
     Attributes:
+        ranks: What is minimised, in order.
+        goals: Every goal that is in some rank. To carry the order over to another problem, pass `ranks`.
         declared: How many of the candidates are declared machines. They come first, and the rest are offers.
         added: The primitives that `derive` put beside the fleet's own.
         dropped: Those of the fleet's own that it took away.
@@ -97,7 +100,7 @@ class Problem(Immutable):
         self,
         fleet: ResolvedFleet,
         primitives: Iterable[Primitive] | None = None,
-        goals: Sequence[Goal] | None = None,
+        goals: Sequence[WrittenRank] | None = None,
         *,
         added: Iterable[Primitive] = (),
         dropped: Iterable[Primitive] = (),
@@ -106,7 +109,8 @@ class Problem(Immutable):
         self.candidates = fleet.candidates
         self.workloads = fleet.workloads
         self.declared = len(fleet.machines)
-        self.goals = tuple(fleet.spec.policy.ranked_goals if goals is None else goals)
+        self.ranks = tuple(map(Rank.of, fleet.spec.policy.ranked_goals if goals is None else goals))
+        self.goals = tuple(dict.fromkeys(goal for rank in self.ranks for goal in rank.goals))
         self.primitives = tuple(compile_rules(fleet) if primitives is None else primitives)
         self.added = tuple(added)
         self.dropped = tuple(dropped)
@@ -124,7 +128,7 @@ class Problem(Immutable):
         *,
         add: Iterable[Primitive] = (),
         drop: Callable[[Primitive], bool] | None = None,
-        goals: Sequence[Goal] | None = None,
+        goals: Sequence[WrittenRank] | None = None,
         fleet: ResolvedFleet | None = None,
     ) -> "Problem":
         """Return a variant of this problem.
@@ -142,12 +146,12 @@ class Problem(Immutable):
         return Problem(
             fleet or self.fleet,
             [*(rule for rule in self.primitives if id(rule) not in gone), *add],
-            self.goals if goals is None else goals,
+            self.ranks if goals is None else goals,
             added=[*(rule for rule in self.added if id(rule) not in gone), *add],
             dropped=[*self.dropped, *(rule for rule in gone.values() if id(rule) not in not_own)],
         )
 
-    def on_fleet(self, edited: ResolvedFleet, *, goals: Sequence[Goal] | None = None) -> "Problem":
+    def on_fleet(self, edited: ResolvedFleet, *, goals: Sequence[WrittenRank] | None = None) -> "Problem":
         """Return the same variant of an edited fleet: its own rules, with what this problem added and dropped.
 
         Args:
@@ -160,7 +164,7 @@ class Problem(Immutable):
         for rule in compile_rules(edited):
             (dropped if _identity(rule) in unwanted else kept).append(rule)
         added = carried(self.added, self.fleet, edited)
-        return Problem(edited, [*kept, *added], self.goals if goals is None else goals, added=added, dropped=dropped)
+        return Problem(edited, [*kept, *added], self.ranks if goals is None else goals, added=added, dropped=dropped)
 
     def all(self, kind: type[Kind]) -> tuple[Kind, ...]:
         """Return the primitives of one kind."""

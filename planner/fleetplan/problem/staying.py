@@ -8,7 +8,8 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import lookup
 from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.occupancy import machine_caps, net_room
+from fleetplan.problem.placement.caps import machine_caps
+from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
 

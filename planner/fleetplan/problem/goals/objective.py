@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.cost_model import common_unit
 from fleetplan.problem.goals.goal import Goal
-from fleetplan.problem.goals.rank import Rank, Weights
+from fleetplan.problem.goals.rank import Rank, WrittenRank
 from fleetplan.problem.goals.registry import GOALS, PACKING_GOAL
 from fleetplan.problem.goals.search_terms import SearchTerms
 from fleetplan.problem.primitives import Ints
@@ -52,7 +52,7 @@ class Objective:
     parts: tuple[WeightedGoal, ...]
 
     @classmethod
-    def of(cls, rank: GoalName | Weights | Rank) -> "Objective":
+    def of(cls, rank: WrittenRank) -> "Objective":
         """Look up the goals of a rank, which may be written in any way that `Rank.of` takes."""
         return cls(tuple(WeightedGoal(GOALS[name], weight) for name, weight in Rank.of(rank).weights))
 
@@ -155,7 +155,7 @@ class Objective:
 @per_object
 def objectives_of(problem: Problem) -> tuple[Objective, ...]:
     """Return the objective of each rank, in rank order."""
-    return tuple(map(Objective.of, problem.goals))
+    return tuple(map(Objective.of, problem.ranks))
 
 
 def packing_objective(problem: Problem) -> Objective:

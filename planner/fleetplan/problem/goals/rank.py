@@ -21,7 +21,7 @@ class Rank:
             raise ValueError("a rank needs at least one goal, and every weight must be above 0")
 
     @classmethod
-    def of(cls, written: "GoalName | Weights | Rank") -> "Rank":
+    def of(cls, written: "WrittenRank") -> "Rank":
         """Return the rank that is written as one goal's name, or as weights by name.
 
         Args:
@@ -39,3 +39,6 @@ class Rank:
 
     def __str__(self) -> str:
         return "+".join(name if weight == 1 else f"{float(weight):g}*{name}" for name, weight in self.weights)
+
+
+WrittenRank = GoalName | Weights | Rank

@@ -11,7 +11,8 @@ from fleetplan.problem.devices import UNASSIGNED, charge
 from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.goals.objective import ObjectiveVector
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.occupancy import machine_caps, net_room
+from fleetplan.problem.placement.caps import machine_caps
+from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import match_running

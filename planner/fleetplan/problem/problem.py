@@ -262,6 +262,11 @@ class Problem(Immutable):
         return self.all(PurchaseLimit)
 
     @property
+    def budget(self) -> Fraction | None:
+        """The most that the hourly bill may be, if that is limited."""
+        return self.ceilings.get("cost")
+
+    @property
     def survival(self) -> Survival | None:
         """The rule that every loss of a domain has a fallback, if there is one."""
         return next(iter(self.all(Survival)), None)

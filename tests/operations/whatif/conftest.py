@@ -1,6 +1,5 @@
 import json
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,7 @@ from typer.testing import CliRunner
 from fleetplan.cli.app import app
 from fleetplan.operations.load import load
 from fleetplan.operations.whatif import sweep
-from fleetplan.operations.whatif.job import solve_job
+from fleetplan.operations.whatif.lanes import LocalLane
 
 SCENARIOS = Path(__file__).parents[3] / "scenarios"
 
@@ -22,7 +21,7 @@ def saas():
 @pytest.fixture
 def in_process(monkeypatch):
     """Spare a test the start of child processes."""
-    monkeypatch.setattr(sweep, "child_lanes", lambda _: nullcontext([solve_job]))
+    monkeypatch.setattr(sweep, "child_lanes", lambda _: [LocalLane()])
 
 
 @pytest.fixture

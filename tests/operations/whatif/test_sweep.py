@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_broken_expectation_exits_1(study, run, scenario, expect, unmet):
 
 @quick
 def test_no_answer_meets_no_expectation(study, run, monkeypatch):
-    monkeypatch.setattr(job, "plan", lambda *_, **__: Plan(status="unknown"))
+    monkeypatch.setattr(job, "plan_problem", lambda *_, **__: Plan(status="unknown"))
     result = run("whatif", study({**HOPELESS, "expect": {"feasible": False}}), "--json")
     assert (result.exit_code, json.loads(result.stdout)["scenarios"][0]["met"]) == (3, False)
 
@@ -117,6 +118,15 @@ def test_rules_of_ones_own_hold_in_every_scenario(saas):
     assert [row.status for row in compare(saas, {"bound": bound}).rows] == ["optimal", "infeasible"]
     with pytest.raises(InputError, match="cannot be sent to a cluster"):
         compare(bound, {}, scheduler="tcp://127.0.0.1:0")
+
+
+@pytest.mark.parametrize("own_rules", [False, True])
+def test_no_thread_outlives_a_sweep_whose_callback_raises(saas, own_rules):
+    base = saas.with_rules(custom_filter("any")(lambda *_: True)) if own_rules else saas
+    before = set(threading.enumerate())
+    with pytest.raises(ZeroDivisionError):
+        compare(base, {f"x{by}": base.reprice(by=by) for by in (2, 3)}, processes=1, on_result=lambda _: 1 / 0)
+    assert set(threading.enumerate()) <= before
 
 
 def interrupted(path, after):

@@ -120,11 +120,13 @@ def command(
             comparison = read_sweep(source)
         else:
             from fleetplan.operations.whatif.journal import Journal
+            from fleetplan.operations.whatif.options import SweepOptions
             from fleetplan.operations.whatif.study import read_study
-            from fleetplan.operations.whatif.sweep import SweepOptions, run_study
+            from fleetplan.operations.whatif.sweep import run_study
+            from fleetplan.solve.options import SearchOptions
 
             study = read_study(source, state=not no_state, rules=plugin_rules(plugins))
-            options = SweepOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed)
+            options = SweepOptions(SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed))
             comparison = run_study(study, options, Journal(source))
         saved = _deliver(comparison, out, title or comparison.title or source.stem, as_json)
         raise typer.Exit(sweep_status(comparison) if saved else Status.BAD_INPUT)

@@ -68,24 +68,18 @@ def command(
     """Plan each scenario of a file, and compare them with the base. A broken expectation exits 1."""
     from fleetplan.fleet.formats.write import write_atomically
     from fleetplan.operations.whatif.journal import Journal
+    from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan.operations.whatif.study import read_study
-    from fleetplan.operations.whatif.sweep import SweepOptions, run_study
+    from fleetplan.operations.whatif.sweep import run_study
+    from fleetplan.solve.options import SearchOptions
     from fleetplan.views.terminal.comparison import comparison_view
 
     if as_csv and as_json:
         raise InputError("both --csv and --json are given; keep one, and save the other with --out")
     if out is not None and out.resolve() == path.resolve():
         raise InputError(Diagnostic(file=str(out), message="is the scenario file itself; choose another --out"))
-    options = SweepOptions(
-        started=started(),
-        time_limit=time_limit,
-        seconds_each=seconds_each,
-        processes=processes,
-        workers=workers,
-        scheduler=scheduler,
-        seed=seed,
-        repeatable=repeatable,
-    )
+    search = SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed, repeatable=repeatable)
+    options = SweepOptions(search, seconds_each, processes, scheduler)
     study = read_study(
         path, only=only or (), state=not no_state, rules=plugin_rules(plugins), deadline=options.deadline
     )

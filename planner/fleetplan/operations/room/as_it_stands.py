@@ -20,10 +20,18 @@ _MOST_AT_ONCE = 12
 
 
 class Filled(NamedTuple):
+    """A fleet with as many replicas added as would fit.
+
+    Attributes:
+        more: How many were added.
+        binds: The rules that stop the next.
+        layout: The placement with them.
+        full: False if it stopped for want of time, or at the most that was asked.
+    """
+
     more: int
     binds: tuple[Cause, ...]
     layout: Layout
-    # False if it stopped for want of time, or at the most that was asked.
     full: bool
 
 
@@ -58,20 +66,36 @@ def _several_at_once(fit: AdmittingFit, workload: int, most: int) -> bool:
     return False
 
 
+def _one_on_each(fit: AdmittingFit, workload: int, machines: list[int], most: int) -> list[int]:
+    """Offer each machine one replica. Return the machines that may yet take another."""
+    hopeful = []
+    for machine in machines:
+        if fit.ledger.totals[workload] >= most:
+            break
+        if fit.place_on(workload, machine) or _may_open(fit.ledger, workload, machine):
+            hopeful.append(machine)
+    return hopeful
+
+
 def fill_up(standing: Problem, workload: int, most: int, clock: Clock) -> Filled:
-    """Add replicas until none fits, or until it has `most`. Partners come along, within their own counts."""
+    """Add replicas, round robin, until none fits. Partners come along, within their own counts.
+
+    Args:
+        standing: The rules, with what runs.
+        workload: Whose replicas to add.
+        most: The count at which to stop.
+        clock: The time that it may take.
+    """
     ledger = Ledger(standing, running_layout(standing))
     # With no minimum to reach, each replica must leave the spreads valid, not merely attainable.
     ledger.minimum[workload] = 0
-    fit, before = AdmittingFit(ledger, (), allowed=None, buy=False), ledger.totals[workload]
-    machines, stuck = _interleaved(ledger, workload), False
-    while not stuck and ledger.totals[workload] < most and clock.left:
-        total, left = ledger.totals[workload], []
-        for machine in machines:
-            if ledger.totals[workload] < most and (
-                fit.place_on(workload, machine) or _may_open(ledger, workload, machine)
-            ):
-                left.append(machine)
-        machines, stuck = left, ledger.totals[workload] == total and not _several_at_once(fit, workload, most)
-    binds = binding_causes(ledger, workload) if stuck else ()
-    return Filled(ledger.totals[workload] - before, binds, ledger.to_layout(release_empty=False), stuck)
+    fit = AdmittingFit(ledger, (), allowed=None, buy=False)
+    running = ledger.totals[workload]
+    machines = _interleaved(ledger, workload)
+    full = False
+    while not full and ledger.totals[workload] < most and clock.left:
+        before = ledger.totals[workload]
+        machines = _one_on_each(fit, workload, machines, most)
+        full = ledger.totals[workload] == before and not _several_at_once(fit, workload, most)
+    binds = binding_causes(ledger, workload) if full else ()
+    return Filled(ledger.totals[workload] - running, binds, ledger.to_layout(release_empty=False), full)

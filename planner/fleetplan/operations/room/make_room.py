@@ -1,22 +1,21 @@
 """Place one workload by moving as few replicas as it takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import Unpack
 
-from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.operations.plan.plan import plan_problem, with_overrides
 from fleetplan.operations.room.narrowing import narrow_to, partners_of
 from fleetplan.problem.primitives import Filter, Primitive, PurchaseLimit, Source
-from fleetplan.problem.problem import Problem
-from fleetplan.problem.rules.registry import compile_rules
+from fleetplan.problem.problem import compile_fleet
 from fleetplan.problem.rules.selection import OneOf
 from fleetplan.solve.admission.admit import admit
 from fleetplan.solve.admission.compatibility import layered_problem
-from fleetplan.solve.clock import command_clock
-from fleetplan.solve.options import SearchOptions
+from fleetplan.solve.options import SearchKeywords, SearchOptions
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.plan import Plan, Progress
+from fleetplan_models.plan import Plan
 from fleetplan_models.policy import Goal
 from fleetplan_models.resolved import ResolvedWorkload
 
@@ -90,32 +89,32 @@ def make_room(
     buy: bool = False,
     constraints: str | None = None,
     provider_constraints: str | None = None,
-    max_moves: int | None = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    repeatable: bool = False,
-    max_parallel: int | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    started: float | None = None,
+    **keywords: Unpack[SearchKeywords],
 ) -> Admission:
     """Admit a workload with the plan of fewest moves that places it and its partners, and starts nothing else.
 
     If other workloads lack replicas too, the plan is `partial` and lists them in `left_out`.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workload: The name of the workload.
+        group: A sovereign group that its new replicas must be in.
+        buy: Whether machines may be bought.
+        constraints: One more, innermost layer of portable constraints.
+        provider_constraints: The same, in the provider's language.
+        **keywords: The search keywords of `plan`, but for `goals`.
     """
-    clock = command_clock(time_limit, started, repeatable)
+    options = SearchOptions.from_keywords(keywords, SearchKeywords)
+    clock = options.start_clock()
     first_fit = admit(
         fleet, workload, group=group, buy=buy, constraints=constraints, provider_constraints=provider_constraints
     )
     whole = layered_problem(fleet, workload, constraints, provider_constraints).fleet
     target = whole.find_workload(workload)
     newcomers = [target, *partners_of(whole, target)]
-    narrowed = with_overrides(narrow_to(whole, target), None, max_moves)
-    resolved = resolve_fleet(narrowed)
-    problem = Problem(resolved, [*compile_rules(resolved), *_restrictions(resolved, newcomers, group, buy)], _GOALS)
-    options = SearchOptions(
-        max_moves=max_moves, seed=seed, workers=workers, max_parallel=max_parallel, on_progress=on_progress
-    )
+    narrowed = with_overrides(narrow_to(whole, target), None, options.max_moves)
+    own = compile_fleet(narrowed)
+    problem = own.derive(add=_restrictions(own.fleet, newcomers, group, buy), goals=_GOALS)
     found = plan_problem(narrowed, problem, clock, options, made_for=fleet)
     if found.succeeded:
         return _admitted(whole, newcomers, found, first_fit)

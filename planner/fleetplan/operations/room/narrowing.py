@@ -12,14 +12,16 @@ from fleetplan_models.workload import Range, Workload
 
 def partners_of(fleet: ResolvedFleet, workload: int) -> dict[int, bool]:
     """Return whatever a workload must share a domain with, directly or not, and whether no other would do instead."""
-    found, waiting = {workload: True}, [workload]
+    found = {workload: True}
+    waiting = [workload]
     while waiting:
         current = waiting.pop()
         for peer in fleet.workloads[current].spec.colocate_with:
             peers = fleet.peers(peer)
             needed = found[current] and len(peers) == 1
             for other in peers:
-                if not fleet.workloads[other].daemon and (other not in found or needed > found[other]):
+                is_news = other not in found or (needed and not found[other])
+                if is_news and not fleet.workloads[other].daemon:
                     found[other] = needed
                     waiting.append(other)
     del found[workload]

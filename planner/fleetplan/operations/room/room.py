@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import TypeGuard, Unpack
 
 import numpy as np
 
@@ -10,49 +11,64 @@ from fleetplan.explainer.binding import binding_causes
 from fleetplan.explainer.causes import causes_of, located
 from fleetplan.explainer.conflict import attempt, find_conflict, has_time, is_large
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.operations.room.as_it_stands import fill_up
+from fleetplan.operations.room.as_it_stands import Filled, fill_up
 from fleetplan.operations.room.narrowing import partners_of
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.primitives import Primitive, PurchaseLimit, Source, TopologySpread
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.subsets import is_hard
 from fleetplan.solve.admission.compatibility import layered_fleet
 from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity
 from fleetplan.solve.bounds.infeasibility.slots import Slots
-from fleetplan.solve.clock import Clock, command_clock
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.options import SearchOptions, SolverKeywords
 from fleetplan.solve.portfolio.search import search
 from fleetplan_models.conflict import Cause
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import Room
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.limits import MAX_REPLICAS
+from fleetplan_models.policy import Goal
 
 # Counting stops here, and the answer says "at least".
 _MOST_COUNTED = 100_000
 # A workload that no count bounds is taken to be unlimited once this many fit.
 _PLENTY = 1_000
 _NO_PURCHASE = Source("room", "room", "", "")
+_GOALS: tuple[Goal, ...] = ("replicas", "moves")
+# Added to a quotient of floats, so that an exact fit is not rounded down.
+_ROUNDING = 1e-6
+# Shares of the time left: for filling up with nothing moved, for all fixed counts, for each one, and for the search.
+_FILL_SHARE = 0.5
+_BISECTION_SHARE = 0.5
+_PROBE_SHARE = 0.6
+_SEARCH_SHARE = 0.7
+_LEAST_FILL_SECONDS = 1.0
+_LEAST_PROBE_SECONDS = 2.0
 
 
 def _growing(fleet: ResolvedFleet, workload: int, low: int, high: int) -> Problem:
     """Return the problem in which one workload and its partners may grow, and all others keep what they run."""
-    partners, workloads = partners_of(fleet, workload), []
-    for index, each in enumerate(fleet.workloads):
-        kept = min(len(each.spec.running), each.high)
-        least, most = (low, high) if index == workload else (kept, each.high if index in partners else kept)
-        workloads.append(recounted(each, least, most, int(index == workload)))
-    grown, rules = replace(fleet, workloads=tuple(workloads)), list[Primitive]()
-    for rule in filter(is_hard, compile_rules(grown)):
-        # Replicas that are missing anyway are not asked for, so neither are the domains that they would fill.
-        if isinstance(rule, TopologySpread) and rule.workload != workload:
-            rule = rule._replace(min_domains=min(rule.min_domains, workloads[rule.workload].low))
-        rules.append(rule)
-    offers = tuple(range(len(fleet.machines), len(fleet.candidates)))
-    return Problem(
-        grown, [*rules, *([PurchaseLimit(_NO_PURCHASE, offers, 0)] if offers else [])], ["replicas", "moves"]
-    )
+    partners = partners_of(fleet, workload)
+    workloads = []
+    for index, other in enumerate(fleet.workloads):
+        kept = min(len(other.spec.running), other.high)
+        workloads.append(recounted(other, kept, other.high if index in partners else kept, value=0))
+    workloads[workload] = recounted(fleet.workloads[workload], low, high, value=1)
+    grown = Problem(replace(fleet, workloads=tuple(workloads)))
+
+    def asks_too_much(rule: Primitive) -> TypeGuard[TopologySpread]:
+        """Replicas that are missing anyway are not asked for, so neither are the domains that they would fill."""
+        if not isinstance(rule, TopologySpread) or rule.workload == workload:
+            return False
+        return rule.min_domains > workloads[rule.workload].low
+
+    excessive = filter(asks_too_much, filter(is_hard, grown.primitives))
+    added: list[Primitive] = [rule._replace(min_domains=workloads[rule.workload].low) for rule in excessive]
+    if fleet.offers:
+        added.append(PurchaseLimit(_NO_PURCHASE, tuple(range(grown.declared, len(fleet.candidates))), 0))
+    return grown.derive(add=added, drop=lambda rule: not is_hard(rule) or asks_too_much(rule), goals=_GOALS)
 
 
 def _counted_bound(problem: Problem, workload: int) -> int:
@@ -62,7 +78,7 @@ def _counted_bound(problem: Problem, workload: int) -> int:
     for column in np.flatnonzero(supply.demand[workload]).tolist():
         demand = supply.demand[:, column].astype(np.float64)
         free = supply.total(supply.room[:, column] * supply.usable) - float(problem.low @ demand)
-        bounds.append(free / demand[workload] + 1e-6)
+        bounds.append(free / demand[workload] + _ROUNDING)
     return max(0, math.floor(min(bounds)))
 
 
@@ -80,16 +96,83 @@ def _blockers(problem: Problem, layout: Layout, workload: int) -> tuple[Cause, .
     return binding_causes(ledger, workload)
 
 
-def _by_aiming(fleet: ResolvedFleet, workload: int, fits: int, most: int, clock: Clock, seed: int) -> list[Layout]:
-    """Ask outright for the most, and then for less. On a large fleet that gets further than adding one at a time."""
-    target = most
-    while target > fits and has_time(clock):
-        asked = _growing(fleet, workload, target, target)
-        found = attempt(Problem(asked.fleet, asked.primitives, ()), clock.part(max(2.0, clock.left * 0.6)), seed)
-        if found.layout is not None:
-            return [found.layout]
-        target = (fits + target) // 2
-    return []
+class _RoomSearch:
+    """Count the replicas that fit: greedily with nothing moved, and then by a search that maximises them.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workload: Whose replicas are counted.
+        options: How to search.
+        clock: The time for all of it.
+    """
+
+    def __init__(self, fleet: ResolvedFleet, workload: int, options: SearchOptions, clock: Clock) -> None:
+        self._fleet = fleet
+        self._workload = workload
+        self._options = options
+        self._clock = clock
+        self._subject = fleet.workloads[workload]
+        self._running = len(self._subject.spec.running)
+        self._is_appliance = self._subject.spec.archetype == "appliance"
+        self._open_ended = _growing(fleet, workload, 0, 1 if self._is_appliance else MAX_REPLICAS)
+        # No repacking passes `_bound`. Counting stops at `_most`.
+        self._bound = min(_counted_bound(self._open_ended, workload), int(self._open_ended.high[workload]))
+        self._unbounded = self._bound == MAX_REPLICAS and not any(self._subject.requests.values())
+        self._most = 1 if self._is_appliance else self._running + (_PLENTY if self._unbounded else _MOST_COUNTED)
+
+    def _exactly(self, count: int) -> Problem:
+        return _growing(self._fleet, self._workload, count, count)
+
+    def _bisect(self, fits: int, target: int, clock: Clock) -> list[Layout]:
+        """Ask outright for a count, and then for less. On a large fleet that gets further than adding one at a time."""
+        while target > fits and has_time(clock):
+            probe = clock.part(max(_LEAST_PROBE_SECONDS, clock.left * _PROBE_SHARE))
+            found = attempt(self._exactly(target).derive(goals=()), probe, self._options.seed)
+            if found.layout is not None:
+                return [found.layout]
+            target = (fits + target) // 2
+        return []
+
+    def _never_full(self, answer: Room) -> Room:
+        if self._is_appliance:
+            source = Source.of("replicas", self._subject, "archetype")
+            only = (located(self._fleet.spec, source, "an appliance has one replica"),)
+            return answer.replace(binds_now=only, at_most=answer.now, binds_repacked=only)
+        if self._unbounded:
+            return answer.replace(now=None, repacked=None)
+        return answer.replace(counted_all=False)
+
+    def _repacked(self, answer: Room, now: Filled) -> Room:
+        clock, options = self._clock, self._options
+        ceiling = min(self._bound, self._most)
+        problem = _growing(self._fleet, self._workload, 0, max(1, ceiling))
+        starts = [now.layout]
+        if is_large(problem):
+            starts += self._bisect(self._running + now.more, ceiling, clock.part(clock.left * _BISECTION_SHARE))
+        searching = clock.part(clock.left * _SEARCH_SHARE)
+        incumbent = search(problem, searching, seed=options.seed, workers=options.workers, start=starts)
+        if incumbent.infeasible:
+            # What runs breaks a rule that no move mends.
+            return answer.replace(repacked=0, at_most=0, binds_repacked=_stops(problem, clock, proved=True))
+        if incumbent.solution is None:
+            return answer.replace(binds_repacked=now.binds)
+        count = int(incumbent.solution.goals["replicas"])
+        limit = min(self._bound, math.floor(incumbent.bounds().get("replicas", self._bound)))
+        binds = _stops(self._exactly(count + 1), clock, proved=limit <= count < self._most)
+        return answer.replace(
+            repacked=max(0, count - self._running),
+            at_most=None if limit >= self._most > 1 else max(0, limit - self._running),
+            moves=int(incumbent.solution.goals["moves"]),
+            binds_repacked=binds or _blockers(problem, incumbent.solution.layout, self._workload),
+        )
+
+    def run(self) -> Room:
+        filling = self._clock.part(max(_LEAST_FILL_SECONDS, self._clock.left * _FILL_SHARE))
+        now = fill_up(self._open_ended, self._workload, self._most, filling)
+        answer = Room(
+            workload=self._subject.name, running=self._running, now=now.more, binds_now=now.binds, repacked=now.more
+        )
+        return self._repacked(answer, now) if now.full else self._never_full(answer)
 
 
 def room(
@@ -98,48 +181,21 @@ def room(
     *,
     constraints: str | None = None,
     provider_constraints: str | None = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    started: float | None = None,
+    **keywords: Unpack[SolverKeywords],
 ) -> Room:
-    """Count how many more replicas fit beyond those that run, whatever count is declared. Nothing is bought."""
-    clock = command_clock(time_limit, started)
+    """Count how many more replicas fit beyond those that run, whatever count is declared. Nothing is bought.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workload: The name of the workload.
+        constraints: One more, innermost layer of portable constraints.
+        provider_constraints: The same, in the provider's language.
+        **keywords: `time_limit`, `started`, `seed`, `workers` and `repeatable`, as for `plan`.
+    """
+    options = SearchOptions.from_keywords(keywords, SolverKeywords)
+    clock = options.start_clock()
     resolved = layered_fleet(fleet, [workload], constraints, provider_constraints)
     index = resolved.find_workload(workload)
-    subject = resolved.workloads[index]
-    if subject.daemon:
+    if resolved.workloads[index].daemon:
         raise InputError(f"{workload!r} is a daemon: it runs once on each machine, so there is no more to fit")
-    running, single = len(subject.spec.running), subject.spec.archetype == "appliance"
-    open_ended = _growing(resolved, index, 0, 1 if single else MAX_REPLICAS)
-    bound = min(_counted_bound(open_ended, index), int(open_ended.high[index]))
-    unbounded = bound == MAX_REPLICAS and not any(subject.requests.values())
-    most = 1 if single else running + (_PLENTY if unbounded else _MOST_COUNTED)
-    now = fill_up(open_ended, index, most, clock.part(max(1.0, clock.left / 2)))
-    answer = Room(workload=workload, running=running, now=now.more, binds_now=now.binds, repacked=now.more)
-    if not now.full and single:
-        only = (located(resolved.spec, Source.of("replicas", subject, "archetype"), "an appliance has one replica"),)
-        return answer.replace(binds_now=only, at_most=now.more, binds_repacked=only)
-    if not now.full:
-        return answer.replace(now=None, repacked=None) if unbounded else answer.replace(counted_all=False)
-    problem = _growing(resolved, index, 0, max(1, min(bound, most)))
-    starts = [now.layout]
-    if is_large(problem):
-        starts += _by_aiming(resolved, index, running + now.more, min(bound, most), clock.part(clock.left / 2), seed)
-    incumbent = search(problem, clock.part(clock.left * 0.7), seed=seed, workers=workers, start=starts)
-    if incumbent.solution is None:
-        if not incumbent.infeasible:
-            return answer.replace(binds_repacked=now.binds)
-        # What runs breaks a rule that no move mends.
-        return answer.replace(repacked=0, at_most=0, binds_repacked=_stops(problem, clock, proved=True))
-    count, limit = (
-        int(incumbent.solution.goals["replicas"]),
-        min(bound, math.floor(incumbent.bounds().get("replicas", bound))),
-    )
-    binds = _stops(_growing(resolved, index, count + 1, count + 1), clock, proved=limit <= count < most)
-    return answer.replace(
-        repacked=max(0, count - running),
-        at_most=None if limit >= most > 1 else max(0, limit - running),
-        moves=int(incumbent.solution.goals["moves"]),
-        binds_repacked=binds or _blockers(problem, incumbent.solution.layout, index),
-    )
+    return _RoomSearch(resolved, index, options, clock).run()

@@ -13,6 +13,7 @@ from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mea
 from fleetplan_models.scenario import MAX_EDITS, MAX_SCENARIOS, Scenario
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+_MOST_SPELT_OUT = 10**15
 
 
 class Instance(NamedTuple):
@@ -25,6 +26,7 @@ class Instance(NamedTuple):
 
 
 def field_of(scenario: Scenario, rest: str = "") -> str:
+    """Return the path of a scenario in its file, or of its field `rest`."""
     return f"scenarios.{scenario.name}" + (f".{rest}" if rest else "")
 
 
@@ -98,38 +100,54 @@ def _instance(lineage: Sequence[Scenario], values: dict[str, Any]) -> Instance:
 
 
 def _past_limit(count: int) -> InputError:
-    shown = f"{count:,}" if count < 10**15 else "far more than that"
+    shown = f"{count:,}" if count < _MOST_SPELT_OUT else "far more than that"
     message = f"are past the limit of {MAX_SCENARIOS:,} in one file: with every matrix, there are at least {shown}"
     return InputError(Diagnostic(field="scenarios", message=message))
 
 
+def _scenario_mistakes(
+    lineage: Sequence[Scenario], matrix: Mapping[str, Any], uses: Mapping[str, set[str]]
+) -> Iterator[Diagnostic]:
+    scenario = lineage[-1]
+    yield from _matrix_mistakes(scenario, matrix, {key for each in lineage for key in uses[each.name]})
+    if sum(len(each.edits) for each in lineage) > MAX_EDITS:
+        yield Diagnostic(field=field_of(scenario, "edits"), message=f"are past the limit of {MAX_EDITS:,}")
+
+
+def _clashing_names(found: Sequence[Instance]) -> Iterator[Diagnostic]:
+    for name, count in Counter([BASE, *(each.name for each in found)]).items():
+        if count > 1:
+            advice = "that is the name of the unedited fleet" if name == BASE else "two rows would have it"
+            yield Diagnostic(field="scenarios", message=f"cannot use the name {name!r}: {advice}")
+
+
+def _multiplied_out(scenarios: Sequence[Scenario]) -> tuple[list[Instance], list[Diagnostic]]:
+    """Return the instances of the scenarios that have no mistake, and the mistakes of the others."""
+    lineages = _lineages(scenarios)
+    uses = {each.name: _placeholders((each.edits, each.failures)) for each in scenarios}
+    found: list[Instance] = []
+    errors: list[Diagnostic] = []
+    for lineage in (lineages[each.name] for each in scenarios if not each.abstract):
+        matrix = {key: values for each in lineage for key, values in each.matrix.items()}
+        if (count := len(found) + math.prod(map(len, matrix.values()))) > MAX_SCENARIOS:
+            raise _past_limit(count)
+        if mistakes := list(_scenario_mistakes(lineage, matrix, uses)):
+            errors += mistakes
+        else:
+            found += (_instance(lineage, dict(zip(matrix, row, strict=True))) for row in product(*matrix.values()))
+    return found, errors
+
+
 def instances(scenarios: Sequence[Scenario]) -> list[Instance]:
-    """Return the scenarios to run, in file order. Raise InputError, whose diagnostics name no file."""
+    """Return the rows that `scenarios` ask for, in file order. Raise InputError, whose diagnostics name no file."""
     if len(scenarios) > MAX_SCENARIOS:
         raise _past_limit(len(scenarios))
     if errors := list(_naming_mistakes(scenarios)):
         raise InputError(*errors)
-    lineages, found = _lineages(scenarios), list[Instance]()
-    uses = {each.name: _placeholders((each.edits, each.failures)) for each in scenarios}
-    for scenario in (each for each in scenarios if not each.abstract):
-        lineage = lineages[scenario.name]
-        matrix = {key: values for each in lineage for key, values in each.matrix.items()}
-        if (count := len(found) + math.prod(map(len, matrix.values()))) > MAX_SCENARIOS:
-            raise _past_limit(count)
-        mistakes = list(_matrix_mistakes(scenario, matrix, {key for each in lineage for key in uses[each.name]}))
-        if sum(len(each.edits) for each in lineage) > MAX_EDITS:
-            mistakes.append(
-                Diagnostic(field=field_of(scenario, "edits"), message=f"are past the limit of {MAX_EDITS:,}")
-            )
-        errors += mistakes
-        if not mistakes:
-            found += (_instance(lineage, dict(zip(matrix, row, strict=True))) for row in product(*matrix.values()))
-    for name, count in Counter([BASE, *(each.name for each in found)]).items():
-        if count > 1:
-            advice = "that is the name of the unedited fleet" if name == BASE else "two rows would have it"
-            errors.append(Diagnostic(field="scenarios", message=f"cannot use the name {name!r}: {advice}"))
-    if not found and not errors:
-        errors.append(Diagnostic(field="scenarios", message="are all abstract, so there is nothing to run"))
+    found, errors = _multiplied_out(scenarios)
+    errors += _clashing_names(found)
     if errors:
         raise InputError(*errors)
+    if not found:
+        raise InputError(Diagnostic(field="scenarios", message="are all abstract, so there is nothing to run"))
     return found

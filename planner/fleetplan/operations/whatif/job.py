@@ -3,8 +3,11 @@
 import time
 from typing import NamedTuple
 
-from fleetplan.operations.plan.plan import plan
+from fleetplan.operations.plan.plan import plan_problem, with_overrides
 from fleetplan.operations.whatif.timeline import play_failures
+from fleetplan.problem.problem import compile_fleet
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.options import SearchOptions
 from fleetplan_models.base import Model
 from fleetplan_models.drill import Timeline
 from fleetplan_models.fleet import Fleet, Format
@@ -17,12 +20,11 @@ _FOR_FAILURES = 0.2
 
 
 class Job(NamedTuple):
+    """A fleet to plan, the failures to play on the plan, and the options for both."""
+
     fleet: Fleet
     failures: tuple[Failure, ...]
-    seconds: float
-    seed: int
-    workers: int
-    repeatable: bool
+    options: SearchOptions
 
 
 class Answer(Model):
@@ -35,19 +37,33 @@ class Answer(Model):
     seconds: float = 0.0
 
 
-def solve_job(job: Job) -> str:
-    """Return an Answer as JSON. Whatever goes wrong is part of the answer, so that it costs no other scenario."""
+def _answer(job: Job, clock: Clock) -> Answer:
+    options = job.options
+    kept_back = options.seconds * _FOR_FAILURES if job.failures else 0.0
+    asked = with_overrides(job.fleet, options.goals, options.max_moves)
+    planning = clock.part(clock.left - kept_back)
+    found = plan_problem(asked, compile_fleet(asked), planning, options, made_for=job.fleet)
+    if not (job.failures and found.succeeded):
+        return Answer(plan=found)
+    deadline = time.monotonic() + max(clock.left, kept_back)
+
+    def keep_going() -> bool:
+        return not clock.interrupted and (options.repeatable or time.monotonic() < deadline)
+
+    return Answer(plan=found, timeline=play_failures(job.fleet, found, job.failures, keep_going))
+
+
+def solve_job(job: Job, clock: Clock | None = None) -> str:
+    """Return an Answer as JSON. Whatever goes wrong is part of the answer, so that it costs no other scenario.
+
+    Args:
+        job: What to solve.
+        clock: The clock of the job's options, if the caller wants to be able to stop it.
+    """
     began = time.monotonic()
     try:
-        limit = job.seconds * (1 - _FOR_FAILURES * bool(job.failures))
-        found = plan(job.fleet, time_limit=limit, seed=job.seed, workers=job.workers, repeatable=job.repeatable)
-        timeline = None
-        if job.failures and found.succeeded:
-            deadline = max(began + job.seconds, time.monotonic() + job.seconds - limit)
-            timeline = play_failures(
-                job.fleet, found, job.failures, lambda: job.repeatable or time.monotonic() < deadline
-            )
-        answer = Answer(plan=found, timeline=timeline)
+        answer = _answer(job, clock or job.options.start_clock())
     except Exception as error:
         answer = Answer(error=f"{type(error).__name__}: {error}")
-    return answer.model_copy(update={"seconds": round(time.monotonic() - began, 3)}).model_dump_json(exclude_none=True)
+    seconds = round(time.monotonic() - began, 3)
+    return answer.model_copy(update={"seconds": seconds}).model_dump_json(exclude_none=True)

@@ -4,20 +4,34 @@ import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from threading import Lock
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Event, Lock
+from typing import Any, Protocol
 
 from fleetplan.operations.whatif.job import Job, solve_job
+from fleetplan.solve.clock import Clock
 from fleetplan.solve.cores import available_cores
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.extras import require_extra
 
-Lane = Callable[[Job], str]
 _CONNECT_SECONDS = 10
 # How long a job waits on a cluster that has lost every worker.
 _ORPHAN_SECONDS = 60
+# How often a job on a cluster looks whether it or the sweep has ended, and whether the cluster has a worker.
+_POLL_SECONDS = 0.05
+_CENSUS_SECONDS = 5
+_ENDED = "the sweep has ended"
+
+
+class Lane(Protocol):
+    """Solves one job at a time."""
+
+    def solve(self, job: Job) -> str:
+        """Return the job's Answer as JSON."""
+
+    def close(self) -> None:
+        """Take no more jobs, and make a `solve` on another thread end soon."""
 
 
 def share_cores(jobs: int, processes: int | None, workers: int | None, cores: int | None = None) -> tuple[int, int]:
@@ -28,27 +42,55 @@ def share_cores(jobs: int, processes: int | None, workers: int | None, cores: in
     return count, threads if workers else cores // count
 
 
-class _Child:
-    """A process of its own for each lane, started again if it dies.
+class LocalLane:
+    """Solves in this process, which alone has the user's own rules."""
+
+    def __init__(self) -> None:
+        self._clock: Clock | None = None
+        self._closed = False
+        self._lock = Lock()
+
+    def solve(self, job: Job) -> str:
+        with self._lock:
+            if self._closed:
+                raise InterruptedError(_ENDED)
+            clock = self._clock = job.options.start_clock()
+        return solve_job(job, clock)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._clock is not None:
+                self._clock.stop(interrupted=True)
+
+
+class _ChildLane:
+    """A process of its own, started with the first job and again if it dies.
 
     A multiprocessing pool would fail every job when one process is killed, and would run the caller's script again.
     """
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._closed, self._lock = False, Lock()
+        self._closed = False
+        self._lock = Lock()
 
-    def __call__(self, job: Job) -> str:
+    def _running(self) -> "subprocess.Popen[bytes]":
         with self._lock:
             if self._closed:
-                raise ChildProcessError("the sweep has ended")
-            # In a group of its own, so that Ctrl-C reaches only the parent, which ends it.
-            process = self._process = self._process or subprocess.Popen(
-                [sys.executable, "-P", "-m", "fleetplan.operations.whatif.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                process_group=0,
-            )
+                raise InterruptedError(_ENDED)
+            if self._process is None:
+                # In a group of its own, so that Ctrl-C reaches only the parent, which ends it.
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "fleetplan.operations.whatif.worker"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    process_group=0,
+                )
+            return self._process
+
+    def solve(self, job: Job) -> str:
+        process = self._running()
         assert process.stdin is not None and process.stdout is not None
         with suppress(BrokenPipeError):
             process.stdin.write(pickle.dumps(job))
@@ -57,9 +99,9 @@ class _Child:
             return line.decode()
         status = process.wait()
         self._end()
-        raise ChildProcessError(
-            f"its process was killed by signal {-status}" if status < 0 else f"exit status {status}"
-        )
+        if status < 0:
+            raise ChildProcessError(f"its process was killed by signal {-status}")
+        raise ChildProcessError(f"exit status {status}")
 
     def _end(self) -> None:
         with self._lock:
@@ -75,10 +117,44 @@ class _Child:
         self._end()
 
 
-@contextmanager
-def child_lanes(count: int) -> Iterator[Sequence[Lane]]:
-    with ExitStack() as stack:
-        yield [stack.enter_context(closing(_Child())) for _ in range(count)]
+def child_lanes(count: int) -> list[Lane]:
+    """Return `count` lanes that each solve in a process of their own."""
+    return [_ChildLane() for _ in range(count)]
+
+
+class _DaskLane:
+    """Submits to a cluster, whose scheduler reruns the jobs of a dead worker."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._closed = Event()
+
+    def _wait(self, future: Any, seconds: float) -> str | None:
+        """Return a future's result, or None if it has none within these seconds."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if self._closed.is_set():
+                raise InterruptedError(_ENDED)
+            if future.done():
+                # Its worker may die before the result is fetched, and then the job is run again.
+                with suppress(TimeoutError):
+                    return str(future.result(timeout=_CENSUS_SECONDS))
+            self._closed.wait(_POLL_SECONDS)
+        return None
+
+    def solve(self, job: Job) -> str:
+        # As bytes, so that Dask does not search a whole fleet for tasks.
+        future = self._client.submit(_solve_pickled, pickle.dumps(job), pure=False)
+        worker_seen = time.monotonic()
+        while time.monotonic() - worker_seen < _ORPHAN_SECONDS:
+            if answer := self._wait(future, _CENSUS_SECONDS):
+                return answer
+            if self._client.nthreads():
+                worker_seen = time.monotonic()
+        raise ChildProcessError(f"the cluster has had no worker for {_ORPHAN_SECONDS} s")
+
+    def close(self) -> None:
+        self._closed.set()
 
 
 def _connect(address: str) -> Any:
@@ -93,24 +169,14 @@ def _connect(address: str) -> Any:
 
 @contextmanager
 def dask_lanes(address: str, workers: int) -> Iterator[Sequence[Lane]]:
-    """Yield a lane for every `workers` threads of a cluster. Its scheduler reruns the jobs of a dead worker."""
+    """Yield a lane for every `workers` threads of the cluster at `address`."""
     with _connect(address) as client:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             raise InputError(Diagnostic(field="scheduler", message=f"{address!r} has no workers")) from None
-
-        def lane(job: Job) -> str:
-            # As bytes, so that Dask does not search a whole fleet for tasks.
-            future, seen = client.submit(_solve_pickled, pickle.dumps(job), pure=False), time.monotonic()
-            while time.monotonic() - seen < _ORPHAN_SECONDS:
-                with suppress(TimeoutError):
-                    return str(future.result(timeout=5))
-                if client.nthreads():
-                    seen = time.monotonic()
-            raise ChildProcessError(f"the cluster has had no worker for {_ORPHAN_SECONDS} s")
-
-        yield [lane] * max(1, sum(client.nthreads().values()) // workers)
+        threads = sum(client.nthreads().values())
+        yield [_DaskLane(client) for _ in range(max(1, threads // workers))]
 
 
 def _solve_pickled(job: bytes) -> str:

@@ -97,6 +97,7 @@ def row_of(variant: Variant, answer: Answer | ScenarioResult, *, resumed: bool =
 
 
 def against(row: ScenarioResult, base: ScenarioResult) -> ScenarioResult:
+    """Return a row with how it differs from the base, if both have a plan."""
     if not (row.succeeded and base.succeeded):
         return row
     changes = {f"{key}_change": getattr(row, key) - getattr(base, key) for key in ("cost", "machines", "moves")}

@@ -34,12 +34,20 @@ class Variant(NamedTuple):
 
 
 class Study(NamedTuple):
-    # The base is first.
+    """The fleets of one comparison.
+
+    Attributes:
+        variants: The base, and then each scenario.
+        title: The comparison's heading.
+        seconds_each: The time limit of one scenario, if the file gives one.
+        warnings: What `validate` says of the base.
+        unread: The scenarios that time ran out before, unedited and unchecked.
+    """
+
     variants: Sequence[Variant]
     title: str | None = None
     seconds_each: float | None = None
     warnings: Sequence[Diagnostic] = ()
-    # The scenarios that time ran out before, unedited and unchecked.
     unread: Sequence[str] = ()
 
 
@@ -49,7 +57,28 @@ def _read(path: Path) -> ScenarioFile:
         refuse_newer_format(data, path)
     if isinstance(data, dict) and "scenarios" not in data and data.keys() & {"machines", "workloads"}:
         raise file_error(path, 'is a fleet; a scenario file names one, as in fleet = "fleet.toml", and lists scenarios')
-    return validate(ScenarioFile, data, path)
+    spec = validate(ScenarioFile, data, path)
+    if spec.expect.survives is not None:
+        raise file_error(path, "needs `failures` to survive, which only a scenario has", "expect.survives")
+    return spec
+
+
+def _fleet_path(path: Path, named: str) -> Path:
+    source = path.parent / named
+    if "\0" in named or not source.exists():
+        raise file_error(path, f"there is no {str(source)!r}; the path starts from this file's folder", "fleet")
+    if source.samefile(path):
+        raise file_error(path, "names this scenario file itself, where it should name a fleet", "fleet")
+    return source
+
+
+@contextmanager
+def _in_file(path: Path) -> Iterator[None]:
+    """Put the mistakes raised inside in a file, each once."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*dict.fromkeys(each.replace(file=str(path)) for each in error.errors)) from None
 
 
 @contextmanager
@@ -124,6 +153,22 @@ def _chosen(found: Sequence[Instance], only: Sequence[str]) -> Sequence[Instance
     return [each for each in found if not only or any(picks(pattern, each) for pattern in only)]
 
 
+def _variants(base: Fleet, found: Sequence[Instance], deadline: float) -> list[Variant]:
+    """Edit the base for as many instances as time allows. Raise InputError with the mistakes of all of those."""
+    variants = []
+    errors: list[Diagnostic] = []
+    for instance in found:
+        if time.monotonic() > deadline:
+            break
+        try:
+            variants.append(_variant(base, instance))
+        except InputError as error:
+            errors += error.errors
+    if errors:
+        raise InputError(*errors)
+    return variants
+
+
 def read_study(
     path: Path,
     *,
@@ -132,31 +177,25 @@ def read_study(
     rules: Sequence[CustomRule] = (),
     deadline: float = math.inf,
 ) -> Study:
-    """Read a scenario file and its fleet, and apply the edits. Raise InputError with each scenario's mistakes."""
-    spec, errors = _read(path), list[Diagnostic]()
-    if spec.expect.survives is not None:
-        raise file_error(path, "needs `failures` to survive, which only a scenario has", "expect.survives")
-    try:
+    """Read a scenario file and its fleet, and apply the edits. Raise InputError with each scenario's mistakes.
+
+    Args:
+        path: The scenario file.
+        only: Names or patterns of the scenarios to read. By default, all.
+        state: Whether the fleet's state file is read too.
+        rules: The user's own rules.
+        deadline: When to stop editing, on the monotonic clock.
+    """
+    spec = _read(path)
+    with _in_file(path):
         found = _chosen(instances(spec.scenarios), only)
-    except InputError as error:
-        raise InputError(*(each.replace(file=str(path)) for each in error.errors)) from None
-    source = path.parent / spec.fleet
-    if "\0" in spec.fleet or not source.exists():
-        raise file_error(path, f"there is no {str(source)!r}; the path starts from this file's folder", "fleet")
-    if source.samefile(path):
-        raise file_error(path, "names this scenario file itself, where it should name a fleet", "fleet")
-    base, warnings = load_with_warnings(source, env=spec.env, state=state, rules=rules)
-    variants, unread = [Variant(BASE, base, spec.expect)], []
-    for instance in found:
-        if time.monotonic() > deadline:
-            unread.append(instance.name)
-            continue
-        try:
-            variants.append(_variant(base, instance))
-        except InputError as error:
-            errors += (each.replace(file=str(path)) for each in error.errors)
-    if errors:
-        raise InputError(*dict.fromkeys(errors))
+    base, warnings = load_with_warnings(_fleet_path(path, spec.fleet), env=spec.env, state=state, rules=rules)
+    with _in_file(path):
+        variants = _variants(base, found, deadline)
     return Study(
-        variants, spec.title, None if spec.seconds_each is None else float(spec.seconds_each), warnings, unread
+        variants=[Variant(BASE, base, spec.expect), *variants],
+        title=spec.title,
+        seconds_each=None if spec.seconds_each is None else float(spec.seconds_each),
+        warnings=warnings,
+        unread=[instance.name for instance in found[len(variants) :]],
     )

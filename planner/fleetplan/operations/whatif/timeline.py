@@ -21,6 +21,8 @@ _ORDER: tuple[Action, ...] = ("return", "lose", "crash")
 
 
 class _Step(NamedTuple):
+    """One thing that one of the failures does, at a time in seconds."""
+
     at: int
     # A position in _ORDER, which is how steps of one moment follow one another.
     kind: int
@@ -36,10 +38,13 @@ def _steps(failures: Sequence[Failure]) -> Iterator[_Step]:
 
 
 class _Player:
+    """Takes machines and replicas off a plan's end state, brings machines back, and lets an `Outage` respond."""
+
     def __init__(self, fleet: Fleet, plan: Plan, failures: Sequence[Failure], keep_going: KeepGoing) -> None:
         self._ledger, self._names = standing(fleet, plan)
         self._outage = Outage(self._ledger, self._names, keep_going)
-        self._spec, self._failures = self._ledger.problem.fleet.spec, failures
+        self._spec = self._ledger.problem.fleet.spec
+        self._failures = failures
         bought = [Machine(**dict(purchase)) for purchase in plan.buy]
         self._facts = list(declared_facts(self._spec.replace(machines=(*self._spec.machines, *bought))).values())
         self._machines = [self._choose(failure.lose) if failure.lose else [] for failure in failures]
@@ -53,19 +58,19 @@ class _Player:
     def _lose(self, machines: Sequence[int]) -> list[Replica]:
         self._down.update(machines)
         lost = [replica for machine in machines for replica in self._ledger.switch_off(machine)]
-        for replica in lost:
-            if self._ledger.problem.is_daemon[replica[0]]:
-                self._daemons[replica[1]].append(replica)
+        for workload, machine, devices in lost:
+            if self._ledger.problem.is_daemon[workload]:
+                self._daemons[machine].append((workload, machine, devices))
         return lost
 
     def _bring_back(self, machines: Sequence[int]) -> list[int]:
         self._down.subtract(machines)
         back = [machine for machine in dict.fromkeys(machines) if not self._down[machine]]
         for machine in back:
-            self._ledger.on[machine] = True
-            for daemon in self._daemons.pop(machine, ()):
-                if daemon[0] not in self._outage.ended:
-                    self._ledger.add(*daemon)
+            self._ledger.set_on(machine, True)
+            for daemon, _, devices in self._daemons.pop(machine, ()):
+                if daemon not in self._outage.ended:
+                    self._ledger.add(daemon, machine, devices)
         return back
 
     def _crash(self, crash: Crash) -> list[Replica]:
@@ -75,7 +80,7 @@ class _Player:
             machines = sorted(
                 ledger.machines_of[workload], key=lambda at: (not self._outage.restarted_on(workload, at), at)
             )
-            replicas = [each for machine in machines for each in ledger.replicas_on(machine) if each[0] == workload]
+            replicas = [replica for machine in machines for replica in ledger.replicas_of(workload, machine)]
             lost += replicas[: crash.replicas]
         for replica in lost:
             ledger.remove(*replica)
@@ -99,9 +104,17 @@ class _Player:
 def play_failures(
     fleet: Fleet, plan: Plan, failures: Sequence[Failure], keep_going: KeepGoing = lambda: True
 ) -> Timeline | None:
-    """Return what each failure does, or None if time ran out. Failures of one kind and moment strike together."""
-    player, events = _Player(fleet, plan, failures, keep_going), []
-    for (at, kind), steps in groupby(sorted(_steps(failures)), key=lambda step: step[:2]):
+    """Return what each failure does, or None if time ran out. Failures of one kind and moment strike together.
+
+    Args:
+        fleet: The fleet that the plan is for.
+        plan: Its end state is what the failures strike.
+        failures: What is lost or crashes, and when.
+        keep_going: Turns false when time is up.
+    """
+    player = _Player(fleet, plan, failures, keep_going)
+    events = []
+    for (at, kind), steps in groupby(sorted(_steps(failures)), key=lambda step: (step.at, step.kind)):
         events.append(player.play(at, _ORDER[kind], [step.failure for step in steps]))
         if not keep_going():
             return None

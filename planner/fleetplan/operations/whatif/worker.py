@@ -9,6 +9,7 @@ from fleetplan.operations.whatif.job import solve_job
 
 
 def serve() -> None:
+    """Answer jobs until the parent closes the pipe."""
     # Whatever a library prints must not end up among the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -16,8 +17,6 @@ def serve() -> None:
         while True:
             answers.write(solve_job(pickle.load(sys.stdin.buffer)).encode() + b"\n")
             answers.flush()
-    # A solver that overran may still hold a thread.
-    os._exit(0)
 
 
 if __name__ == "__main__":

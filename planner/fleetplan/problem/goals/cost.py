@@ -69,6 +69,9 @@ class Cost(Goal):
             return pricing.bill({}, pricing.least_commit).total
         return self.value_of_machines(problem, np.unique(problem.running_machine[staying.replicas]))
 
+    def bound_if_billed(self, problem: Problem, least_bill: Fraction) -> Fraction:
+        return least_bill
+
     def most_bought(self, problem: Problem, most: Fraction, offers: Ints, wanted: Ints) -> Ints:
         if problem.fleet.spec.commitments:
             return wanted

@@ -80,6 +80,10 @@ class Goal(ABC):
         """Return a lower bound on the layouts that displace at least this many running replicas."""
         raise NotImplementedError
 
+    def bound_if_billed(self, problem: Problem, least_bill: Fraction) -> Fraction | None:
+        """Return a lower bound on the layouts whose hourly bill is at least this, if that implies one."""
+        return None
+
     def candidate_merits(self, problem: Problem) -> Sequence[Ints]:
         """Return figures by candidate, besides room and price, in which more is never worse for this goal."""
         return ()

@@ -1,10 +1,13 @@
 """Admit one workload: first fit in declaration order, all or nothing, with nothing moved."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from fleetplan.problem.devices import to_devices
-from fleetplan.problem.layout import name_machines
+from fleetplan.problem.layout import Replica, name_machines
 from fleetplan.problem.placement.transaction import Transaction
+from fleetplan.problem.primitives import Ints
+from fleetplan.problem.problem import Problem
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.admission.refusal import candidate_verdicts, refusal_reason, summarise
 from fleetplan.solve.admission.standing import standing_fit
@@ -13,15 +16,15 @@ from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 
 
-def _admitted(fit: AdmittingFit, workload: int, first: int) -> Admission:
-    problem = fit.problem
-    names, purchases = name_machines(problem, fit.ledger.candidates.tolist())
-    machines, devices = defaultdict(list), defaultdict(list)
-    for each, machine, mask in fit.placed[first:]:
-        machines[problem.workloads[each].name].append(names[machine])
+def _admitted(problem: Problem, workload: int, candidates: Ints, placed: Sequence[Replica]) -> Admission:
+    names, purchases = name_machines(problem, candidates.tolist())
+    machines = defaultdict(list)
+    devices = defaultdict(list)
+    for member, machine, mask in placed:
+        machines[problem.workloads[member].name].append(names[machine])
         if mask:
-            devices[problem.workloads[each].name].append(to_devices(mask))
-    used = {names[machine] for _, machine, _ in fit.placed[first:]}
+            devices[problem.workloads[member].name].append(to_devices(mask))
+    used = {names[machine] for _, machine, _ in placed}
     name = problem.workloads[workload].name
     return Admission(
         status="admitted",
@@ -36,7 +39,8 @@ def _admitted(fit: AdmittingFit, workload: int, first: int) -> Admission:
 
 def admit_with(fit: AdmittingFit, workload: int) -> Admission:
     """Admit a workload after those that `fit` has placed. On a refusal, `fit` is left as it was."""
-    problem, first = fit.problem, len(fit.placed)
+    problem = fit.problem
+    placed_before = len(fit.placed)
     name = problem.workloads[workload].name
     if problem.is_daemon[workload]:
         raise InputError(
@@ -46,7 +50,7 @@ def admit_with(fit: AdmittingFit, workload: int) -> Admission:
         stuck = fit.fill(workload)
         if stuck is None:
             admission.commit()
-            return _admitted(fit, workload, first)
+            return _admitted(problem, workload, fit.ledger.candidates, fit.placed[placed_before:])
         candidates = candidate_verdicts(fit, stuck)
         reason = refusal_reason(fit.ledger, stuck, candidates)
     return Admission(
@@ -69,8 +73,13 @@ def admit(
 ) -> Admission:
     """Place the replicas that a workload lacks of its minimum, each on the first machine that passes.
 
-    `group` narrows the candidates to one sovereign group. With `buy`, a replica that no machine can take goes to the
-    offer that adds least to the bill. `constraints` or `provider_constraints` adds an innermost layer.
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workload: The name of the workload.
+        group: A sovereign group, to narrow the candidates to.
+        buy: Whether a replica that no machine can take goes to the offer that adds least to the bill.
+        constraints: One more, innermost layer of portable constraints.
+        provider_constraints: The same, in the provider's language.
     """
     with standing_fit(
         fleet, [workload], group=group, buy=buy, constraints=constraints, provider_constraints=provider_constraints

@@ -23,7 +23,16 @@ def admit_batch(
 ) -> dict[str, Admission]:
     """Admit each workload as `admit` would, and return the answers by name, in the order of admission.
 
-    `priority` takes the highest first, and ties as given. A refused workload takes nothing, and the rest go on.
+    A refused workload takes nothing, and the rest go on.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workloads: Their names.
+        order: "given", or "priority" for the highest first, with ties as given.
+        group: A sovereign group, to narrow the candidates to.
+        buy: Whether a replica that no machine can take goes to the offer that adds least to the bill.
+        constraints: One more, innermost layer of portable constraints, on each of them.
+        provider_constraints: The same, in the provider's language.
     """
     if isinstance(workloads, str):
         raise InputError(f"workloads should be a list of names, as in [{workloads!r}]")

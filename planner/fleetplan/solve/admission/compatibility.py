@@ -1,8 +1,7 @@
 """A workload's folded constraint layers, and the machines and instance types compatible with them."""
 
 from collections.abc import Sequence
-
-import numpy as np
+from itertools import compress
 
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
@@ -43,13 +42,18 @@ def layered_problem(fleet: Fleet, workload: str, constraints: str | None, provid
 def resolve(
     fleet: Fleet, workload: str, *, constraints: str | None = None, provider_constraints: str | None = None
 ) -> Compatibility:
-    """Fold a workload's layers, say which one set or dropped each key, and list what is compatible."""
+    """Fold a workload's layers, say which one set or dropped each key, and list what is compatible.
+
+    Args:
+        fleet: The machines, instance types and workloads.
+        workload: The name of the workload.
+        constraints: One more, innermost layer of portable constraints.
+        provider_constraints: The same, in the provider's language.
+    """
     resolved = layered_fleet(fleet, [workload], constraints, provider_constraints)
     layers = resolved.workloads[resolved.find_workload(workload)].layers
-    passing = [
-        resolved.candidates[candidate]
-        for candidate in np.flatnonzero(Masks(resolved.candidates).passing(Compatible.with_layers(layers)))
-    ]
+    compatible = Masks(resolved.candidates).passing(Compatible.with_layers(layers))
+    passing = list(compress(resolved.candidates, compatible))
     return Compatibility(
         **dict(layers),
         workload=workload,

@@ -1,6 +1,6 @@
 """First fit under the user's own sorters, and under the filters that read what is placed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
@@ -16,11 +16,13 @@ from fleetplan_models.verdicts import Verdict
 
 def _involved(fleet: ResolvedFleet, workloads: Sequence[int]) -> set[ResolvedWorkload]:
     """Return the workloads whose filters bear on these: their partners, daemons, and spreads that count others."""
-    found, fresh = set(workloads), set(workloads)
-    while fresh:
-        needs = (need for each in fresh for need in fleet.workloads[each].spec.colocate_with)
-        fresh = {partner for need in needs for partner in fleet.peers(need)} - found
-        found |= fresh
+    found = set(workloads)
+    waiting = list(found)
+    while waiting:
+        for affinity in fleet.workloads[waiting.pop()].spec.colocate_with:
+            partners = set(fleet.peers(affinity)) - found
+            found |= partners
+            waiting += partners
     return {
         workload
         for index, workload in enumerate(fleet.workloads)
@@ -56,7 +58,9 @@ class _Placements:
     """What a context tells of a first fit in progress."""
 
     def __init__(self, fit: FirstFit) -> None:
-        self._fit, self._ledger, self._problem = fit, fit.ledger, fit.problem
+        self._fit = fit
+        self._ledger = fit.ledger
+        self._problem = fit.problem
         self._running: tuple[Placed, ...] | None = None
         # The machine that an offer stands for while it is being judged.
         self.new_machine: int | None = None
@@ -67,14 +71,17 @@ class _Placements:
     def batch(self) -> Sequence[Placed]:
         return tuple(self._placed(workload, machine) for workload, machine, _ in self._fit.placed)
 
+    def _running_now(self) -> Iterator[Placed]:
+        problem = self._problem
+        yield from map(self._placed, problem.running_workload.tolist(), problem.running_machine.tolist())
+        for daemon in problem.daemons:
+            for machine in self._ledger.machines_of[daemon]:
+                if machine < problem.declared:
+                    yield self._placed(daemon, machine)
+
     def running(self) -> Sequence[Placed]:
         if self._running is None:
-            problem = self._problem
-            pairs = [*zip(problem.running_workload.tolist(), problem.running_machine.tolist(), strict=True)]
-            pairs += [
-                (each, at) for each in problem.daemons for at in self._ledger.machines_of[each] if at < problem.declared
-            ]
-            self._running = tuple(self._placed(*pair) for pair in pairs)
+            self._running = tuple(self._running_now())
         return self._running
 
     def guests(self, machine: ResolvedMachine) -> Sequence[ResolvedWorkload]:
@@ -88,6 +95,15 @@ class _Placements:
 
 
 class AdmittingFit(FirstFit):
+    """First fit in declaration order, or in the order of the user's sorters.
+
+    Args:
+        ledger: The placement to add to.
+        vetoes: The user's filters that read what is placed. They are asked at each replica.
+        allowed: The candidates that may be used; None for all.
+        buy: Whether to buy a machine for a replica that fits on none.
+    """
+
     def __init__(self, ledger: Ledger, vetoes: Sequence[CustomFilter], *, allowed: Bools | None, buy: bool) -> None:
         self._filters = vetoes
         self._sorters = [rule for rule in ledger.problem.fleet.spec.rules if isinstance(rule, Sorter)]
@@ -98,14 +114,13 @@ class AdmittingFit(FirstFit):
             arrange=self._sorted if self._sorters else None,
             vetoes=(lambda workload, machine: bool(self.vetoed(workload, machine))) if vetoes else None,
         )
-        self._placements, self._store = _Placements(self), self.problem.fleet.spec.store
+        self._placements = _Placements(self)
+        self._store = self.problem.fleet.spec.store
 
     def vetoed(self, workload: int, machine_index: int) -> list[Verdict]:
         """Return the verdicts of the filters that read what is placed."""
-        subject, machine = (
-            self.problem.workloads[workload],
-            self.problem.candidates[self.ledger.candidates[machine_index]],
-        )
+        subject = self.problem.workloads[workload]
+        machine = self.problem.candidates[self.ledger.candidates[machine_index]]
         self._placements.new_machine = machine_index if machine_index >= self.problem.declared else None
         return [
             Verdict(rule=rule.name, reason=outcome.reason, retry=outcome.retry)
@@ -116,7 +131,8 @@ class AdmittingFit(FirstFit):
         ]
 
     def _sorted(self, workload: int, machine_indices: Ints) -> Iterable[int]:
-        subject, context = self.problem.workloads[workload], Context(self._store, self._placements)
+        subject = self.problem.workloads[workload]
+        context = Context(self._store, self._placements)
         self._placements.new_machine = None
         # Each sort is stable, so the first sorter, applied last, decides and the later ones break its ties.
         for rule in reversed(self._sorters):

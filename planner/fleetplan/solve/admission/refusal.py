@@ -1,11 +1,12 @@
 """Why first fit found no place: what the workload asks, and what blocks it on each candidate."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Resource
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.verdicts import verdicts
@@ -23,6 +24,7 @@ def summarise(problem: Problem, workload: int) -> str:
 
 
 def offer_name(problem: Problem, candidate: int) -> str:
+    """Return what an offer is called among the machines of a refusal."""
     offer = problem.candidates[candidate]
     details = [detail for detail in (offer.zone, "spot" if offer.market == "spot" else None) if detail]
     return f"new {offer.instance_type}" + (f" ({', '.join(details)})" if details else "")
@@ -39,72 +41,76 @@ def machine_verdicts(fit: AdmittingFit, workload: int, machine: int) -> tuple[Ve
     return _by_rule([*verdicts(fit.ledger, workload, machine), *fit.vetoed(workload, machine)])
 
 
-def _unfit_daemons(ledger: Ledger, machine: int) -> Iterator[Verdict]:
-    for replica in ledger.replicas_on(machine):
-        ledger.remove(*replica)
-        for found in verdicts(ledger, replica[0], machine):
-            reason = f"its daemon {ledger.problem.workloads[replica[0]].name} cannot run: {found.reason}"
-            yield found.replace(reason=reason, retry="never")
-        ledger.add(*replica)
+def _unfit_daemons(ledger: Ledger, machine: int) -> list[Verdict]:
+    found = []
+    for daemon, _, devices in ledger.replicas_on(machine):
+        name = ledger.problem.workloads[daemon].name
+        with Transaction(ledger):
+            ledger.remove(daemon, machine, devices)
+            for verdict in verdicts(ledger, daemon, machine):
+                found.append(verdict.replace(reason=f"its daemon {name} cannot run: {verdict.reason}", retry="never"))
+    return found
 
 
 def offer_verdicts(fit: AdmittingFit, workload: int, candidate: int) -> tuple[Verdict, ...]:
     """Return what blocks one more replica on a machine newly bought from this offer."""
-    ledger, problem, found = fit.ledger, fit.problem, []
-    if not ledger.may_buy(candidate):
-        purchase_limit = next(
-            purchase_limit for purchase_limit in problem.purchase_limits if candidate in purchase_limit.candidates
-        )
-        found.append(
-            Verdict(
-                rule=purchase_limit.source.rule, reason=f"at most {purchase_limit.ceiling} may be bought", retry="never"
-            )
-        )
-    machine = ledger.append_machine(candidate)
-    try:
+    ledger = fit.ledger
+    found = []
+    if limit := next(ledger.purchase_blockers(candidate), None):
+        found.append(Verdict(rule=limit.source.rule, reason=f"at most {limit.ceiling} may be bought", retry="never"))
+    with Transaction(ledger):
+        machine = ledger.append_machine(candidate)
         if not ledger.switch_on(machine):
             found += _unfit_daemons(ledger, machine)
         if not fit.within_budget():
-            reason = f"buying it would pass the budget of {float(problem.ceilings['cost']):g} an hour"
+            reason = f"buying it would pass the budget of {float(fit.problem.budget or 0):g} an hour"
             found.append(Verdict(rule="budget", reason=reason, retry="on-change"))
         return _by_rule([*machine_verdicts(fit, workload, machine), *found])
-    finally:
-        ledger.pop_machine()
 
 
-def _with_partners(fit: AdmittingFit, workload: int, machine: int) -> tuple[Verdict, ...]:
-    """Return the workload's own verdicts, and what keeps each missing partner from joining it here."""
-    ledger, found = fit.ledger, list(machine_verdicts(fit, workload, machine))
-    lacking = [need for need in ledger.rows[workload].affinities if not ledger.count(need.partners, machine)]
-    if lacking and not any(isinstance(blocker, Resource) for blocker in ledger.blockers(workload, machine)):
-        replica = ledger.add(workload, machine)
-        for partner in (each for need in lacking if need.rule.over == "machine" for each in need.rule.partners):
-            name = ledger.problem.workloads[partner].name
-            found += [
-                each.replace(reason=f"its partner {name}: {each.reason}")
-                for each in machine_verdicts(fit, partner, machine)
-            ]
-        ledger.remove(*replica)
-    return tuple(found)
+def _partner_verdicts(fit: AdmittingFit, workload: int, machine: int) -> list[Verdict]:
+    """Return what would keep each missing partner from joining a replica here, if there is room for that replica."""
+    ledger = fit.ledger
+    partners = [
+        partner
+        for affinity in ledger.rows[workload].affinities
+        if affinity.rule.over == "machine" and not ledger.count(affinity.partners, machine)
+        for partner in affinity.rule.partners
+    ]
+    if not partners or any(isinstance(blocker, Resource) for blocker in ledger.blockers(workload, machine)):
+        return []
+    found = []
+    with Transaction(ledger):
+        ledger.add(workload, machine)
+        for partner in partners:
+            name = fit.problem.workloads[partner].name
+            for verdict in machine_verdicts(fit, partner, machine):
+                found.append(verdict.replace(reason=f"its partner {name}: {verdict.reason}"))
+    return found
 
 
 def candidate_verdicts(fit: AdmittingFit, workload: int) -> dict[str, tuple[Verdict, ...]]:
+    """Return, by name, what blocks one more replica on each machine and offer that `fit` may use."""
     problem = fit.problem
-    candidates = np.flatnonzero(fit.allowed).tolist()
-    found = {
-        problem.candidates[candidate].name: _with_partners(fit, workload, candidate)
-        for candidate in candidates
-        if candidate < problem.declared
-    }
-    offers = [candidate for candidate in candidates if fit.buy and candidate >= problem.declared]
-    return found | {offer_name(problem, candidate): offer_verdicts(fit, workload, candidate) for candidate in offers}
+    found = {}
+    for candidate in np.flatnonzero(fit.allowed).tolist():
+        if candidate < problem.declared:
+            own = machine_verdicts(fit, workload, candidate)
+            found[problem.candidates[candidate].name] = (*own, *_partner_verdicts(fit, workload, candidate))
+        elif fit.buy:
+            found[offer_name(problem, candidate)] = offer_verdicts(fit, workload, candidate)
+    return found
 
 
 def refusal_reason(ledger: Ledger, workload: int, candidates: dict[str, tuple[Verdict, ...]]) -> str:
-    name, wanted = ledger.problem.workloads[workload].name, int(ledger.problem.low[workload])
-    rules = Counter(rule for found in candidates.values() for rule in dict.fromkeys(each.rule for each in found))
-    causes = ", ".join(f"{rule} on {count}" for rule, count in rules.most_common())
-    cause = (
-        f"of {len(candidates)} candidates, the next is blocked by {causes}" if candidates else "there are no machines"
-    )
-    return f"{name} needs {counted(wanted, 'replica')} and has room for {ledger.totals[workload]}: {cause}"
+    """Sum up, in a sentence, the verdicts of `candidate_verdicts`."""
+    blocked: Counter[str] = Counter()
+    for found in candidates.values():
+        blocked.update(dict.fromkeys((verdict.rule for verdict in found), 1))
+    counts = ", ".join(f"{rule} on {count}" for rule, count in blocked.most_common())
+    cause = f"of {len(candidates)} candidates, the next is blocked by {counts}"
+    if not candidates:
+        cause = "there are no machines"
+    name = ledger.problem.workloads[workload].name
+    wanted = counted(int(ledger.problem.low[workload]), "replica")
+    return f"{name} needs {wanted} and has room for {ledger.totals[workload]}: {cause}"

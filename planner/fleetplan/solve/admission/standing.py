@@ -54,6 +54,7 @@ def standing_fit(
         ledger, lock = _shared(fleet)
     else:
         problem = Problem(resolved)
-        ledger, lock = Ledger(problem, running_layout(problem)), RLock()
+        ledger = Ledger(problem, running_layout(problem))
+        lock = RLock()
     with lock, Transaction(ledger):
         yield AdmittingFit(ledger, vetoes, allowed=group_candidates(ledger.problem, group), buy=buy)

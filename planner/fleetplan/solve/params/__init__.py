@@ -7,6 +7,7 @@ from fleetplan.solve.params.neighbourhood import NeighbourhoodParams
 from fleetplan.solve.params.portfolio import PortfolioParams
 from fleetplan.solve.params.reachability import ReachabilityParams
 from fleetplan.solve.params.schedule import FrontierParams, ScheduleParams
+from fleetplan.solve.params.survival import SurvivalParams
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class SearchParams:
         schedule: How the time limit is split between the phases of a plan.
         portfolio: Which engines run on a lexicographic level, and how they share its time.
         neighbourhood: The regions of the large neighbourhood search.
+        survival: How the search under `survive` splits its time.
         finishing: How much time is kept for what follows the search.
         reachability: The search for another end state when the best one has no safe rollout.
         frontier: How the plans of a cost-against-moves frontier share the time limit.
@@ -25,6 +27,7 @@ class SearchParams:
     schedule: ScheduleParams = field(default_factory=ScheduleParams)
     portfolio: PortfolioParams = field(default_factory=PortfolioParams)
     neighbourhood: NeighbourhoodParams = NeighbourhoodParams()
+    survival: SurvivalParams = SurvivalParams()
     finishing: FinishingParams = field(default_factory=FinishingParams)
     reachability: ReachabilityParams = field(default_factory=ReachabilityParams)
     frontier: FrontierParams = field(default_factory=FrontierParams)

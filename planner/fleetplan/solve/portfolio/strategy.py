@@ -166,7 +166,7 @@ class Strategy:
 
         with self._log.phase("searching and adding spares"):
             clock = self._clock.share(self._schedule.survival_share)
-            search_with_spares(self._incumbent, [*start, first], clock, search_relaxed)
+            search_with_spares(self._incumbent, [*start, first], clock, search_relaxed, self._params.survival)
             self._prove_simple_bounds()
             prove_survival_bound(self._incumbent)
             bound_open_levels(self._incumbent, self._clock, self._params)

@@ -1,4 +1,4 @@
-"""A floor on cost under `survive`: whichever domain is lost, the machines outside it must hold all that is replaced."""
+"""A lower bound on the bill: whichever domain is lost, the machines outside it must hold all that is replaced."""
 
 import math
 from fractions import Fraction
@@ -6,20 +6,22 @@ from fractions import Fraction
 import numpy as np
 from ortools.linear_solver import pywraplp
 
-from fleetplan.problem.cost_model import next_bill
 from fleetplan.problem.primitives import Floats
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 
-# With more domains than this, one loss takes so little that the floor without `survive` is about as good.
+# With more domains than this, one loss takes so little that the bound without `survive` is about as good.
 _MOST_DOMAINS = 20
-_MOST_SETS, _MOST_ENTRIES = 12, 300_000
+# How many sets of machines get rows, and the most coefficients of an LP that is solved.
+_MOST_SETS = 12
+_MOST_ENTRIES = 300_000
+# The bound gives up this share of its terms to their rounding, and is kept to six places.
 _MARGIN = 1e-9
 _PLACES = 10**6
 
 
-def _prices_of_rows(shares: Floats, price: Floats, least: Floats, most: Floats) -> Floats | None:
+def _dual_prices(shares: Floats, price: Floats, least: Floats, most: Floats) -> Floats | None:
     """Solve for the cheapest counts whose shares add up to 1 in each row, and return the rows' duals."""
     solver = pywraplp.Solver.CreateSolver("GLOP")
     counts = [solver.NumVar(low, high, "") for low, high in zip(least.tolist(), most.tolist(), strict=True)]
@@ -32,15 +34,15 @@ def _prices_of_rows(shares: Floats, price: Floats, least: Floats, most: Floats) 
 
 
 def survival_lower_bound(problem: Problem) -> Fraction | None:
-    """Return a cost that no layout goes below, or None where this argument does not apply."""
+    """Return a bill that no layout goes below, by a covering LP, or None where this argument does not apply."""
     rule = problem.survival
     if rule is None or rule.over == "machine" or problem.fleet.spec.commitments:
         return None
-    supply = SurvivingCapacity(problem, rule)
-    if len(supply.names) > _MOST_DOMAINS:
+    capacity = SurvivingCapacity(problem, rule)
+    if len(capacity.names) > _MOST_DOMAINS:
         return None
-    outside = [supply.domain_of != domain for domain in range(len(supply.names))]
-    rows = [demand.room / demand.amount * left for demand in supply.demands(_MOST_SETS) for left in outside]
+    outside = [capacity.domain_of != domain for domain in range(len(capacity.names))]
+    rows = [demand.room / demand.amount * left for demand in capacity.demands(_MOST_SETS) for left in outside]
     if not rows:
         return None
     kinds, kind_of = np.unique(np.array([problem.pricing.list_price, *rows]), axis=1, return_inverse=True)
@@ -50,21 +52,24 @@ def survival_lower_bound(problem: Problem) -> Fraction | None:
     least = np.bincount(kind_of, ~problem.releasable).astype(np.float64)
     # More of a kind than fills each of its rows alone is never needed.
     enough = np.ceil(1 / np.where(shares > 0, shares, np.inf).min(axis=0)) + 1
-    most = np.maximum(least, np.minimum(np.bincount(kind_of, supply.copies), enough))
-    duals = _prices_of_rows(shares, price, least, most)
+    most = np.maximum(least, np.minimum(np.bincount(kind_of, capacity.copies), enough))
+    duals = _dual_prices(shares, price, least, most)
     if duals is None:
         return None
-    # Any duals give a valid floor this way, so it does not rest on the solver's tolerances.
+    # Any duals give a valid Lagrangian bound, so it does not rest on the solver's tolerances.
     reduced = price - duals @ shares
     terms = np.concatenate([duals, reduced * np.where(reduced < 0, most, least)])
     return Fraction(max(0, math.floor((terms.sum() - _MARGIN * np.abs(terms).sum()) * _PLACES)), _PLACES)
 
 
 def prove_survival_bound(incumbent: Incumbent) -> None:
-    rank = incumbent.problem.goals.index("cost") if "cost" in incumbent.problem.goals else None
-    if rank is not None and (incumbent.solution or not rank) and (floor := survival_lower_bound(incumbent.problem)):
-        incumbent.prove(
-            rank,
-            next_bill(incumbent.problem.pricing, floor),
-            incumbent.solution.objectives if incumbent.solution else (),
-        )
+    """Tell `incumbent` what the least bill under `survive` implies for each rank."""
+    problem = incumbent.problem
+    least_bill = survival_lower_bound(problem)
+    if not least_bill:
+        return
+    held = incumbent.solution.objectives if incumbent.solution else ()
+    for rank, objective in enumerate(incumbent.objectives[: len(held) + 1]):
+        implied = {goal: goal.bound_if_billed(problem, least_bill) for goal in objective.goals}
+        if bounds := {goal: bound for goal, bound in implied.items() if bound is not None}:
+            incumbent.prove(rank, objective.round_up(problem, objective.bound_given(problem, bounds)), held)

@@ -28,7 +28,7 @@ class _QuorumRepair:
     def _domain(self, machine: int) -> _Domain:
         if self._over == "machine":
             return machine
-        return self._ledger.problem.candidates[self._ledger.candidates[machine]].domain(self._over)
+        return self._ledger.problem.candidates[int(self._ledger.candidates[machine])].domain(self._over)
 
     def _counts(self) -> Counter[_Domain]:
         counts: Counter[_Domain] = Counter()

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Survival
-from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.incumbent import Incumbent
+from fleetplan.solve.params.survival import SurvivalParams
 from fleetplan.solve.survive.spares import add_spares
 
 # In a repeatable run, each look at the clock stands for this much work.
@@ -24,17 +24,29 @@ def _offer_with_spares(incumbent: Incumbent, layout: Layout, clock: Clock) -> No
 
 
 def search_with_spares(
-    incumbent: Incumbent, starts: Sequence[Layout], clock: Clock, search: Callable[[Incumbent, Clock], None]
+    incumbent: Incumbent,
+    starts: Sequence[Layout],
+    clock: Clock,
+    search: Callable[[Incumbent, Clock], None],
+    params: SurvivalParams,
 ) -> None:
-    problem = incumbent.problem
-    for layout in starts:
-        if incumbent.judge(layout):
-            _offer_with_spares(incumbent, layout, clock.part(0.2 * clock.left))
-    rules = [rule for rule in problem.primitives if not isinstance(rule, Survival)]
-    relaxed = Incumbent(Problem(problem.fleet, rules, problem.goals), clock)
-    search(relaxed, clock.part(0.5 * clock.left))
+    """Relax and repair: offer `incumbent` layouts that were found without `survive`, with spares added.
+
+    Args:
+        incumbent: Holds the problem, and gets the layouts and the relaxation's bounds.
+        starts: Layouts to repair first.
+        clock: The time for all of it.
+        search: Solves a problem that has no survival rule.
+        params: How the time is shared.
+    """
+    for layout in filter(incumbent.judge, starts):
+        _offer_with_spares(incumbent, layout, clock.part(params.start_share * clock.left))
+    relaxed = Incumbent(incumbent.problem.derive(drop=lambda rule: isinstance(rule, Survival)), clock)
+    search(relaxed, clock.part(params.relaxed_share * clock.left))
     incumbent.adopt_proofs(relaxed)
+    if relaxed.solution is None:
+        return
     # A looser layout needs fewer spares, so the earlier ones are worth a try too.
-    for found in [relaxed.solution, *relaxed.history[::-1]] if relaxed.solution else ():
+    for found in [relaxed.solution, *reversed(relaxed.history)]:
         if clock.left and not incumbent.finished:
-            _offer_with_spares(incumbent, found.layout, clock.part(0.7 * clock.left))
+            _offer_with_spares(incumbent, found.layout, clock.part(params.spares_share * clock.left))

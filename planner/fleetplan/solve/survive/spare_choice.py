@@ -92,8 +92,7 @@ class SpareChooser:
 
     def _may_add(self, ledger: Ledger, on: Ints, candidate: int) -> bool:
         problem = self._problem
-        budget = problem.ceilings.get("cost")
-        if budget is not None and problem.pricing.cost(np.append(on, candidate)) > budget:
+        if problem.budget is not None and problem.pricing.cost(np.append(on, candidate)) > problem.budget:
             return False
         return candidate < problem.declared or ledger.may_buy(candidate)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.placement.net_room import net_sizes
-from fleetplan.problem.primitives import Floats, Ints, Source, Survival
+from fleetplan.problem.primitives import Bools, Floats, Ints, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
 
 ANY_NUMBER = 1e30
@@ -84,7 +84,7 @@ class SurvivingCapacity:
         busiest = np.argsort(-np.bincount(profile_of, problem.low[replaced], len(profiles)), kind="stable")
         packed = np.packbits(reach, axis=1)
         for candidates in (*reach[busiest[:most_sets]], reach.any(axis=0)):
-            reaches_outside = (packed & np.packbits(~candidates)).any(axis=1)
+            reaches_outside: Bools = np.count_nonzero(packed & np.packbits(~candidates), axis=1) > 0
             tied = ~reaches_outside[profile_of]
             for column, (name, source) in enumerate(zip(self._sizes.names, self._sizes.sources, strict=True)):
                 if amount := float(asked[tied, column].sum()):

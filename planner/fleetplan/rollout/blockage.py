@@ -80,7 +80,7 @@ class _WaitForGraph:
             return Hold(source, start.workload, f"{cannot}{self._until(leavers)}: {reason}"), leavers
         if state.availability.may_start(start.workload) and state.occupancy.rows[start.workload].affinities:
             return self._without_partner(start, cannot), []
-        own_leavers = [replica for replica, count in state.excess[start.workload].items() if count > 0]
+        own_leavers = state.to_leave(start.workload)
         source = Source.of("max_surge", workload, "rollout.max_surge")
         message = f"{cannot} until one of its replicas stops: max_surge is {workload.max_surge}"
         return Hold(source, start.workload, message), own_leavers

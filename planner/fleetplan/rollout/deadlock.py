@@ -124,7 +124,7 @@ class DeadlockBreaker:
         self._tactic = tactic
         self._unplaceable.clear()
         self._too_large.clear()
-        going = {replica.workload for replica in (*state.wave.starts, *state.wave.stops)}
+        going = set(state.wave.workloads)
         tries = Counter({replica.machine: _TRIES_PER_MACHINE for replica in state.wave.stops})
         for start in blocked:
             if start.workload in going or tries[start.machine] >= _TRIES_PER_MACHINE or state.full:

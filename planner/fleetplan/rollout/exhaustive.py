@@ -118,7 +118,7 @@ class _SearchSpace:
         """Return the starts to try: those of the end state, and detours."""
         if not self.state.availability.may_start(workload):
             return ()
-        starts = [replica for replica, excess in self.state.excess[workload].items() if excess < 0]
+        starts = self.state.to_come(workload)
         return dict.fromkeys([*starts[:_MOST_MACHINES], *self._temporary_replicas(workload)])
 
     def _stops(self, workload: int) -> Iterable[RolloutReplica]:
@@ -126,7 +126,7 @@ class _SearchSpace:
         state = self.state
         if state.availability.stop_barred_by(workload):
             return ()
-        stops = [replica for replica, excess in state.excess[workload].items() if excess > 0][:_MOST_MACHINES]
+        stops = state.to_leave(workload)[:_MOST_MACHINES]
         if state.problem.workloads[workload].movable:
             staying = [replica for replica, final in self.final[workload].items() if final + state.owed(replica) > 0]
             staying.sort(key=lambda replica: replica.machine not in self.involved)

@@ -1,5 +1,8 @@
 """Which of the replicas that are to leave stand in the way of a start."""
 
+from itertools import chain
+from operator import attrgetter
+
 from fleetplan.problem.primitives import Filter, Resource
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.occupancy import Obstacle
@@ -23,13 +26,20 @@ def _counted_by(state: RolloutState, start: RolloutReplica, limit: LimitRow) -> 
         counted[rule.guard] = None
     if rule.over == "machine":
         return [leaver for leaver in state.leavers[start.machine] if leaver.workload in counted]
-    buckets = state.occupancy.buckets[limit.tally]
-    return [
-        replica
-        for member in counted
-        for replica, count in state.excess.get(member, {}).items()
-        if count > 0 and buckets[replica.machine] == buckets[start.machine]
-    ]
+    leavers = chain.from_iterable(map(state.to_leave, counted))
+    return state.beside(leavers, limit.tally, start.machine)
+
+
+def _using(state: RolloutState, resource: Resource, machine: int) -> list[RolloutReplica]:
+    column = column_of(state, resource)
+    return [leaver for leaver in state.leavers[machine] if state.occupancy.demand(leaver)[column]]
+
+
+def _on_devices(state: RolloutState, start: RolloutReplica) -> list[RolloutReplica]:
+    """Return the leavers on the devices that a start wants or, failing that, on any of its machine's."""
+    on_any = list(filter(attrgetter("devices"), state.leavers[start.machine]))
+    on_same = [leaver for leaver in on_any if leaver.devices & start.devices]
+    return on_same or on_any
 
 
 def in_the_way(state: RolloutState, start: RolloutReplica, obstacle: Obstacle) -> list[RolloutReplica]:
@@ -40,16 +50,13 @@ def in_the_way(state: RolloutState, start: RolloutReplica, obstacle: Obstacle) -
         start: The replica that cannot start.
         obstacle: What the occupancy says forbids it.
     """
-    here = state.leavers[start.machine]
     if isinstance(obstacle, Filter):
         return []
     if isinstance(obstacle, LimitRow):
         return _counted_by(state, start, obstacle)
     if isinstance(obstacle, Resource):
-        column = column_of(state, obstacle)
-        return [leaver for leaver in here if state.occupancy.demand(leaver)[column]]
-    on_same_devices = [leaver for leaver in here if leaver.devices & start.devices]
-    return on_same_devices or [leaver for leaver in here if leaver.devices]
+        return _using(state, obstacle, start.machine)
+    return _on_devices(state, start)
 
 
 def is_pressed(state: RolloutState, replica: RolloutReplica) -> bool:
@@ -65,7 +72,7 @@ def is_pressed(state: RolloutState, replica: RolloutReplica) -> bool:
 
 def waiting(state: RolloutState) -> list[RolloutReplica]:
     """Return the replicas that have yet to start."""
-    return [replica for mine in state.excess.values() for replica, count in mine.items() if count < 0]
+    return list(chain.from_iterable(map(state.to_come, state.excess)))
 
 
 def is_frozen(workload: ResolvedWorkload) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Affinity, Limit
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
 from fleetplan.rollout.obstacles import is_hopeless
+from fleetplan.rollout.releases import add_releases, daemons_reach_far
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot, difference, standing
 from fleetplan.rollout.state import RolloutState, Wave
 from fleetplan.rollout.wave_builder import WaveBuilder
@@ -32,59 +32,26 @@ class Route(NamedTuple):
     waves: list[Wave]
 
 
-def _daemons_reach_far(problem: Problem) -> bool:
-    """Tell whether a daemon counts in a rule beyond its own machine, so that the time of a release matters."""
-    if not problem.daemons:
-        return False
-    counted: set[int] = set()
-    for limit in problem.all(Limit):
-        if limit.over != "machine":
-            counted.update(limit.members)
-    for affinity in problem.all(Affinity):
-        if affinity.over != "machine":
-            counted.update(affinity.partners)
-    return not counted.isdisjoint(problem.daemons)
-
-
-def _releases_due(target: Layout, waves: list[Wave]) -> dict[int, int]:
-    """Return the machines that are yet to be released, each with the number of waves until its last stop is over."""
-    due = dict.fromkeys(np.flatnonzero(~target.on).tolist(), 0)
-    if not due:
-        return due
-    for number, wave in enumerate(waves, start=1):
-        for replica in wave.stops:
-            if replica.machine in due:
-                due[replica.machine] = number
-        for machine in wave.releases:
-            del due[machine]
-    return due
-
-
-def _add_releases(problem: Problem, target: Layout, waves: list[Wave], max_parallel: int | None) -> list[Wave]:
-    """Release each machine in the first wave with room after its last stop."""
-    due = _releases_due(target, waves)
-    number = len(waves) if due and _daemons_reach_far(problem) else 0
-    for machine in sorted(due, key=due.__getitem__):
-        number = max(number, due[machine])
-        while number < len(waves) and max_parallel is not None and len(waves[number]) >= max_parallel:
-            number += 1
-        if number == len(waves):
-            waves.append(Wave())
-        waves[number].releases.append(machine)
-    return waves
+def _quorum_grows_by_several(problem: Problem, origin: Snapshot, target: Layout) -> bool:
+    before = problem.totals(origin.workload)
+    after = problem.totals(target.workload)
+    growing = np.flatnonzero((before > 0) & (after > before + 1))
+    return any(problem.workloads[workload].spec.quorum for workload in growing)
 
 
 def _all_at_once(
     problem: Problem, origin: Snapshot, target: Layout, excess: Mapping[RolloutReplica, int]
 ) -> list[Wave] | None:
     """Where nothing stops, the fleet only fills towards a valid end state, so all starts are safe together."""
-    if any(count > 0 for count in excess.values()) or (not target.on.all() and _daemons_reach_far(problem)):
+    something_stops = max(excess.values(), default=0) > 0
+    releases_matter = not target.on.all() and daemons_reach_far(problem)
+    if something_stops or releases_matter or _quorum_grows_by_several(problem, origin, target):
         return None
-    before, after = (problem.totals(each.workload) for each in (origin, target))
-    if any(problem.workloads[at].spec.quorum for at in np.flatnonzero((before > 0) & (after > before + 1))):
-        return None
-    starts = [replica for replica, count in excess.items() for _ in range(-count)]
-    return list(filter(None, [Wave(buys=list(range(problem.declared, len(target.candidates)))), Wave(starts=starts)]))
+    buying = Wave(buys=list(range(problem.declared, len(target.candidates))))
+    starting = Wave()
+    for replica, count in excess.items():
+        starting.starts += [replica] * -count
+    return list(filter(None, [buying, starting]))
 
 
 def _build_greedily(state: RolloutState, go_on: Callable[[], bool], *, hold_back: bool = False) -> bool:
@@ -138,7 +105,7 @@ class _Ordering:
 
     def route(self, waves: list[Wave]) -> Route:
         """Return the route of these waves, with its releases."""
-        return Route(self.origin, self.target, _add_releases(self.problem, self.target, waves, self.max_parallel))
+        return Route(self.origin, self.target, add_releases(self.problem, self.target, waves, self.max_parallel))
 
     def new_state(self, *, strict: bool = True) -> RolloutState:
         """Return the rollout as it stands after the lead-in."""

@@ -1,7 +1,7 @@
 """A rollout in progress. It takes only the actions that are safe in any order with the rest of their wave."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import add, sub
@@ -30,6 +30,11 @@ class Wave:
     starts: list[RolloutReplica] = field(default_factory=list)
     stops: list[RolloutReplica] = field(default_factory=list)
     releases: list[int] = field(default_factory=list)
+
+    @property
+    def workloads(self) -> Iterable[int]:
+        """Those with a start or a stop, each once."""
+        return dict.fromkeys(replica.workload for replica in chain(self.starts, self.stops))
 
     def __len__(self) -> int:
         return len(self.buys) + len(self.starts) + len(self.stops) + len(self.releases)
@@ -96,6 +101,19 @@ class RolloutState:
     def owed(self, replica: RolloutReplica) -> int:
         """Return how many of this replica are yet to stop, or minus how many are yet to start."""
         return self.excess[replica.workload].get(replica, 0)
+
+    def to_leave(self, workload: int) -> list[RolloutReplica]:
+        """Return the replicas of a workload that have yet to stop."""
+        return [replica for replica, count in self.excess.get(workload, {}).items() if count > 0]
+
+    def to_come(self, workload: int) -> list[RolloutReplica]:
+        """Return the replicas of a workload that have yet to start."""
+        return [replica for replica, count in self.excess.get(workload, {}).items() if count < 0]
+
+    def beside(self, replicas: Iterable[RolloutReplica], tally: int, machine: int) -> list[RolloutReplica]:
+        """Return those of some replicas that lie in the same domain of a tally as a machine."""
+        buckets = self.occupancy.buckets[tally]
+        return [replica for replica in replicas if buckets[replica.machine] == buckets[machine]]
 
     @property
     def actions_left(self) -> int:
@@ -231,14 +249,8 @@ class RolloutState:
         return any(self.try_start(partner, detours=detours) for partner in partners)
 
     def _waiting_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
-        buckets = self.occupancy.buckets[affinity.partners]
         for partner in affinity.rule.partners:
-            # A list, since trying one of them changes the excess.
-            yield from [
-                replica
-                for replica, count in self.excess[partner].items()
-                if count < 0 and buckets[replica.machine] == buckets[machine]
-            ]
+            yield from self.beside(self.to_come(partner), affinity.partners, machine)
 
     def _temporary_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
         buckets = self.occupancy.buckets[affinity.partners]
@@ -261,11 +273,8 @@ class RolloutState:
 
     def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this affinity, beside this machine, that is to leave."""
-        buckets = self.occupancy.buckets[affinity.own]
-        for replica, count in self.excess[affinity.rule.workload].items():
-            if count > 0 and buckets[replica.machine] == buckets[machine]:
-                return replica
-        return None
+        leavers = self.beside(self.to_leave(affinity.rule.workload), affinity.own, machine)
+        return next(iter(leavers), None)
 
     def try_stop(self, replica: RolloutReplica) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""
@@ -300,7 +309,7 @@ class RolloutState:
         self.waves.append(wave)
         for replica in wave.stops:
             self.occupancy.shift(replica, -1)
-        for workload in {replica.workload for replica in (*wave.starts, *wave.stops)}:
+        for workload in wave.workloads:
             self.availability.close(workload)
         self.on[wave.buys] = True
         self._passing.clear()

@@ -1,8 +1,12 @@
 """Fill wave after wave with every action that is safe, looking again only at what the last wave may have freed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from enum import Enum, auto
 from heapq import heappop, heappush
+from operator import attrgetter
+
+import numpy as np
 
 from fleetplan.problem.primitives import Resource
 from fleetplan.problem.tallies import LimitRow
@@ -16,6 +20,13 @@ _TRICKLE = 16
 _WAVES_BETWEEN_TRICKLES = 4
 # Replicas in order, each once. The last is taken first.
 Pile = dict[RolloutReplica, None]
+
+
+class Event(Enum):
+    """What a parked action waits for, besides a change on its machine. It is paired with that thing's number."""
+
+    TALLY = auto()
+    BUDGET = auto()
 
 
 class WaveBuilder:
@@ -40,14 +51,14 @@ class WaveBuilder:
         self._surveyed: set[Hashable] = set()
         self._due: list[tuple[int, int]] = []
         self._queued: set[int] = set()
-        self._unbought = [machine for machine, on in enumerate(state.target.on & ~state.on) if on][::-1]
+        self._unbought: list[int] = np.flatnonzero(state.target.on & ~state.on)[::-1].tolist()
         self.wake_all()
 
     def wake_all(self) -> None:
         """Look again at everything that is left to do, whatever it waits for."""
         self.parked.clear()
-        for workload, mine in list(self.state.excess.items()):
-            for replica, count in reversed(mine.items()):
+        for workload, excess in list(self.state.excess.items()):
+            for replica, count in reversed(excess.items()):
                 if count > 0:
                     self._urgent[workload][replica] = None
                 elif not self._park_if_blocked(replica):
@@ -75,8 +86,8 @@ class WaveBuilder:
             return False
         if isinstance(obstacle, LimitRow) and obstacle.rule.over != "machine":
             if obstacle.guard is not None:
-                self.parked["tally", obstacle.guard][replica] = None
-            self.parked["tally", obstacle.tally][replica] = None
+                self.parked[Event.TALLY, obstacle.guard][replica] = None
+            self.parked[Event.TALLY, obstacle.tally][replica] = None
             bucket = occupancy.buckets[obstacle.tally][replica.machine]
             self._hurry_blockers(replica, obstacle, once_for=("domain", obstacle.tally, obstacle.guard, bucket))
             return True
@@ -97,19 +108,19 @@ class WaveBuilder:
     def _park_for_partners(self, replica: RolloutReplica) -> None:
         self.parked[replica.machine][replica] = None
         for affinity in self.state.occupancy.rows[replica.workload].affinities:
-            self.parked["tally", affinity.partners][replica] = None
+            self.parked[Event.TALLY, affinity.partners][replica] = None
 
     def _park_for_dependants(self, leaver: RolloutReplica) -> None:
         self._urgent[leaver.workload].pop(leaver, None)
         self._calm[leaver.workload].pop(leaver, None)
         for affinity in self.state.needed_by.get(leaver.workload, ()):
-            self.parked["tally", affinity.own][leaver] = None
-            self.parked["tally", affinity.partners][leaver] = None
+            self.parked[Event.TALLY, affinity.own][leaver] = None
+            self.parked[Event.TALLY, affinity.partners][leaver] = None
 
     def _park_for_budget(self, workload: int) -> None:
         leaver, _ = self.next_stop(workload)
         if leaver is not None:
-            self.parked["budget", self.state.availability.spent_budget(workload)][leaver] = None
+            self.parked[Event.BUDGET, self.state.availability.spent_budget(workload)][leaver] = None
 
     def _start_some(self, workload: int) -> None:
         state, ready = self.state, self._ready[workload]
@@ -124,10 +135,13 @@ class WaveBuilder:
                 self._park_for_partners(replica)
 
     def _is_held(self, workload: int) -> bool:
+        """Tell whether a workload's next start would replace no leaver, and is held back for that."""
         if not self.hold_back:
             return False
-        leaving = sum(count for count in self.state.excess[workload].values() if count > 0)
-        return self.state.availability.spare(workload) + self.state.availability.started[workload] >= leaving
+        state = self.state
+        leaving = sum(map(state.owed, state.to_leave(workload)))
+        replacements = state.availability.spare(workload) + state.availability.started[workload]
+        return replacements >= leaving
 
     def next_stop(self, workload: int) -> tuple[RolloutReplica | None, bool]:
         """Return the leaver to stop next, and whether another replica waits for that."""
@@ -153,7 +167,8 @@ class WaveBuilder:
         for replica in reversed(self._ready[workload]):
             if found >= most:
                 break
-            found += 0 if state.occupancy.obstacle(replica) else max(0, -state.owed(replica))
+            if not state.occupancy.obstacle(replica):
+                found += max(0, -state.owed(replica))
         return found
 
     def _is_worth_downtime(self, leaver: RolloutReplica) -> bool:
@@ -194,22 +209,32 @@ class WaveBuilder:
             if state.full:
                 self._wake(workload)
 
+    def _unpark(self, event: Hashable) -> None:
+        for replica in self.parked.pop(event, ()):
+            owed = self.state.owed(replica)
+            if owed:
+                piles = self._ready if owed < 0 else self._urgent
+                piles[replica.workload][replica] = None
+                self._wake(replica.workload)
+
+    def _events_of(self, workload: int) -> Iterator[Hashable]:
+        """Yield what a start or a stop of a workload changes, besides its machine."""
+        for tally, _ in self.state.problem.tallies.counting[workload]:
+            yield Event.TALLY, tally
+        for number in self.state.availability.budgets_of.get(workload, ()):
+            yield Event.BUDGET, number
+
     def _follow(self, wave: Wave) -> None:
         """Wake whatever waited for something that a finished wave has changed."""
-        state = self.state
-        keys: list[Hashable] = [*wave.buys, *(replica.machine for replica in wave.stops)]
-        for workload in dict.fromkeys(replica.workload for replica in (*wave.starts, *wave.stops)):
+        events: list[Hashable] = [*wave.buys, *map(attrgetter("machine"), wave.stops)]
+        for workload in wave.workloads:
             self._wake(workload)
-            keys += [("tally", tally) for tally, _ in state.problem.tallies.counting[workload]]
-            keys += [("budget", number) for number in state.availability.budgets_of.get(workload, ())]
+            events += self._events_of(workload)
         for replica in wave.starts:
-            if state.owed(replica) > 0:
+            if self.state.owed(replica) > 0:
                 self._calm[replica.workload][replica] = None
-        for key in keys:
-            for replica in self.parked.pop(key, ()):
-                if owed := state.owed(replica):
-                    (self._ready if owed < 0 else self._urgent)[replica.workload][replica] = None
-                    self._wake(replica.workload)
+        for event in events:
+            self._unpark(event)
 
     @property
     def _is_done(self) -> bool:

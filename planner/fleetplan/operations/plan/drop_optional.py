@@ -14,10 +14,15 @@ from fleetplan.rollout.state import RolloutState
 
 def _lowered_caps(blocked: RolloutState, optional: set[int]) -> list[Limit]:
     """A full cap leaves no room for the surge of any of its members, so lower by one each that blocks a start."""
-    obstacles = map(blocked.occupancy.obstacle, waiting(blocked))
-    limits = dict.fromkeys(each.rule for each in obstacles if isinstance(each, LimitRow))
-    caps = [limit for limit in limits if limit.over is None and optional.intersection(limit.members)]
-    return [cap._replace(ceiling=cap.ceiling - 1) for cap in caps]
+    lowered = {}
+    for start in waiting(blocked):
+        obstacle = blocked.occupancy.obstacle(start)
+        if not isinstance(obstacle, LimitRow):
+            continue
+        limit = obstacle.rule
+        if limit.over is None and optional.intersection(limit.members):
+            lowered[limit] = limit._replace(ceiling=limit.ceiling - 1)
+    return list(lowered.values())
 
 
 def _near_blocked_starts(blocked: RolloutState) -> set[int]:
@@ -29,7 +34,15 @@ def _near_blocked_starts(blocked: RolloutState) -> set[int]:
 
 def _needed_partners(problem: Problem) -> set[int]:
     """A partner's optional replicas may be what lets a required one run."""
-    return set().union(*(rule.partners for rule in problem.all(Affinity) if problem.low[rule.workload]))
+    partners: set[int] = set()
+    for rule in problem.all(Affinity):
+        if problem.low[rule.workload]:
+            partners.update(rule.partners)
+    return partners
+
+
+def _at_minimum(problem: Problem, workload: int) -> Limit:
+    return Limit(ROLLOUT_SOURCE, (workload,), None, int(problem.low[workload]), "replica")
 
 
 def optional_replica_limits(blocked: RolloutState) -> Iterator[list[Limit]]:
@@ -46,4 +59,4 @@ def optional_replica_limits(blocked: RolloutState) -> Iterator[list[Limit]]:
     droppable = frozenset(optional - _needed_partners(problem))
     groups = dict.fromkeys([droppable & _near_blocked_starts(blocked), droppable])
     for group in filter(None, groups):
-        yield [Limit(ROLLOUT_SOURCE, (each,), None, int(problem.low[each]), "replica") for each in sorted(group)]
+        yield [_at_minimum(problem, each) for each in sorted(group)]

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 from fleetplan.explainer.amend import amended, as_written
-from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.problem.audit import audit
 from fleetplan.problem.naming import end_state, layout_of
@@ -22,6 +21,9 @@ from fleetplan_models.plan import Plan
 _MOST_OF_A_KIND = 3
 _MOST_NAMED = 6
 _MOST_AT_ONCE = 200
+_PACE_ALLOWS = {"max_unavailable": "unavailable", "max_surge": "extra"}
+# Leaves room for a suffix within the longest legal name.
+_LONGEST_STEM = 100
 
 
 class _Trial(NamedTuple):
@@ -37,15 +39,18 @@ def _trial(blocked: RolloutState, kind: str, message: str, amendments: Sequence[
 
 
 def _with_pace(blocked: RolloutState, workloads: Sequence[int], key: str) -> _Trial:
-    raised = [(each, getattr(each, key) + 1) for each in map(blocked.problem.workloads.__getitem__, workloads)]
-    names = ", ".join(f"{each.name} to {value}" for each, value in raised[:_MOST_NAMED])
-    rest = f", and by one for {len(raised) - _MOST_NAMED} more workloads" if len(raised) > _MOST_NAMED else ""
-    what = "unavailable" if key == "max_unavailable" else "extra"
-    amendments = [
-        Amendment(section="workloads", name=each.name, fields={"rollout": as_written(each.spec.rollout) | {key: value}})
-        for each, value in raised
-    ]
-    return _trial(blocked, key, f"allow one more {what} replica: raise rollout.{key} of {names}{rest}", amendments)
+    """Raise one key of these workloads' `rollout` by one."""
+    amendments, changes = [], []
+    for index in workloads:
+        workload = blocked.problem.workloads[index]
+        raised = getattr(workload, key) + 1
+        pace = as_written(workload.spec.rollout) | {key: raised}
+        amendments.append(Amendment(section="workloads", name=workload.name, fields={"rollout": pace}))
+        changes.append(f"{workload.name} to {raised}")
+    message = f"allow one more {_PACE_ALLOWS[key]} replica: raise rollout.{key} of {', '.join(changes[:_MOST_NAMED])}"
+    if len(changes) > _MOST_NAMED:
+        message += f", and by one for {len(changes) - _MOST_NAMED} more workloads"
+    return _trial(blocked, key, message, amendments)
 
 
 def _with_budget(fleet: Fleet, number: int) -> _Trial:
@@ -57,14 +62,21 @@ def _with_budget(fleet: Fleet, number: int) -> _Trial:
     return _Trial(remedy, lambda: fleet.replace(disruption_budgets=tuple(budgets)))
 
 
+def _spare_name(fleet: ResolvedFleet, like: str) -> str:
+    number = 1
+    while (name := f"{like[:_LONGEST_STEM]}-spare-{number}") in fleet.machine_index:
+        number += 1
+    return name
+
+
 def _with_machine(blocked: RolloutState, machine: int) -> _Trial:
     fleet = blocked.problem.fleet
     model = fleet.machines[machine]
-    name = next(
-        name for number in count(1) if (name := f"{model.name[:100]}-spare-{number}") not in fleet.machine_index
-    )
+    name = _spare_name(fleet, model.name)
     entry = next(entry for entry in fleet.spec.machines if entry.name == model.entry)
-    fields = {key: value for key, value in as_written(entry).items() if key not in ("name", "count")}
+    fields = as_written(entry)
+    fields.pop("name")
+    fields.pop("count", None)
     message = f"add one machine like {model.name}, as spare room for the rollout"
     return _trial(blocked, "add_machine", message, [Amendment(section="machines", name=name, fields=fields)])
 
@@ -82,8 +94,12 @@ def _surge_trials(blocked: RolloutState, holds: Sequence[Hold], groups: Sequence
     workloads = blocked.problem.workloads
     if not any(hold.source.rule == "max_surge" or not workloads[hold.workload].max_surge for hold in holds):
         return []
-    may_surge = ([each for each in group if workloads[each].spec.archetype != "appliance"] for group in groups)
-    return [_with_pace(blocked, group, "max_surge") for group in filter(None, may_surge)]
+    trials = []
+    for group in groups:
+        may_surge = [each for each in group if workloads[each].spec.archetype != "appliance"]
+        if may_surge:
+            trials.append(_with_pace(blocked, may_surge, "max_surge"))
+    return trials
 
 
 def _budget_trials(blocked: RolloutState, holds: Sequence[Hold]) -> list[_Trial]:

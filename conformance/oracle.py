@@ -33,12 +33,16 @@ _PATIENCE_SECONDS = 120
 
 
 class _Extender(HTTPServer):
+    """A scheduler extender that records the feasible nodes of each pod, by its uid."""
+
     def __init__(self) -> None:
         super().__init__((HOST, 0), _Filter)
         self.feasible: dict[str, list[str]] = {}
 
 
 class _Filter(BaseHTTPRequestHandler):
+    """Answers the scheduler's filter call with the one node that the pod is to take, or none."""
+
     server: _Extender
 
     def do_POST(self) -> None:

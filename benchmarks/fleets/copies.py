@@ -20,20 +20,29 @@ def _renamed(value: Any, prefix: str, daemons: Container[str], key: str = "") ->
 
 
 def _multiply(tables: Iterable[Document], keys: Iterable[str], times: int) -> None:
-    for table, key in ((table, key) for table in tables for key in keys if key in table):
-        value = table[key]
-        table[key] = {end: n * times for end, n in value.items()} if isinstance(value, dict) else value * times
+    for table in tables:
+        for key in table.keys() & set(keys):
+            if isinstance(table[key], dict):
+                table[key] = {end: count * times for end, count in table[key].items()}
+            else:
+                table[key] *= times
+
+
+def _copied(entries: Iterable[Document], daemons: Container[str], times: int) -> list[Document]:
+    entries = list(entries)
+    return [_renamed(entry, f"c{copy}.", daemons) for copy in range(times) for entry in entries]
 
 
 def copies(fleet: Fleet, times: int) -> Fleet:
     """Daemons are not copied. Ceilings and commitments grow in step."""
     document = fleet.model_dump(exclude_unset=True, exclude_none=True)
     daemons = {each.name for each in fleet.workloads if each.declared_replicas == "every"}
-    for section in ("machines", "workloads", "disruption_budgets"):
-        entries = document.get(section, ())
-        shared = [each for each in entries if section == "workloads" and each["name"] in daemons]
-        own = [each for each in entries if section != "workloads" or each["name"] not in daemons]
-        document[section] = shared + [_renamed(each, f"c{copy}.", daemons) for copy in range(times) for each in own]
+    for section in ("machines", "disruption_budgets"):
+        document[section] = _copied(document.get(section, ()), daemons, times)
+    workloads = document.get("workloads", ())
+    shared = [each for each in workloads if each["name"] in daemons]
+    own = [each for each in workloads if each["name"] not in daemons]
+    document["workloads"] = shared + _copied(own, daemons, times)
     policy = document.get("policy", {})
     _multiply([policy], ("budget", "max_moves"), times)
     _multiply(policy.get("caps", ()), ("max",), times)

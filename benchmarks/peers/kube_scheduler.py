@@ -32,7 +32,7 @@ def _profile(resources: Sequence[str], packing: bool) -> Object:
 
 
 def _queue(stated: Statement) -> list[tuple[int, int | None]]:
-    """List the replicas that stay, with their bins; then those needed, largest first; then the optional ones."""
+    """List the replicas that stay, with their machines; then those needed, largest first; then the optional ones."""
     problem = stated.problem
     ledger = kept(problem, np.full(problem.declared, stated.goals[0] == "moves"))
     staying = [
@@ -68,7 +68,8 @@ def _schedule(problem: Problem, seconds: float, packing: bool) -> Answer:
     require_only(problem, "`colocate_with`", "optional replicas", "a spread over several workloads")
     stated = Statement(problem, np.arange(problem.declared))
     objects, queue = KubeObjects(stated, packing=packing), _queue(stated)
-    if (waiting := sum(machine is None for _, machine in queue)) > QPS * seconds:
+    waiting = len([workload for workload, machine in queue if machine is None])
+    if waiting > QPS * seconds:
         raise Skipped(f"at {QPS:,} requests a second it cannot bind {waiting:,} pods in time")
     if not installed():
         raise Missing("kube-scheduler")
@@ -81,7 +82,8 @@ def _schedule(problem: Problem, seconds: float, packing: bool) -> Answer:
         answer = Answer(problem)
         with plane.scheduler(profiles=[_profile(objects.resources[: stated.resources], packing)]) as scheduler:
             # A slow answer from the API server must not buy the scheduler more time.
-            (stopper := Timer(seconds, scheduler.kill)).daemon = True
+            stopper = Timer(seconds, scheduler.kill)
+            stopper.daemon = True
             stopper.start()
             took = _wait(plane.client, answer, seconds, f"p{len(queue) - 1:07}") if waiting else 0
             stopper.cancel()
@@ -91,7 +93,7 @@ def _schedule(problem: Problem, seconds: float, packing: bool) -> Answer:
     answer.offer(stated.layout_of_pairs(workloads, [int(pod["spec"]["nodeName"][1:]) for pod in bound]))
     answer.seconds, answer.progress = took, [(took, value) for _, value in answer.progress]
     if left := len(pods) - len(bound):
-        refused = sum(bool(refusal(pod)) for pod in pods if not pod["spec"].get("nodeName"))
+        refused = len([pod for pod in pods if not pod["spec"].get("nodeName") and refusal(pod)])
         answer.note = f"of {waiting:,} pods it refused {refused:,}, and had no time for {left - refused:,}"
     return answer
 

@@ -118,11 +118,12 @@ class RebalancerModel:
             rule, domains = row.rule, domains_among(self.problem, row, self.stated.candidates).tolist()
             count, group = int(self.problem.low[rule.workload]), f"w{rule.workload}"
             skew = count if rule.max_skew is None else rule.max_skew
-            floor = max(0, count // max(1, len(domains)) - skew // 2)
-            tops = (floor + skew, rule.max_per_domain, most[_scope(rule.over)].get(group))
+            fewest = max(0, count // max(1, len(domains)) - skew // 2)
+            tops = (fewest + skew, rule.max_per_domain, most[_scope(rule.over)].get(group))
             most[_scope(rule.over)][group] = min(top for top in tops if top is not None)
-            for domain in domains if floor else ():
-                least[_scope(rule.over)][f"m{domain}"][group] = floor
+            if fewest:
+                for domain in domains:
+                    least[_scope(rule.over)][f"m{domain}"][group] = fewest
         for scope, groups in most.items():
             yield self._group_count(scope, _limit(len(self.workload), groupLimits=groups))
         for scope, items in least.items():

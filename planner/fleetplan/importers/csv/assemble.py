@@ -33,20 +33,33 @@ def _fleet(inventories: list[Inventory], catalog: Catalog | None) -> Fleet:
     ).with_origins(origins)
 
 
+def _unlisted_types(fleet: Fleet) -> Iterator[Diagnostic]:
+    listed = {kind.name for kind in fleet.instance_types}
+    speller = Speller(listed)
+    for machine in fleet.machines:
+        if machine.instance_type and machine.instance_type not in listed:
+            file, field = fleet.locate("machines", machine.name, "instance_type")
+            message = f"{machine.instance_type!r} is not in the price list{speller.hint(machine.instance_type)}"
+            yield Diagnostic(file=file, field=field, message=message)
+
+
 def _notes(fleet: Fleet) -> Iterator[Diagnostic]:
     yield from lookalikes(Survey(fleet))
     built_in = Speller(BUILT_IN_TAINTS)
     for taint in fleet.taints:
         yield Diagnostic(field=f"taints.{taint}", message=f"is taken to repel, and classed so{built_in.hint(taint)}")
-    if not fleet.machines and any(workload.running or workload.required.nodes for workload in fleet.workloads):
+    names_machines = any(workload.running or workload.required.nodes for workload in fleet.workloads)
+    if names_machines and not fleet.machines:
         yield Diagnostic(message="the workloads name machines that no file lists; add them before you plan")
-    listed = {kind.name for kind in fleet.instance_types}
-    speller = Speller(listed)
-    for machine in fleet.machines if listed else ():
-        if machine.instance_type and machine.instance_type not in listed:
-            file, field = fleet.locate("machines", machine.name, "instance_type")
-            message = f"{machine.instance_type!r} is not in the price list{speller.hint(machine.instance_type)}"
-            yield Diagnostic(file=file, field=field, message=message)
+    if fleet.instance_types:
+        yield from _unlisted_types(fleet)
+
+
+def _files(paths: FilePath | Iterable[FilePath]) -> Iterator[Path]:
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    for path in paths:
+        yield from files_in(Path(path), (".csv", ".tsv"))
 
 
 def import_csv(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None) -> Imported:
@@ -60,8 +73,7 @@ def import_csv(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None 
         InputError: With every mistake in the files.
     """
     inventories, errors, gaps = [], list[Diagnostic](), Gaps()
-    given = [paths] if isinstance(paths, str | PathLike) else paths
-    for path in (file for place in given for file in files_in(Path(place), (".csv", ".tsv"))):
+    for path in _files(paths):
         try:
             inventories.append(read_inventory(path))
         except InputError as error:

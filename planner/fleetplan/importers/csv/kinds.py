@@ -30,8 +30,10 @@ def kind_of(table: Table) -> Kind:
         return "workloads"
     if machines.COLUMNS.get(stems[0]) == "machine":
         return "machines"
-    if lead := sum((stem in machines.COLUMNS) - (stem in workloads.COLUMNS) for stem in stems):
-        return "machines" if lead > 0 else "workloads"
+    of_machines = [stem for stem in stems if stem in machines.COLUMNS]
+    of_workloads = [stem for stem in stems if stem in workloads.COLUMNS]
+    if len(of_machines) != len(of_workloads):
+        return "machines" if len(of_machines) > len(of_workloads) else "workloads"
     named = [kind for kind, words in _FILE_NAMES.items() if re.search(words, Path(table.file).stem.lower())]
     if len(named) == 1:
         return named[0]

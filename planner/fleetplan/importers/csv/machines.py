@@ -30,6 +30,13 @@ NAMES: tuple[str, ...] = ("name", "machine")
 
 
 def machine_fields(record: Record, labels: Mapping[str, int], resources: Mapping[str, int]) -> dict[str, Any]:
+    """Return the fields of a machine that a row fills in.
+
+    Args:
+        record: The row.
+        labels: The position of each `label: KEY` column, by key.
+        resources: The same for `resource: KEY`.
+    """
     fields = hardware_fields(record) | price_fields(record.price("price"))
     if own := extras.resources(record, resources):
         fields["allocatable"] = fields.get("allocatable", {}) | own

@@ -83,6 +83,13 @@ def _spread(record: Record) -> list[dict[str, Any]] | None:
 
 
 def workload_fields(record: Record, labels: Mapping[str, int], resources: Mapping[str, int]) -> dict[str, Any]:
+    """Return the fields of a workload that a row fills in.
+
+    Args:
+        record: The row.
+        labels: The position of each `label: KEY` column, by key.
+        resources: The same for `resource: KEY`.
+    """
     requests = given(
         cpu=record.cpu("cpu"), memory=record.size("memory"), disk=record.size("disk"), gpu=record.number("gpu")
     )

@@ -23,24 +23,54 @@ _UNCARRIED = {
 }
 
 
+def _report_uncarried(entry: Entry, bundle: Bundle, findings: Findings) -> None:
+    for key, message in _UNCARRIED.items():
+        is_read = key == "placement" and bundle.kubernetes
+        if entry.fields.get(key) and not is_read:
+            findings.lose(entry.at(key), message)
+    if not entry.units:
+        findings.note(entry.origin, "has no units of its own, so it needs no machine")
+
+
 def _application_needs(bundle: Bundle, machines: Sequence[JujuMachine], cloud: Cloud, pack: bool) -> dict[str, Needs]:
-    findings, found = cloud.findings, {}
     guests = {unit.application for machine in machines for unit in machine.units if unit != machine.founder}
     founders = {machine.founder.application for machine in machines if machine.founder}
+    effect = "only their sizes count, as requests," if pack else "as in Juju, they choose no machine"
+    needs = {}
     for name, entry in bundle.applications.items():
-        for key, message in _UNCARRIED.items():
-            if entry.fields.get(key) and not (key == "placement" and bundle.kubernetes):
-                findings.lose(entry.at(key), message)
+        _report_uncarried(entry, bundle, cloud.findings)
         where = entry.at("constraints")
         own = cloud.read(entry.fields.get("constraints"), where)
-        if not entry.units:
-            findings.note(entry.origin, "has no units of its own, so it needs no machine")
         if own.values and name in guests:
-            effect = "only their sizes count, as requests," if pack else "as in Juju, they choose no machine"
-            findings.note(where, f"{own}: {effect} for units that `to` puts on an existing machine or in its container")
-        applies = name in founders or (pack if entry.units else bool(own.values))
-        found[name] = cloud.needs(own, where) if applies else Needs()
-    return found
+            message = f"{own}: {effect} for units that `to` puts on an existing machine or in its container"
+            cloud.findings.note(where, message)
+        # An application with no units keeps its constraints for when it is scaled up.
+        applies = (name in founders or pack) if entry.units else bool(own.values)
+        needs[name] = cloud.needs(own, where) if applies else Needs()
+    return needs
+
+
+def _machine_needs(bundle: Bundle, cloud: Cloud) -> dict[str, Needs]:
+    needs = {}
+    for name, entry in bundle.machines.items():
+        where = entry.at("constraints")
+        needs[name] = cloud.needs(cloud.read(entry.fields.get("constraints"), where), where)
+    return needs
+
+
+def _machine_sections(layout: Layout, catalog: Catalog | None, cloud: Cloud, whole: Origin) -> dict[str, object]:
+    """Return where the fleet's machines come from: the catalog, or a list of those that Juju would create."""
+    if catalog is None:
+        spare = ", which leave little room to pack" if layout.pack else ""
+        message = f"declared {len(layout.machines)} machines of the sizes asked{spare}; --catalog buys machines instead"
+        cloud.findings.note(whole, message)
+        return {"machines": list(layout.fleet_machines())}
+    used = [*layout.declared.values(), *(needs for needs in layout.applications.values() if needs != Needs())]
+    completed = _complete(catalog, cloud, used)
+    if layout.pack and any(offer.allocatable != offer.nominal for offer in cloud.offers):
+        message = "requests must fit its allocatable sizes, which are below the advertised; packing may cost more"
+        cloud.findings.note(Origin(catalog.path, ""), message)
+    return {"catalogs": [completed]}
 
 
 def _node_labels(entry: Entry, buying: bool, findings: Findings) -> dict[str, str]:
@@ -100,10 +130,7 @@ def import_juju(
     machines = []
     with findings.collecting():
         machines = place_units(bundle, findings)
-    declared = {
-        name: cloud.needs(cloud.read(entry.fields.get("constraints"), entry.at("constraints")), entry.at("constraints"))
-        for name, entry in bundle.machines.items()
-    }
+    declared = _machine_needs(bundle, cloud)
     applications = _application_needs(bundle, machines, cloud, pack)
     layout = Layout(machines, applications, declared, pack=pack, buying=catalog is not None)
     if bundle.kubernetes:
@@ -117,18 +144,7 @@ def import_juju(
     fields: dict[str, object] = {"workloads": [workload for workload, _ in workloads]}
     if services := {workload.service: Service() for workload, _ in workloads if workload.service}:
         fields["services"] = services
-    if catalog:
-        used = [*declared.values(), *(needs for needs in applications.values() if needs != Needs())]
-        fields["catalogs"] = [_complete(catalog, cloud, used)]
-        if pack and any(offer.allocatable != offer.nominal for offer in cloud.offers):
-            message = "requests must fit its allocatable sizes, which are below the advertised; packing may cost more"
-            findings.note(Origin(catalog.path, ""), message)
-    else:
-        fields["machines"] = list(layout.fleet_machines())
-        spare = ", which leave little room to pack" if pack else ""
-        findings.note(
-            whole, f"declared {len(machines)} machines of the sizes asked{spare}; --catalog buys machines instead"
-        )
+    fields |= _machine_sections(layout, catalog, cloud, whole)
     origins = {("workloads", workload.name): sources[source].origin for workload, source in workloads}
     fleet = Fleet.model_validate(fields).with_origins({("", ""): whole} | origins)
     resolve_fleet(fleet)

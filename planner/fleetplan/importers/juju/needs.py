@@ -71,6 +71,17 @@ class Cloud:
             conflict = f"; the model's {dropped} conflicts with it and is dropped" if dropped.values else ""
             self.findings.note(where, f"resolves to {merged}{conflict}")
         tags = [tag for tag in merged.items("tags") if not tag.startswith("^")]
+        self._report_unchecked(merged, tags, where)
+        sizes = {"cpu": merged.amount("cores"), "memory": self._memory(merged), "disk": self._disk(merged, where)}
+        return Needs(
+            sizes={key: amount for key, amount in sizes.items() if amount},
+            arch=self._arch(merged, where),
+            instance_type=merged.text("instance-type"),
+            zones=tuple(merged.items("zones")),
+            tags=() if self.offers else tuple(tags),
+        )
+
+    def _report_unchecked(self, merged: Constraints, tags: list[str], where: Origin) -> None:
         for key in _NO_COUNTERPART:
             if merged.text(key):
                 self.findings.lose(where, f"{key}={merged.text(key)} is not checked: a fleet has no such field")
@@ -80,14 +91,6 @@ class Cloud:
             self.findings.lose(where, f"tags={','.join(tags)} is not checked: a catalog's types have no tags")
         if set_up := [key for key in _SET_UP_ONLY if merged.text(key)]:
             self.findings.note(where, f"left out, as it does not choose a machine: {', '.join(set_up)}")
-        sizes = {"cpu": merged.amount("cores"), "memory": self._memory(merged), "disk": self._disk(merged, where)}
-        return Needs(
-            sizes={key: amount for key, amount in sizes.items() if amount},
-            arch=self._arch(merged, where),
-            instance_type=merged.text("instance-type"),
-            zones=tuple(merged.items("zones")),
-            tags=() if self.offers else tuple(tags),
-        )
 
     def _memory(self, merged: Constraints) -> int:
         if "mem" in merged.values or merged.text("instance-type"):

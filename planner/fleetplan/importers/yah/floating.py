@@ -21,5 +21,7 @@ def cluster_of(member: Member, machines: Sequence[MachineConfig]) -> list[Machin
     """Return the participants in the group of the first one that admits it; all participants if none does."""
     participants = [machine for machine in machines if machine.participates]
     chosen = ask(ephemeral_last(participants), one_of_each(member)).machines
+    if not chosen:
+        return participants
     groups = {machine.sovereign_group for machine in participants if machine.name in chosen}
-    return [machine for machine in participants if not groups or machine.sovereign_group in groups]
+    return [machine for machine in participants if machine.sovereign_group in groups]

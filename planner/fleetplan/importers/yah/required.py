@@ -12,7 +12,7 @@ from fleetplan_models.workload import Required, Workload
 
 _NARROWING_LISTS = ("nodes", "regions", "zones", "providers", "mesh_tags")
 _LISTS = (*_NARROWING_LISTS, "tolerates")
-_FLOORS = ("memory_mb", "cpu_millis")
+_SIZES = ("memory_mb", "cpu_millis")
 
 
 class RequiredSpec(Model):
@@ -35,7 +35,7 @@ class RequiredSpec(Model):
 
     def is_unconstrained(self) -> bool:
         """Whether it narrows nothing. Neither a toleration nor a count narrows."""
-        return not self._given(*_NARROWING_LISTS, *_FLOORS, "requires_taint")
+        return not self._given(*_NARROWING_LISTS, *_SIZES, "requires_taint")
 
     def matches(self, machine: MachineConfig) -> bool:
         """Whether the machine passes every axis, carries no untolerated taint, and has the room."""
@@ -43,7 +43,7 @@ class RequiredSpec(Model):
 
     def describe(self) -> str:
         parts = [f"required.{axis}=[{','.join(values)}]" for axis, values in self._given(*_LISTS).items()]
-        parts += [f"{axis}>={floor}" for axis, floor in self._given(*_FLOORS).items()]
+        parts += [f"{axis}>={size}" for axis, size in self._given(*_SIZES).items()]
         if self.requires_taint:
             parts.append(f"requires_taint={self.requires_taint}")
         return " + ".join(parts) or "no constraints"
@@ -54,7 +54,7 @@ class RequiredSpec(Model):
         fields = {
             "name": name,
             "replicas": self.replicas,
-            "requests": self._given(*_FLOORS) or None,
+            "requests": self._given(*_SIZES) or None,
             "required": Required(**required) if required else None,
             **fields,
         }

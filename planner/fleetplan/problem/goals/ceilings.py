@@ -63,7 +63,7 @@ class Ceilings:
         excess = Fraction(0)
         for objective, most in self.most.items():
             if any(goal.follows_machines for goal in objective.goals):
-                excess += max(0, objective.value_of_machines(self._problem, candidates) - most)
+                excess += max(Fraction(0), objective.value_of_machines(self._problem, candidates) - most)
         return excess
 
     def required_candidates(self) -> Mapping[int, list[Bools]]:

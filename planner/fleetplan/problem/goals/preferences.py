@@ -13,7 +13,7 @@ from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import IntegerModel, IntegerTerms
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, SearchTerms
-from fleetplan.problem.primitives import Bools, Ints, MachinePreference, TopologySpread
+from fleetplan.problem.primitives import Bools, Floats, Ints, MachinePreference, TopologySpread
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.spread_excess import spread_table
 from fleetplan.problem.staying import Staying, anchors
@@ -85,13 +85,13 @@ def _bound_by_spare_moves(problem: Problem, spare_moves: int) -> Fraction:
 def _assignment_cost(problem: Problem) -> AssignmentCost:
     row_of = np.full(len(problem.workloads), NO_ROW)
     numbers: dict[tuple[tuple[int, Fraction], ...], int] = {}
-    rows = []
+    rows: list[Floats] = []
     for workload, preferences in problem.preferences.items():
         # Equal tests share one mask, so a mask's identity stands for its contents.
         key = tuple((id(granted), weight) for granted, weight in preferences)
         if key not in numbers:
             numbers[key] = len(rows)
-            rows.append(sum(np.where(granted, 0.0, float(weight)) for granted, weight in preferences))
+            rows.append(np.sum([np.where(granted, 0.0, float(weight)) for granted, weight in preferences], axis=0))
         row_of[workload] = numbers[key]
     return AssignmentCost(row_of, np.array(rows, dtype=np.float64).reshape(len(rows), len(problem.candidates)))
 

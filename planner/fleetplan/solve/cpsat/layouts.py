@@ -88,7 +88,7 @@ def _replicas(
 
 
 def _staying_masks(variables: Variables, value: Values) -> dict[tuple[int, int], list[int]]:
-    masks = defaultdict(list)
+    masks: dict[tuple[int, int], list[int]] = defaultdict(list)
     for (workload, machine, devices), stay in variables.stays.items():
         if devices > 0:
             masks[workload, machine] += [devices] * value(stay.term)

@@ -29,7 +29,9 @@ STOCK = fleet_of(
 
 
 def prices(fleet):
-    return {host.name or (host.zone, host.market): host.price for host in resolve_fleet(fleet).candidates}
+    return {
+        machine.name or (machine.zone, machine.market): machine.price for machine in resolve_fleet(fleet).candidates
+    }
 
 
 def workload(fleet, name):

@@ -112,13 +112,13 @@ MANY = {"max_per_machine": "any"}
         ({"w": {"replicas": 3, "quorum": True, "required": {"zones": ["x", "y"]}}}, None, "replicas", "only 2"),
     ],
 )
-def test_a_doomed_loss_names_its_domain_and_cause(workloads, domain, rule, words):
-    doom = unsurvivable_loss(compile_fleet(fleet_of(ZONED, workloads, **ZONE)))
-    assert (doom.domain, doom.source.rule) == (domain, rule)
-    assert words in doom.message
+def test_an_unsurvivable_loss_names_its_domain_and_cause(workloads, domain, rule, words):
+    proof = unsurvivable_loss(compile_fleet(fleet_of(ZONED, workloads, **ZONE)))
+    assert (proof.domain, proof.source.rule) == (domain, rule)
+    assert words in proof.message
 
 
-def test_what_just_fits_or_may_be_bought_or_need_not_return_is_not_doomed():
+def test_what_just_fits_or_may_be_bought_or_need_not_return_is_not_refuted():
     fleet = fleet_of(ZONED, {"u": job(4), "v": job(4), "w": job(4, essential=False)}, **ZONE)
     assert unsurvivable_loss(compile_fleet(fleet)) is None
     fleet = fleet.change_workloads(unset=["essential"]).add_instance_type(name="t", **box(4, zone="y", price=1))
@@ -126,7 +126,7 @@ def test_what_just_fits_or_may_be_bought_or_need_not_return_is_not_doomed():
     assert unsurvivable_loss(compile_fleet(fleet.change_instance_types(set={"max_count": 0}))).domain == "x"
 
 
-def test_the_floor_pays_for_what_must_be_left_outside_each_zone():
+def test_the_bound_pays_for_what_must_be_left_outside_each_zone():
     on_offer = [{"name": "t", "zones": ["x", "y", "z"], **box(4, price=1)}]
     fleet = fleet_of({}, {"w": job(1, replicas=16, **MANY)}, instance_types=on_offer, **ZONE)
     assert 5.999 < survival_lower_bound(compile_fleet(fleet)) <= 6
@@ -140,11 +140,11 @@ def test_random_fleets_agree_with_the_exact_model_and_the_verifier():
     for seed in range(60):
         fleet = random_fleet(seed, survive=True, purchases=seed % 2, extensions=seed % 3 == 0)
         problem, clock = compile_fleet(fleet), Clock(60)
-        exact, doom = Incumbent(problem, clock), unsurvivable_loss(problem)
+        exact, proof = Incumbent(problem, clock), unsurvivable_loss(problem)
         prove_whole(exact, clock, 20_000, 0, 1)
-        assert not (doom and exact.solution), seed
+        assert not (proof and exact.solution), seed
         assert not exact.solution or (survival_lower_bound(problem) or 0) <= exact.solution.goals["cost"], seed
         layout = add_spares(problem, first_layout(problem, clock), lambda: True)
         assert layout is None or (verify(fleet, end_state(problem, layout)) == [] and not exact.infeasible), seed
-        seen.update(doomed=bool(doom), possible=bool(exact.solution), found=bool(layout))
-    assert seen["doomed"] > 10 and seen["found"] > 0.8 * seen["possible"] > 15
+        seen.update(refuted=bool(proof), possible=bool(exact.solution), found=bool(layout))
+    assert seen["refuted"] > 10 and seen["found"] > 0.8 * seen["possible"] > 15

@@ -37,7 +37,8 @@ class Filled(NamedTuple):
 
 def _interleaved(ledger: Ledger, workload: int) -> list[int]:
     """Order the machines so that each spread's domains take turns."""
-    machines, tallies = ledger.open_machines(workload), ledger.problem.tallies
+    machines = ledger.open_machines(workload)
+    tallies = ledger.problem.tallies
     scopes = [tallies.all[row.tally].scope for row in ledger.rows[workload].spreads]
     turns = [rank_within(scope.of_candidate[ledger.candidates[machines]]) for scope in scopes if not scope.per_machine]
     order: list[int] = machines[np.lexsort([machines, *turns])].tolist()
@@ -49,16 +50,25 @@ def _may_open(ledger: Ledger, workload: int, machine: int) -> bool:
     return all(isinstance(each, SpreadRow | ShareLimitRow | AffinityRow) for each in ledger.blockers(workload, machine))
 
 
+def _strides(ledger: Ledger, workload: int) -> set[int]:
+    """Return the numbers of further replicas with which a spread or a share limit might hold again."""
+    rows = ledger.rows[workload]
+    strides = {len(spread.domains) for spread in rows.spreads if spread.rule.max_skew == 0}
+    if strides or rows.share_limits:
+        strides.update(range(2, _MOST_AT_ONCE))
+    strides.update(spread.rule.min_domains - ledger.totals[workload] for spread in rows.spreads)
+    return strides
+
+
 def _several_at_once(fit: AdmittingFit, workload: int, most: int) -> bool:
     ledger = fit.ledger
-    rows, total = ledger.rows[workload], ledger.totals[workload]
-    strides = {len(row.domains) for row in rows.spreads if row.rule.max_skew == 0}
-    strides |= set(range(2, _MOST_AT_ONCE) if strides or rows.share_limits else ())
-    strides |= {row.rule.min_domains - total for row in rows.spreads}
-    for stride in sorted(each for each in strides if 1 < each <= most - total):
+    total = ledger.totals[workload]
+    for stride in sorted(_strides(ledger, workload)):
+        if not 1 < stride <= most - total:
+            continue
         with Transaction(ledger) as together:
             ledger.minimum[workload] = total + stride
-            done = all(fit.place_one(workload) for _ in range(stride))
+            done = fit.fill_to(workload, total + stride)
             ledger.minimum[workload] = 0
             if done:
                 together.commit()

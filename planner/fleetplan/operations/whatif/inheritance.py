@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
+from itertools import filterfalse, product
 from typing import Any, NamedTuple
 
 from fleetplan_models.comparison import BASE
@@ -13,6 +13,7 @@ from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mea
 from fleetplan_models.scenario import MAX_EDITS, MAX_SCENARIOS, Scenario
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+_CYCLE_SHOWN = 12
 _MOST_SPELT_OUT = 10**15
 
 
@@ -48,19 +49,24 @@ def fill_in(data: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _placeholders(data: Any) -> set[str]:
-    if isinstance(data, dict | list | tuple):
-        return {key for part in (data.items() if isinstance(data, dict) else data) for key in _placeholders(part)}
-    return set(_PLACEHOLDER.findall(data)) if isinstance(data, str) else set()
+    """Return the keys that are written as `${key}` anywhere in some data."""
+    if isinstance(data, str):
+        return set(_PLACEHOLDER.findall(data))
+    if isinstance(data, dict):
+        return _placeholders(list(data.items()))
+    if isinstance(data, list | tuple):
+        return set().union(*map(_placeholders, data))
+    return set()
 
 
 def _naming_mistakes(scenarios: Sequence[Scenario]) -> Iterator[Diagnostic]:
     counts = Counter(scenario.name for scenario in scenarios)
-    yield from (
-        Diagnostic(field="scenarios", message=f"duplicate name {name!r}") for name, count in counts.items() if count > 1
-    )
+    for name, count in counts.items():
+        if count > 1:
+            yield Diagnostic(field="scenarios", message=f"duplicate name {name!r}")
     speller = Speller(counts)
     for scenario in scenarios:
-        for name in (name for name in scenario.extends if name not in counts):
+        for name in filterfalse(counts.__contains__, scenario.extends):
             hint = "; every scenario starts from the base fleet already" if name == BASE else speller.hint(name)
             yield Diagnostic(field=field_of(scenario, "extends"), message=f"no scenario is named {name!r}{hint}")
 
@@ -71,7 +77,8 @@ def _lineages(scenarios: Sequence[Scenario]) -> dict[str, list[Scenario]]:
         order = list(TopologicalSorter({each.name: each.extends for each in scenarios}).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
-        field, path = field_of(by_name[cycle[0]], "extends"), " extends ".join(map(repr, cycle[:12]))
+        field = field_of(by_name[cycle[0]], "extends")
+        path = " extends ".join(map(repr, cycle[:_CYCLE_SHOWN]))
         raise InputError(Diagnostic(field=field, message=f"goes in a circle: {path}")) from None
     lines: dict[str, dict[str, None]] = {}
     for name in order:
@@ -88,15 +95,19 @@ def _matrix_mistakes(scenario: Scenario, matrix: Mapping[str, Any], used: set[st
     for key in sorted((used | shown) - matrix.keys()):
         message = f"uses ${{{key}}}, which is not in its matrix{did_you_mean(key, matrix)}"
         yield Diagnostic(field=field_of(scenario), message=message)
-    for key in (key for key in matrix if key not in used):
+    for key in filterfalse(used.__contains__, matrix):
         message = f"no edit or failure uses it; write ${{{key}}} where its value belongs"
         yield Diagnostic(field=field_of(scenario, f"matrix.{key}"), message=message)
 
 
 def _instance(lineage: Sequence[Scenario], values: dict[str, Any]) -> Instance:
-    name = lineage[-1].name
-    unnamed = [f"{key}={_spelt(value)}" for key, value in values.items() if key not in _placeholders(name)]
-    return Instance(_spelt(fill_in(name, values)) + (f" ({', '.join(unnamed)})" if unnamed else ""), values, lineage)
+    """Name an instance by its scenario, with the values that this name does not show in brackets."""
+    template = lineage[-1].name
+    name = _spelt(fill_in(template, values))
+    shown = _placeholders(template)
+    if others := [f"{key}={_spelt(value)}" for key, value in values.items() if key not in shown]:
+        name += f" ({', '.join(others)})"
+    return Instance(name, values, lineage)
 
 
 def _past_limit(count: int) -> InputError:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from fleetplan.operations.whatif.job import Answer
 from fleetplan.operations.whatif.study import Variant
 from fleetplan_models.comparison import ScenarioResult
-from fleetplan_models.drill import Timeline
+from fleetplan_models.drill import Event, Timeline
 from fleetplan_models.plan import Plan
 from fleetplan_models.scenario import Expectation
 
@@ -20,23 +21,44 @@ _CAUSES = {
 
 
 def _cause(plan: Plan) -> str:
+    """Say why there is no plan."""
     causes = list(dict.fromkeys(f"{cause.rule}: {cause.message}" for cause in plan.conflict))
-    rest = f"; and {len(causes) - _CAUSES_SHOWN} more" if len(causes) > _CAUSES_SHOWN else ""
-    return "; ".join(causes[:_CAUSES_SHOWN]) + rest or _CAUSES.get(plan.status, plan.status)
+    if not causes:
+        return _CAUSES.get(plan.status, plan.status)
+    shown = causes[:_CAUSES_SHOWN]
+    if len(causes) > len(shown):
+        shown.append(f"and {len(causes) - len(shown)} more")
+    return "; ".join(shown)
 
 
-def _downfall(timeline: Timeline) -> str | None:
-    event = next((event for event in timeline.events if not event.survived), None)
-    if event is None:
+def _harms(event: Event) -> Iterator[str]:
+    for service in event.services_ended:
+        yield f"the service {service} ends"
+    for quorum in event.quorums_fallen:
+        yield f"the quorum {quorum} falls"
+    for effect in event.effects:
+        ends_with_its_service = effect.rule == "essential"
+        if effect.essential and effect.fate != "replaced" and not ends_with_its_service:
+            yield f"{effect.workload} is {effect.fate}: {effect.cause}"
+
+
+def _first_fatal_event(timeline: Timeline | None) -> str | None:
+    if timeline is None:
         return None
-    harms = [f"the service {name} ends" for name in event.services_ended]
-    harms += [f"the quorum {name} falls" for name in event.quorums_fallen]
-    harms += [
-        f"{each.workload} is {each.fate}: {each.cause}"
-        for each in event.effects
-        if each.essential and each.fate != "replaced" and each.rule != "essential"
-    ]
-    return f"at {event.time}, {'; '.join(harms[:_CAUSES_SHOWN])}"
+    for event in timeline.events:
+        if not event.survived:
+            harms = "; ".join(islice(_harms(event), _CAUSES_SHOWN))
+            return f"at {event.time}, {harms}"
+    return None
+
+
+def _first_gap(plan: Plan) -> tuple[str | None, float | None]:
+    """Return the first goal that is not proved, and its gap."""
+    if plan.status != "optimal":
+        for goal in plan.goals:
+            if plan.gaps.get(goal) != 0:
+                return goal, plan.gaps.get(goal)
+    return None, 0.0
 
 
 def _figures(variant: Variant, answer: Answer) -> dict[str, Any]:
@@ -47,35 +69,45 @@ def _figures(variant: Variant, answer: Answer) -> dict[str, Any]:
         return {"status": plan.status, "cause": _cause(plan)}
     if variant.failures and answer.timeline is None:
         return {"status": "unknown", "cause": "time ran out before the last timed failure"}
-    unproved = None if plan.status == "optimal" else next((g for g in plan.goals if plan.gaps.get(g) != 0), None)
+    gap_goal, gap = _first_gap(plan)
+    declared = sum(len(entry.names) for entry in variant.fleet.machines)
     return {
         "status": plan.status,
         "cost": plan.goals["cost"],
-        "machines": sum(len(entry.names) for entry in variant.fleet.machines) + len(plan.buy) - len(plan.release),
+        "machines": declared + len(plan.buy) - len(plan.release),
         "moves": int(plan.goals["moves"]),
-        "gap": plan.gaps.get(unproved) if unproved else 0.0,
-        "gap_goal": unproved,
-        "cause": answer.timeline and _downfall(answer.timeline),
+        "gap": gap,
+        "gap_goal": gap_goal,
+        "cause": _first_fatal_event(answer.timeline),
     }
+
+
+def _past_ceilings(expect: Expectation, row: ScenarioResult) -> Iterator[str]:
+    figures = (
+        ("cost", row.cost, expect.max_cost),
+        ("moves", row.moves, expect.max_moves),
+        ("machines", row.machines, expect.max_machines),
+    )
+    for name, value, ceiling in figures:
+        if ceiling is not None and Decimal(str(value)) > ceiling:
+            yield f"expected {name} of at most {ceiling}, not {value:.10g}"
 
 
 def _unmet(expect: Expectation, row: ScenarioResult) -> Iterator[str]:
     if expect.feasible is False:
         if row.succeeded or not row.answered:
             yield f"expected no plan, but it is {row.status}"
-    elif not row.succeeded:
+        return
+    if not row.succeeded:
         yield f"expected a plan, but it is {row.status}"
-    else:
-        figures = (
-            ("cost", row.cost, expect.max_cost),
-            ("moves", row.moves, expect.max_moves),
-            ("machines", row.machines, expect.max_machines),
-        )
-        for name, value, ceiling in figures:
-            if ceiling is not None and value is not None and Decimal(str(value)) > ceiling:
-                yield f"expected {name} of at most {ceiling}, not {value:.10g}"
-        if expect.survives is not None and row.timeline and row.timeline.survived != expect.survives:
-            yield "expected it to survive its failures" if expect.survives else "expected its failures to be fatal"
+        return
+    yield from _past_ceilings(expect, row)
+    if row.timeline is None:
+        return
+    if expect.survives is True and not row.timeline.survived:
+        yield "expected it to survive its failures"
+    if expect.survives is False and row.timeline.survived:
+        yield "expected its failures to be fatal"
 
 
 def row_of(variant: Variant, answer: Answer | ScenarioResult, *, resumed: bool = False) -> ScenarioResult:
@@ -90,7 +122,7 @@ def row_of(variant: Variant, answer: Answer | ScenarioResult, *, resumed: bool =
             **_figures(variant, answer),
         )
     row = answer.replace(name=variant.name, description=variant.description, values=dict(variant.values))
-    if all(value is None for _, value in variant.expect):
+    if variant.expect == Expectation():
         return row
     unmet = tuple(_unmet(variant.expect, row))
     return row.replace(met=not unmet, unmet=unmet)

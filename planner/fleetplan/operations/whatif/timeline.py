@@ -73,31 +73,37 @@ class _Player:
                     self._ledger.add(daemon, machine, devices)
         return back
 
+    def _replicas_that_crash(self, workload: int, count: int | None) -> list[Replica]:
+        """A replica that has failed before fails again, as in a crash loop."""
+        ledger = self._ledger
+        machines = sorted(ledger.machines_of[workload])
+        machines.sort(key=lambda machine: not self._outage.restarted_on(workload, machine))
+        replicas = []
+        for machine in machines:
+            replicas += ledger.replicas_of(workload, machine)
+        return replicas[:count]
+
     def _crash(self, crash: Crash) -> list[Replica]:
-        ledger, lost = self._ledger, []
-        for workload in (each for each in crash.pick(self._spec) if not ledger.problem.is_daemon[each]):
-            # A replica that has failed before fails again, as in a crash loop.
-            machines = sorted(
-                ledger.machines_of[workload], key=lambda at: (not self._outage.restarted_on(workload, at), at)
-            )
-            replicas = [replica for machine in machines for replica in ledger.replicas_of(workload, machine)]
-            lost += replicas[: crash.replicas]
+        lost = []
+        for workload in crash.pick(self._spec):
+            if not self._ledger.problem.is_daemon[workload]:
+                lost += self._replicas_that_crash(workload, crash.replicas)
         for replica in lost:
-            ledger.remove(*replica)
+            self._ledger.remove(*replica)
         return lost
 
     def play(self, at: int, action: Action, positions: Sequence[int]) -> Event:
-        machine_indices = [machine for position in positions for machine in self._machines[position]]
+        struck = [machine for position in positions for machine in self._machines[position]]
         lost: list[Replica] = []
         if action == "return":
-            machine_indices = self._bring_back(machine_indices)
+            struck = self._bring_back(struck)
         elif action == "lose":
-            lost = self._lose(machine_indices)
+            lost = self._lose(struck)
         else:
             crashes = filter(None, (self._failures[position].crash for position in positions))
             lost = [replica for crash in crashes for replica in self._crash(crash)]
-            machine_indices = [machine for _, machine, _ in lost]
-        machines = tuple(self._names[machine] for machine in sorted(set(machine_indices)))
+            struck = [machine for _, machine, _ in lost]
+        machines = tuple(self._names[machine] for machine in sorted(set(struck)))
         return Event.model_validate(dict(self._outage.absorb(lost, at), machines=machines, at=at, action=action))
 
 

@@ -27,7 +27,7 @@ class SearchParams:
     schedule: ScheduleParams = field(default_factory=ScheduleParams)
     portfolio: PortfolioParams = field(default_factory=PortfolioParams)
     neighbourhood: NeighbourhoodParams = NeighbourhoodParams()
-    survival: SurvivalParams = SurvivalParams()
+    survival: SurvivalParams = field(default_factory=SurvivalParams)
     finishing: FinishingParams = field(default_factory=FinishingParams)
     reachability: ReachabilityParams = field(default_factory=ReachabilityParams)
     frontier: FrontierParams = field(default_factory=FrontierParams)

@@ -33,18 +33,38 @@ def _dual_prices(shares: Floats, price: Floats, least: Floats, most: Floats) -> 
     return np.array([row.dual_value() for row in rows]).clip(0) if solver.Solve() == solver.OPTIMAL else None
 
 
+def _covering_rows(capacity: SurvivingCapacity) -> list[Floats]:
+    """Return, for each demand and each loss, the share of that demand which each candidate left would meet."""
+    rows = []
+    for demand in capacity.demands(_MOST_SETS):
+        for domain in range(len(capacity.names)):
+            rows.append(np.where(capacity.domain_of == domain, 0.0, demand.room / demand.amount))
+    return rows
+
+
+def _lagrangian_bound(shares: Floats, price: Floats, least: Floats, most: Floats) -> Fraction | None:
+    duals = _dual_prices(shares, price, least, most)
+    if duals is None:
+        return None
+    # Any duals give a valid bound this way, so it does not rest on the solver's tolerances.
+    reduced = price - duals @ shares
+    terms = np.concatenate([duals, reduced * np.where(reduced < 0, most, least)])
+    bound = terms.sum() - _MARGIN * np.abs(terms).sum()
+    return Fraction(max(0, math.floor(bound * _PLACES)), _PLACES)
+
+
 def survival_lower_bound(problem: Problem) -> Fraction | None:
-    """Return a bill that no layout goes below, by a covering LP, or None where this argument does not apply."""
+    """Return a bill that no layout of `problem` goes below, by a covering LP, or None where that does not apply."""
     rule = problem.survival
     if rule is None or rule.over == "machine" or problem.fleet.spec.commitments:
         return None
     capacity = SurvivingCapacity(problem, rule)
     if len(capacity.names) > _MOST_DOMAINS:
         return None
-    outside = [capacity.domain_of != domain for domain in range(len(capacity.names))]
-    rows = [demand.room / demand.amount * left for demand in capacity.demands(_MOST_SETS) for left in outside]
+    rows = _covering_rows(capacity)
     if not rows:
         return None
+    # Candidates that agree in price and in every row are one variable.
     kinds, kind_of = np.unique(np.array([problem.pricing.list_price, *rows]), axis=1, return_inverse=True)
     price, shares = kinds[0], kinds[1:]
     if np.count_nonzero(shares) > _MOST_ENTRIES:
@@ -53,13 +73,7 @@ def survival_lower_bound(problem: Problem) -> Fraction | None:
     # More of a kind than fills each of its rows alone is never needed.
     enough = np.ceil(1 / np.where(shares > 0, shares, np.inf).min(axis=0)) + 1
     most = np.maximum(least, np.minimum(np.bincount(kind_of, capacity.copies), enough))
-    duals = _dual_prices(shares, price, least, most)
-    if duals is None:
-        return None
-    # Any duals give a valid Lagrangian bound, so it does not rest on the solver's tolerances.
-    reduced = price - duals @ shares
-    terms = np.concatenate([duals, reduced * np.where(reduced < 0, most, least)])
-    return Fraction(max(0, math.floor((terms.sum() - _MARGIN * np.abs(terms).sum()) * _PLACES)), _PLACES)
+    return _lagrangian_bound(shares, price, least, most)
 
 
 def prove_survival_bound(incumbent: Incumbent) -> None:

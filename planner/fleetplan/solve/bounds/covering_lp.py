@@ -1,140 +1,151 @@
-"""The linear program of how many machines of each class are in use, with the goals that follow from that."""
+"""The covering relaxation: a linear program over how many machines of each class are in use."""
 
 import math
-from collections import Counter, defaultdict
+from collections.abc import Iterable
 from fractions import Fraction
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from ortools.linear_solver import pywraplp
 
-from fleetplan.problem.cost_model import MachinesOn, Term, common_unit, model_cost, next_bill
-from fleetplan.problem.goals.values import worth
+from fleetplan.problem.cost_model import Term
+from fleetplan.problem.goals.goal import Goal
+from fleetplan.problem.goals.objective import Objective, baseline
 from fleetplan.problem.primitives import Floats
 from fleetplan.solve.bounds.cuts import Cuts
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.presolve.anchors import anchors
 from fleetplan.solve.presolve.residual import NO_CLASS, Residual
 
-# The goals that this relaxation can bound.
-SUPPLY_GOALS = ("moves", "cost", "replicas", "machines")
-# Well above the solver's own error, as a share of any value.
-_MARGIN = 2e-7
 Outcome = Literal["solved", "infeasible", "unknown"]
+
+# Constraints are loosened by this share, which is well above the solver's own error. Bounds are lowered by more.
+_MARGIN = 2e-7
+_BOUND_MARGIN = 5 * _MARGIN
+_ABSOLUTE_MARGIN = 1e-9
+_LONGEST_SOLVE_SECONDS = 1e6
+# Counted work. A line is a row or a column.
+_SOLVE_SECONDS = 2e-4
+_SECONDS_PER_LINE = 3e-6
+_SECONDS_PER_LINE_AND_PIVOT = 4e-8
 
 
 class CoveringLp:
-    """Every valid layout within the residual's premise has a solution here with no higher loss."""
+    """A linear relaxation, solved by the simplex method (GLOP). It is the `LinearModel` that goals state terms in.
+
+    Every valid layout within the residual's ceilings has a solution here in which no objective is higher. It starts
+    with only the ceilings and the purchase limits: cuts, or a master's rows, make the machines cover the demand.
+
+    Attributes:
+        used: By class: the machines that host anything but daemons.
+        optional: By shape: the replicas placed beyond its minimum.
+    """
 
     def __init__(self, residual: Residual) -> None:
-        self.residual, self.problem = residual, residual.problem
+        self.residual = residual
+        self.problem = residual.problem
+        self.classes = residual.classes
+        self.sure_replicas = residual.sure_replicas
         self.solver = pywraplp.Solver.CreateSolver("GLOP")
-        classes, shapes = residual.classes, residual.shapes
-        self.used = [self.variable(*span) for span in zip(classes.least.tolist(), classes.most.tolist(), strict=True)]
-        # By shape: the replicas placed beyond its minimum.
+        spans = zip(self.classes.least.tolist(), self.classes.most.tolist(), strict=True)
+        self.used = [self.variable(least, most) for least, most in spans]
+        shapes = residual.shapes
         self.optional = {
             shape: self.variable(0, int(shapes.high[shape] - shapes.low[shape]))
-            for shape in np.flatnonzero(shapes.high > shapes.low).tolist()
+            for shape in np.flatnonzero(shapes.has_optional).tolist()
         }
-        self._losses: dict[str, Term] = {}
-        for purchase_limit in self.problem.purchase_limits:
-            found = classes.of_candidate[list(purchase_limit.candidates)]
-            self.require(
-                self.solver.Sum(self.used[each] for each in found[found != NO_CLASS]) <= purchase_limit.ceiling
-            )
-        for goal, most in residual.held.items():
-            if goal in SUPPLY_GOALS:
-                self.require(self.loss(goal) <= float(most) + _MARGIN * abs(float(most)))
+        self._goal_terms: dict[Goal, Term] = {}
+        self._add_purchase_limits()
+        self._add_ceilings()
+
+    def _add_purchase_limits(self) -> None:
+        for limit in self.problem.purchase_limits:
+            classes = self.classes.of_candidate[list(limit.candidates)]
+            self.require(self.total(self.used[each] for each in classes[classes != NO_CLASS]) <= limit.ceiling)
+
+    def _add_ceilings(self) -> None:
+        for objective, most in self.residual.ceilings.most.items():
+            if objective.in_relaxation:
+                margin = _MARGIN * self._magnitude(objective, float(most))
+                self.require(self.term(objective) <= float(most) + margin)
+
+    def _magnitude(self, objective: Objective, value: float) -> float:
+        """Return the size that rounding errors scale with. Where the parts of a sum cancel, it is above the sum's."""
+        if objective.only:
+            return abs(value)
+        negative = sum(weight * max(0, -baseline(self.problem, goal)) for goal, weight in objective.parts)
+        return abs(value) + 2 * float(negative)
 
     def variable(self, low: float, high: float) -> Term:
+        """Return a new continuous variable."""
         return self.solver.NumVar(low, high, "")
 
-    def require(self, condition: Term) -> None:
-        self.solver.Add(condition)
+    def require(self, condition: Term) -> Term:
+        """Add a linear constraint, and return its row."""
+        return self.solver.Add(condition)
 
-    def loss(self, goal: str) -> Term:
-        if goal not in self._losses:
-            self._losses[goal] = getattr(self, f"_{goal}")()
-        return self._losses[goal]
+    def total(self, terms: Iterable[Term]) -> Term:
+        """Add up terms."""
+        return self.solver.Sum(list(terms))
 
-    def _machines(self) -> Term:
-        return self.solver.Sum(self.used)
+    def replica_value(self, shape: int) -> float:
+        """Return the `value` of one optional replica of a shape."""
+        return float(self.residual.shapes.value[shape])
 
-    def _replicas(self) -> Term:
-        return self.solver.Sum(-self.residual.shapes.value[shape] * n for shape, n in self.optional.items()) - float(
-            self._sure_worth
-        )
+    def goal_term(self, goal: Goal) -> Term:
+        """Return the term of a goal that is `in_relaxation`. Its variables and constraints are added only once."""
+        if goal not in self._goal_terms:
+            self._goal_terms[goal] = goal.linear_term(self)
+        return self._goal_terms[goal]
 
-    @cached_property
-    def _sure_worth(self) -> Fraction:
-        """The worth of the replicas that no variable stands for."""
-        problem, shapes = self.problem, self.residual.shapes
-        stayers = problem.totals(problem.running_workload[self.residual.staying])
-        return worth(problem, stayers) + shapes.low_worth
+    def term(self, objective: Objective) -> Term:
+        """Return a term that, minimised, is at most the objective. Goals with no term count at their least."""
+        parts = [part for part in objective.parts if part.goal.in_relaxation]
+        others = objective.bound_given(self.problem, {part.goal: Fraction(0) for part in parts})
+        return self.total(float(weight) * self.goal_term(goal) for goal, weight in parts) + float(others)
 
-    def _cost(self) -> Term:
-        problem, classes = self.problem, self.residual.classes
-        pricing = problem.pricing
-        on: dict[int, list[Term]] = defaultdict(list)
-        most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
-        for tariff, count in most.items():
-            on[tariff].append(count)
-        for used, candidate, count in zip(self.used, classes.example.tolist(), classes.most.tolist(), strict=True):
-            if problem.releasable[candidate]:
-                on[int(pricing.tariff_of_candidate[candidate])].append(used)
-                most[int(pricing.tariff_of_candidate[candidate])] += count
-        machines = {tariff: MachinesOn(self.solver.Sum(terms), most[tariff]) for tariff, terms in on.items()}
-        bill = model_cost(pricing, machines, float, self.variable, self.require)
-        return self.solver.Sum(charge.rate * charge.quantity for charge in bill.charges) + bill.fixed
-
-    def _moves(self) -> Term:
-        """A machine out of use takes with it the stays that no other replica can make up for."""
-        problem, classes, found = self.problem, self.residual.classes, anchors(self.problem)
-        stays = np.bincount(problem.running_machine[found.held], minlength=problem.declared)
-        kind = classes.of_candidate[: problem.declared]
-        candidates = np.flatnonzero((kind != NO_CLASS) & (stays > 0))
-        candidates = candidates[classes.least[kind[candidates]] == 0]
-        kept: dict[int, list[Term]] = defaultdict(list)
-        saved = []
-        for (each, weight), count in Counter(
-            zip(kind[candidates].tolist(), stays[candidates].tolist(), strict=True)
-        ).items():
-            kept[each].append(self.variable(0, count))
-            saved.append(weight * kept[each][-1])
-        for each, variables in kept.items():
-            self.require(self.solver.Sum(variables) <= self.used[each])
-        return found.forced_moves + int(stays[candidates].sum()) - self.solver.Sum(saved)
+    def minimise(self, objective: Objective) -> None:
+        """Make an objective the program's own."""
+        self.solver.Minimize(self.term(objective))
 
     def add_cuts(self, cuts: Cuts) -> list[Term]:
+        """Add a row for each cut, and return those rows."""
         rows = []
-        for supply, need, extra in zip(*cuts, strict=True):
-            rows.append(self.solver.Constraint(need * (1 - _MARGIN), math.inf))
-            for each in np.flatnonzero(supply).tolist():
-                rows[-1].SetCoefficient(self.used[each], supply[each])
+        for supply, need, extra in zip(cuts.supply, cuts.need, cuts.extra, strict=True):
+            row = self.solver.Constraint(need * (1 - _MARGIN), math.inf)
+            for machine_class in np.flatnonzero(supply).tolist():
+                row.SetCoefficient(self.used[machine_class], supply[machine_class])
             for shape in np.flatnonzero(extra).tolist():
-                rows[-1].SetCoefficient(self.optional[shape], -extra[shape])
+                row.SetCoefficient(self.optional[shape], -extra[shape])
+            rows.append(row)
         return rows
 
     def solve(self, clock: Clock) -> Outcome:
+        """Solve within the time left. The solver forgets its answer at the next change to the program."""
         if not clock.left:
             return "unknown"
         if not clock.repeatable:
-            self.solver.SetTimeLimit(max(1, int(1000 * min(clock.left, 1e6))))
+            milliseconds = int(1000 * min(clock.left, _LONGEST_SOLVE_SECONDS))
+            self.solver.SetTimeLimit(max(1, milliseconds))
         status = self.solver.Solve()
-        rows, columns = self.solver.NumConstraints(), self.solver.NumVariables()
         solved = status == pywraplp.Solver.OPTIMAL
-        clock.charge(2e-4 + (rows + columns) * (3e-6 + 4e-8 * self.solver.iterations() * solved))
-        return "solved" if solved else "infeasible" if status == pywraplp.Solver.INFEASIBLE else "unknown"
+        lines = self.solver.NumConstraints() + self.solver.NumVariables()
+        pivots = self.solver.iterations() if solved else 0
+        clock.charge(_SOLVE_SECONDS + lines * (_SECONDS_PER_LINE + _SECONDS_PER_LINE_AND_PIVOT * pivots))
+        if solved:
+            return "solved"
+        # GLOP says the same of a program that is unbounded, but every objective here has a lower bound.
+        return "infeasible" if status == pywraplp.Solver.INFEASIBLE else "unknown"
+
+    @property
+    def value(self) -> float:
+        """The objective of the solved program."""
+        return float(self.solver.Objective().Value())
 
     def counts(self) -> Floats:
+        """Return the machines of each class that the solved program uses."""
         return np.array([used.solution_value() for used in self.used], dtype=np.float64)
 
-    def lower_bound(self, goal: str) -> Fraction:
-        """Return the solved objective, which is this goal's loss, raised to the next value that the goal can take."""
-        value = self.solver.Objective().Value()
-        floor = Fraction(value - 5 * _MARGIN * abs(value) - 1e-9)
-        if goal == "cost":
-            return next_bill(self.problem.pricing, floor)
-        unit = common_unit(set(self.problem.values)) if goal == "replicas" else Fraction(1)
-        return unit * math.ceil(floor / unit)
+    def lower_bound(self, objective: Objective) -> Fraction:
+        """Return the bound that minimising this objective has proved, raised to the next value that it can take."""
+        margin = _BOUND_MARGIN * self._magnitude(objective, self.value) + _ABSOLUTE_MARGIN
+        return objective.round_up(self.problem, Fraction(self.value - margin))

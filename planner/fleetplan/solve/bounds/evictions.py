@@ -1,16 +1,16 @@
-"""Replicas that fit nowhere until others move: the fewest moves that this takes, and on which machines."""
+"""Replicas that fit nowhere until others leave: how many must be displaced, and from which machines."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
+from fleetplan.problem.placement.caps import machine_caps
+from fleetplan.problem.placement.ordering import bulk
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import OPEN, Problem
-from fleetplan.solve.construct.first_layout import bulk
-from fleetplan.solve.presolve.anchors import anchors, machine_caps
+from fleetplan.problem.staying import anchors
 from fleetplan.solve.presolve.offers import useful_offers
 from fleetplan.solve.presolve.sizes import sizes
 
@@ -18,50 +18,84 @@ _MOST_WORKLOADS = 40
 
 
 class Crowded(NamedTuple):
+    """A workload that cannot reach its minimum while everything else stays.
+
+    Attributes:
+        workload: The workload.
+        machines: The fewest machines that must take a new replica of it.
+        candidates: The machines that could.
+        evictions: How many replicas each of those would have to give up, at the least.
+    """
+
     workload: int
-    # It needs this many machines at the least, besides those that it runs on.
     machines: int
-    # The machines that could take a replica, and how many others each would have to give up for it.
     candidates: Ints
     evictions: Ints
 
+    @property
+    def least_evictions(self) -> int:
+        """How many replicas must leave if it goes where that is fewest."""
+        return int(np.sort(self.evictions)[: self.machines].sum())
 
-def _crowded(problem: Problem) -> Iterator[Crowded]:
-    size, found, caps = sizes(problem), anchors(problem), machine_caps(problem)
-    machine_indices, demand = problem.running_machine[found.held], size.demand[problem.running_workload[found.held]]
-    free = size.room[: problem.declared] - sum_by(machine_indices, demand, problem.declared)
-    # By resource: what giving up each machine's largest replicas frees, as one ascending sum over all machines.
-    freed = [np.append(0, np.cumsum(column[np.lexsort((-column, machine_indices))])) for column in demand.T]
-    first = np.searchsorted(np.sort(machine_indices), np.arange(problem.declared))
-    kept = problem.running_workload[found.viable]
-    missing, offers = problem.low - np.bincount(kept, minlength=len(problem.low)), useful_offers(problem)
-    for workload in [each for each in np.argsort(-bulk(problem)).tolist() if missing[each] > 0][:_MOST_WORKLOADS]:
-        need = size.demand[workload]
-        fits = (problem.access[problem.profile[workload]] == OPEN) & (size.room >= need).all(axis=1) & size.usable
-        homes = np.unique(problem.running_machine[found.viable][kept == workload])
-        machines = -(-int(problem.low[workload]) // max(1, int(caps[workload]))) - len(homes)
-        if fits[offers].any():
-            continue
-        candidates = np.flatnonzero(fits[: problem.declared])
-        # A further replica may join one that runs, unless the cap forbids it.
-        candidates = np.setdiff1d(candidates, homes) if machines > 0 else candidates
-        lacking = (need - free[candidates]).clip(0)
-        counts = [
-            np.searchsorted(sums, sums[first[candidates]] + lack) - first[candidates]
-            for sums, lack in zip(freed, lacking.T, strict=True)
-        ]
-        evictions = np.max([np.zeros_like(candidates), *counts], axis=0)
-        if np.sort(evictions)[: max(1, machines)].any():
-            yield Crowded(workload, max(1, machines), candidates, evictions)
+
+class _Residents:
+    """The anchored replicas on each machine, sorted by each resource in turn.
+
+    Counting the largest first bounds what any choice of victims needs, where a greedy choice only finds one.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        size, anchored = sizes(problem), anchors(problem).anchored
+        machines = problem.running_machine[anchored]
+        demand = size.demand[problem.running_workload[anchored]]
+        self._free = size.room[: problem.declared] - sum_by(machines, demand, problem.declared)
+        # By resource: one running sum over all machines, each machine's largest replicas first.
+        self._freed = [np.append(0, np.cumsum(amounts[np.lexsort((-amounts, machines))])) for amounts in demand.T]
+        self._first = np.searchsorted(np.sort(machines), np.arange(problem.declared))
+
+    def least_evictions(self, machines: Ints, demand: Ints) -> Ints:
+        """Return how many replicas each of these machines must give up for a demand to fit."""
+        first = self._first[machines]
+        shortfall = (demand - self._free[machines]).clip(0)
+        evictions = np.zeros_like(machines)
+        for freed, lacking in zip(self._freed, shortfall.T, strict=True):
+            evictions = np.maximum(evictions, np.searchsorted(freed, freed[first] + lacking) - first)
+        return evictions
+
+
+def _crowding(problem: Problem, residents: _Residents, workload: int) -> Crowded | None:
+    size = sizes(problem)
+    demand = size.demand[workload]
+    fits = (problem.access[problem.profile[workload]] == OPEN) & (size.room >= demand).all(axis=1) & size.usable
+    if fits[useful_offers(problem)].any():
+        return None
+    candidates = np.flatnonzero(fits[: problem.declared])
+    homes = np.unique(problem.running_machine[anchors(problem).viable & (problem.running_workload == workload)])
+    cap = max(1, int(machine_caps(problem)[workload]))
+    new_homes = -(-int(problem.low[workload]) // cap) - len(homes)
+    # A further replica may join one that runs, unless the cap forbids it.
+    if new_homes > 0:
+        candidates = np.setdiff1d(candidates, homes)
+    found = Crowded(workload, max(1, new_homes), candidates, residents.least_evictions(candidates, demand))
+    return found if found.least_evictions else None
 
 
 @per_object
 def crowded(problem: Problem) -> list[Crowded]:
     """Return the largest workloads that cannot reach their minimum while everything else stays."""
-    return list(_crowded(problem)) if len(problem.running_machine) else []
+    if not len(problem.running_machine):
+        return []
+    is_short = problem.totals(problem.running_workload[anchors(problem).viable]) < problem.low
+    largest_first = np.argsort(-bulk(problem))
+    workloads = largest_first[is_short[largest_first]][:_MOST_WORKLOADS].tolist()
+    residents = _Residents(problem)
+    return [found for workload in workloads if (found := _crowding(problem, residents, workload))]
 
 
-def least_moves(problem: Problem) -> int:
-    """Workloads may share the room that is made, so only the neediest one counts."""
-    needs = (int(np.sort(each.evictions)[: each.machines].sum()) for each in crowded(problem))
-    return anchors(problem).forced_moves + max(needs, default=0)
+def least_displaced(problem: Problem) -> int:
+    """Return how many running replicas every layout displaces. A goal says what so many cost, in its own terms.
+
+    Workloads may share the room that is made, so only the neediest one counts.
+    """
+    evictions = max((each.least_evictions for each in crowded(problem)), default=0)
+    return anchors(problem).forced_moves + evictions

@@ -1,168 +1,246 @@
-"""The linear program of patterns: how many machines of each class carry which load."""
+"""The restricted master: a linear program of how many machines of each class carry each known column."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.cost_model import Term
+from fleetplan.problem.goals.objective import Objective
 from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts, fitting
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.params.column_generation import MasterParams
 from fleetplan.solve.presolve.residual import Residual
 
-_MOST_ROWS, _MOST_CLASSES = 1500, 1000
+# Solution values and dual prices below this are noise.
+TINY = 1e-6
+# Objectives within this share of each other count as equal.
+TOLERANCE = 1e-4
 # GLOP starts from its last basis only if the old columns are unchanged, so it may neither presolve nor rescale them.
 # No bound rests on this program's precision.
-_PARAMETERS = "use_preprocessing:false use_scaling:false change_status_to_imprecise:false"
-# The row that stands for none. Its dual is 0.
+_GLOP_PARAMETERS = "use_preprocessing:false use_scaling:false change_status_to_imprecise:false"
+# The row that stands for none. It is always slack, so its dual price is 0.
 _NO_ROW = 0
-TINY = 1e-6
+# Keeps a penalty above 0 where the objective or the demand is 0.
+_LEAST_SHARE = 1e-3
+# A penalty stops rising at this multiple of what leaving every replica out would cost at first.
+_MOST_PENALTY_GROWTH = 100
+_LEAST_SCALE = 1e-9
 
 
 class Pattern(NamedTuple):
-    kind: int
-    # The shape of each replica on the machine.
-    load: Ints
+    """A column in the master: its class, the shape of each replica in it, and the machines that carry it."""
+
+    machine_class: int
+    column: Ints
     machines: Term
 
 
-def _zoned(residual: Residual) -> Ints:
-    shapes = residual.shapes
-    return np.flatnonzero((shapes.zone_low > 0).any(axis=1) | (shapes.zone_high < shapes.high[:, None]).any(axis=1))
+class _DemandRow(NamedTuple):
+    shape: int
+    constraint: Term
+    shortfall: Term
 
 
-def suits_patterns(residual: Residual) -> bool:
-    shapes = residual.shapes
-    rows = len(shapes.low) + len(_zoned(residual)) * (len(np.unique(residual.classes.zone)) - 1)
-    return 0 < rows <= _MOST_ROWS and 0 < len(residual.classes.example) <= _MOST_CLASSES
+def suits_patterns(residual: Residual, params: MasterParams) -> bool:
+    """Return whether there is something to pack, and the master would be small enough to solve often."""
+    shapes, classes = residual.shapes, residual.classes
+    further_zones = len(np.unique(classes.zone)) - 1
+    rows = shapes.count + further_zones * np.count_nonzero(shapes.zoned)
+    return bool(0 < rows <= params.most_rows and 0 < classes.count <= params.most_classes)
 
 
-class Master:
-    """Each row asks for the replicas of a shape: zone by zone if they must spread, and off spot machines.
+class RestrictedMaster:
+    """The covering relaxation with a column for each known pattern, solved by the primal simplex from its last basis.
 
-    A row may fall short for a fine, which starts near its fair share and rises while it is paid. That keeps the duals,
-    and so the first loads, sensible.
+    Each row asks for the replicas of a shape: zone by zone if they must spread, and off spot machines. A row may fall
+    short at a penalty, which starts near its fair share and rises while it is paid. That boxes in the dual prices, and
+    so keeps the first columns sensible.
+
+    Its `value` is no lower bound, since columns may be missing. Only `cut` leads to one.
+
+    Attributes:
+        patterns: The columns so far.
+        cap: By class and shape: the most that a new column may hold.
+        zone_row: By class and shape: the row that a replica there counts in.
+        covering_value: The objective under the cuts alone, which no columns can improve on.
+        value: The objective. This and what follows are as of the last `solve`.
+        duals: Each row's dual price.
+        machine_prices: By class: what one more machine would add. A column worth more has a negative reduced cost.
+        amounts: By pattern: the machines that carry it.
+        short_rows: The rows whose penalty is being paid.
     """
 
-    def __init__(self, residual: Residual, goal: str) -> None:
-        self.residual, self.supply, self._goal = residual, CoveringLp(residual), goal
+    def __init__(self, residual: Residual, objective: Objective, params: MasterParams) -> None:
+        self.residual = residual
+        self._objective = objective
+        self._params = params
+        shapes, classes = residual.shapes, residual.classes
+        most = np.minimum(shapes.cap, shapes.zone_high.T[classes.zone])
+        self.cap: Ints = np.ascontiguousarray(np.where(fitting(residual).T, most, 0))
+        self.zone_row: Ints = np.full(self.cap.shape, _NO_ROW)
+        self._on_demand_row: Ints = np.full(self.cap.shape, _NO_ROW)
         self.patterns: list[Pattern] = []
         self._known: set[tuple[int, bytes]] = set()
-        shapes, classes, self._solver = residual.shapes, residual.classes, self.supply.solver
-        # By class and shape: the most that a load may hold, and the rows that it counts in.
-        most = np.minimum(shapes.cap, shapes.zone_high.T[classes.zone])
-        self.cap: Ints = np.where(fitting(residual).T, most, 0).copy(order="C")
-        self.zone_row, self.on_demand_row = np.full((2, *self.cap.shape), _NO_ROW)
-        self._rows: list[Term] = []
-        self._shortfalls: list[Term] = []
-        self._row_shapes: list[int] = []
-        self._add_row(0, -1)
-        self._fleets = [self._solver.Add(used >= 0) for used in self.supply.used]
-        self._solver.Minimize(self.supply.loss(goal))
-        self._solver.SetSolverSpecificParametersAsString(_PARAMETERS)
-        # The objective, and what the cuts alone would allow.
-        self.value = self.least = math.inf
+
+        self._lp = CoveringLp(residual)
+        self._rows: list[_DemandRow] = []
+        self._add_row(shape=0, wanted=-1)
+        # By class: no more machines carry columns than are in use.
+        self._convexity_rows = [self._lp.require(used >= 0) for used in self._lp.used]
+        self._lp.minimise(objective)
+        self._lp.solver.SetSolverSpecificParametersAsString(_GLOP_PARAMETERS)
+        self._penalties: Floats = np.zeros(0)
+        self._highest_penalty = 0.0
+
+        self.covering_value = math.inf
+        self.value = math.inf
+        self.duals: Floats = np.zeros(0)
+        self.machine_prices: Floats = np.zeros(0)
+        self.amounts: Floats = np.zeros(0)
+        self.short_rows: list[int] = []
 
     def start(self, cuts: Cuts, clock: Clock) -> bool:
-        """Add the rows. Return False if even the cuts cannot be met."""
-        loose, shapes = CoveringLp(self.residual), self.residual.shapes
-        rows = loose.add_cuts(cuts)
-        loose.solver.Minimize(loose.loss(self._goal))
-        if loose.solve(clock) != "solved":
+        """Add the rows. Return False if even the cuts cannot be met, or time ran out."""
+        covering = CoveringLp(self.residual)
+        cut_rows = covering.add_cuts(cuts)
+        covering.minimise(self._objective)
+        if covering.solve(clock) != "solved":
             return False
-        self.least = loose.solver.Objective().Value()
+        self.covering_value = covering.value
         # The cuts that bind steer the first rounds. More would only slow the solver.
-        binding = np.array([row.dual_value() > TINY for row in rows], dtype=np.bool_)
-        self.supply.add_cuts(Cuts(*(part[binding] for part in cuts)))
-        self._add_demand()
-        room = np.maximum(1, loose.counts() @ self.residual.classes.room)
-        share = (shapes.demand / room).sum(axis=1) + 1e-3 / shapes.high.sum()
-        fair = max(abs(self.least), 1e-3) * share / (share @ shapes.high)
-        self._fines = 1.2 * np.maximum(fair, shapes.value * (self._goal == "replicas"))[self._row_shapes]
-        self._highest_fine = 100 * self._fines.sum() * shapes.high.max()
-        for shortfall, fine in zip(self._shortfalls, self._fines.tolist(), strict=True):
-            self._solver.Objective().SetCoefficient(shortfall, fine)
+        binding = np.array([row.dual_value() > TINY for row in cut_rows], dtype=np.bool_)
+        self._lp.add_cuts(cuts.where(binding))
+        self._add_demand_rows()
+        self._set_first_penalties(covering.counts())
         return True
 
-    def _add_demand(self) -> None:
-        shapes, classes = self.residual.shapes, self.residual.classes
-        zoned, zones = set(_zoned(self.residual).tolist()), np.unique(classes.zone).tolist()
+    def _add_demand_rows(self) -> None:
+        shapes, spot = self.residual.shapes, self.residual.classes.spot
+        zoned = shapes.zoned
         for shape, low in enumerate(shapes.low.tolist()):
-            optional = self.supply.optional.get(shape, 0)
-            if shape in zoned:
-                spans = zip(
-                    shapes.zone_low[shape, zones].tolist(), shapes.zone_high[shape, zones].tolist(), strict=True
-                )
-                parts = [self.supply.variable(*span) for span in spans]
-                self.supply.require(self._solver.Sum(parts) == low + optional)
-                for zone, part in zip(zones, parts, strict=True):
-                    self.zone_row[classes.zone == zone, shape] = self._add_row(shape, part)
+            optional = self._lp.optional.get(shape, 0)
+            if zoned[shape]:
+                self._add_zone_rows(shape, low + optional)
             else:
                 self.zone_row[:, shape] = self._add_row(shape, low + optional)
-            if math.isfinite(most := float(shapes.spot_most[shape])):
-                wanted = low - most + (1 - float(shapes.spot_share[shape])) * optional
-                self.on_demand_row[~classes.spot, shape] = self._add_row(shape, wanted)
+            spot_most, spot_share = float(shapes.spot_most[shape]), float(shapes.spot_share[shape])
+            if math.isfinite(spot_most):
+                on_demand = low - spot_most + (1 - spot_share) * optional
+                self._on_demand_row[~spot, shape] = self._add_row(shape, on_demand)
+
+    def _add_zone_rows(self, shape: int, replicas: Term) -> None:
+        shapes, zone_of_class = self.residual.shapes, self.residual.classes.zone
+        in_zone = {
+            zone: self._lp.variable(int(shapes.zone_low[shape, zone]), int(shapes.zone_high[shape, zone]))
+            for zone in np.unique(zone_of_class).tolist()
+        }
+        self._lp.require(self._lp.total(in_zone.values()) == replicas)
+        for zone, wanted in in_zone.items():
+            self.zone_row[zone_of_class == zone, shape] = self._add_row(shape, wanted)
 
     def _add_row(self, shape: int, wanted: Term) -> int:
-        self._shortfalls.append(self.supply.variable(0, math.inf))
-        self._rows.append(self._solver.Add(self._shortfalls[-1] >= wanted))
-        self._row_shapes.append(shape)
+        shortfall = self._lp.variable(0, math.inf)
+        self._rows.append(_DemandRow(shape, self._lp.require(shortfall >= wanted), shortfall))
         return len(self._rows) - 1
 
-    def values(self, kind: int, duals: Floats) -> Floats:
-        """Return what a replica of each shape is worth on a machine of this class."""
-        worth: Floats = duals[self.zone_row[kind]] + duals[self.on_demand_row[kind]]
-        return worth
+    def _set_first_penalties(self, machines: Floats) -> None:
+        """Share the objective out over the replicas by size, as measured against these machines of each class."""
+        shapes, objective = self.residual.shapes, self._lp.solver.Objective()
+        room = np.maximum(1, machines @ self.residual.classes.room)
+        size = (shapes.demand / room).sum(axis=1) + _LEAST_SHARE / shapes.high.sum()
+        fair = max(abs(self.covering_value), _LEAST_SHARE) * size / (size @ shapes.high)
+        # Where placing a replica gains something, claiming it without a machine must cost more.
+        for shape, optional in self._lp.optional.items():
+            fair[shape] = max(fair[shape], -objective.GetCoefficient(optional))
+        self._penalties = self._params.first_penalty * fair[[row.shape for row in self._rows]]
+        self._highest_penalty = _MOST_PENALTY_GROWTH * self._penalties.sum() * shapes.high.max()
+        for row, penalty in zip(self._rows, self._penalties.tolist(), strict=True):
+            objective.SetCoefficient(row.shortfall, penalty)
 
-    def add(self, kind: int, load: Ints) -> bool:
-        if not len(load) or (kind, load.tobytes()) in self._known:
+    def replica_values(self, machine_class: int, duals: Floats) -> Floats:
+        """Return what a replica of each shape is worth on a machine of a class, at these dual prices."""
+        values: Floats = duals[self.zone_row[machine_class]] + duals[self._on_demand_row[machine_class]]
+        return values
+
+    def add(self, machine_class: int, column: Ints) -> bool:
+        """Add a column for a class. Return False if it is empty or already there."""
+        key = (machine_class, column.tobytes())
+        if not len(column) or key in self._known:
             return False
-        self._known.add((kind, load.tobytes()))
-        self.patterns.append(Pattern(kind, load, self.supply.variable(0, math.inf)))
-        self._fleets[kind].SetCoefficient(self.patterns[-1].machines, -1)
-        rows = [*self.zone_row[kind, load].tolist(), *self.on_demand_row[kind, load].tolist()]
-        for row in set(rows) - {_NO_ROW}:
-            self._rows[row].SetCoefficient(self.patterns[-1].machines, rows.count(row))
+        self._known.add(key)
+        machines = self._lp.variable(0, math.inf)
+        self.patterns.append(Pattern(machine_class, column, machines))
+        self._convexity_rows[machine_class].SetCoefficient(machines, -1)
+        covered = Counter(self.zone_row[machine_class, column].tolist())
+        covered.update(self._on_demand_row[machine_class, column].tolist())
+        del covered[_NO_ROW]
+        for row, replicas in covered.items():
+            self._rows[row].constraint.SetCoefficient(machines, replicas)
         return True
 
     def solve(self, clock: Clock) -> bool:
-        """Solve, and read the answer, which the solver forgets at the next change."""
-        if self.supply.solve(clock) != "solved":
+        """Solve, and read the answer, which the solver forgets at the next change. Return whether there is one."""
+        if self._lp.solve(clock) != "solved":
             return False
-        classes = self.residual.classes
-        self.value = self._solver.Objective().Value()
-        self.duals: Floats = np.array([row.dual_value() for row in self._rows]).clip(0)
-        # What one more machine of each class would add. A class out of use shows that in its reduced cost.
-        unused = np.array([used.reduced_cost() for used in self.supply.used]).clip(0) * (classes.most > classes.least)
-        self.rents: Floats = np.array([row.dual_value() for row in self._fleets]).clip(0) + unused
-        # The machines on each pattern.
-        self.amounts: Floats = np.array([pattern.machines.solution_value() for pattern in self.patterns])
-        paid = np.flatnonzero(self.duals >= self._fines * (1 - TINY)).tolist()
-        self.short = [row for row in paid if self._shortfalls[row].solution_value() > TINY]
+        self.value = self._lp.value
+        self.duals = np.array([row.constraint.dual_value() for row in self._rows]).clip(0)
+        self.machine_prices = self._machine_prices()
+        self.amounts = np.array([pattern.machines.solution_value() for pattern in self.patterns])
+        at_penalty = np.flatnonzero(self.duals >= self._penalties * (1 - TINY)).tolist()
+        self.short_rows = [row for row in at_penalty if self._rows[row].shortfall.solution_value() > TINY]
         return True
 
-    def raise_fines(self, factor: float) -> int:
-        """Raise the fines that are being paid, and return how many could be."""
-        rows = [row for row in self.short if self._fines[row] < self._highest_fine]
-        for row in rows:
-            self._fines[row] *= factor
-            self._solver.Objective().SetCoefficient(self._shortfalls[row], self._fines[row])
-        return len(rows)
+    def _machine_prices(self) -> Floats:
+        classes = self.residual.classes
+        convexity_duals = np.array([row.dual_value() for row in self._convexity_rows]).clip(0)
+        # A class that is out of use shows its price in its reduced cost instead.
+        reduced_costs = np.array([used.reduced_cost() for used in self._lp.used]).clip(0)
+        prices: Floats = convexity_duals + np.where(classes.most > classes.least, reduced_costs, 0.0)
+        return prices
 
-    def cut(self, limits: Floats) -> Cuts:
-        """Say that the machines can carry what the replicas are worth, given the most that one of each class can."""
-        shapes, classes = self.residual.shapes, self.residual.classes
+    @property
+    def above_covering(self) -> bool:
+        """Whether the columns ask for more than the cuts do. If not, neither pricing nor a cut can gain anything."""
+        return self.value > self.covering_value + TOLERANCE * abs(self.value)
+
+    def raise_penalties(self, *, columns_added: bool) -> bool:
+        """Raise the penalties that are being paid, faster if no column came to help. Return whether any could rise."""
+        growth = self._params.penalty_growth if columns_added else self._params.idle_penalty_growth
+        rows = [row for row in self.short_rows if self._penalties[row] < self._highest_penalty]
+        for row in rows:
+            self._penalties[row] *= growth
+            self._lp.solver.Objective().SetCoefficient(self._rows[row].shortfall, self._penalties[row])
+        return bool(rows)
+
+    def cut(self, upper_bounds: Floats) -> Cuts:
+        """Return Farley's inequality: at the dual prices, the machines in use can carry what the replicas are worth.
+
+        Args:
+            upper_bounds: By class, a proved limit on what any column is worth. The best column found is no such limit.
+        """
+        shapes = self.residual.shapes
+        # A zone with no class holds no replica, so any price is right for it.
         by_zone = np.full(shapes.zone_low.shape, self.duals.max())
-        by_zone[:, classes.zone] = self.duals[self.zone_row].T
-        # Each shape's minimum goes where it must, and the rest of it to the zones where it is worth least.
-        order = np.argsort(by_zone, axis=1)
-        worth, low, high = (np.take_along_axis(each, order, 1) for each in (by_zone, shapes.zone_low, shapes.zone_high))
-        rest = np.minimum(np.cumsum(high - low, axis=1), (shapes.low - low.sum(axis=1))[:, None])
-        on_demand = self.duals[self.on_demand_row].max(axis=0)
-        need = (worth * (low + np.diff(rest, axis=1, prepend=0))).sum()
+        by_zone[:, self.residual.classes.zone] = self.duals[self.zone_row].T
+        on_demand = self.duals[self._on_demand_row].max(axis=0)
+
+        need = self._least_worth(by_zone)
         need += on_demand @ np.where(on_demand > 0, shapes.low - shapes.spot_most, 0)
-        extra = (worth[:, 0] + on_demand * (1 - shapes.spot_share)) * (shapes.high > shapes.low)
-        scale = max(limits.max(), 1e-9)
-        return Cuts(limits[None] / scale, np.array([need / scale]), extra[None] / scale)
+        extra = np.where(shapes.has_optional, by_zone.min(axis=1) + on_demand * (1 - shapes.spot_share), 0.0)
+        scale = max(upper_bounds.max(), _LEAST_SCALE)
+        return Cuts(upper_bounds[None], np.array([need]), extra[None]).divided_by(np.array([scale]))
+
+    def _least_worth(self, price_by_zone: Floats) -> float:
+        """Value each shape's minimum: some of it goes where it must, and the rest to the zones of lowest price."""
+        shapes = self.residual.shapes
+        cheapest_first = np.argsort(price_by_zone, axis=1)
+        price = np.take_along_axis(price_by_zone, cheapest_first, axis=1)
+        low = np.take_along_axis(shapes.zone_low, cheapest_first, axis=1)
+        high = np.take_along_axis(shapes.zone_high, cheapest_first, axis=1)
+        rest = shapes.low - low.sum(axis=1)
+        rest_so_far = np.minimum(np.cumsum(high - low, axis=1), rest[:, None])
+        return float((price * (low + np.diff(rest_so_far, axis=1, prepend=0))).sum())

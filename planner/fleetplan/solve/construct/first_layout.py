@@ -8,12 +8,14 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.audit import doubtful_workloads
 from fleetplan.problem.layout import Layout, running_layout, settle
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import UNLIMITED, Affinity, Floats, Ints
 from fleetplan.problem.problem import OPEN, Problem
+from fleetplan.problem.staying import anchors
 from fleetplan.problem.tallies import AffinityRow
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.presolve.anchors import anchors, machine_caps, net_room
 from fleetplan.solve.presolve.offers import useful_offers
 from fleetplan_models.quantities import WHOLE_GPU
 

@@ -1,11 +1,11 @@
 """Solve a whole problem exactly, one rank after another."""
 
+from fleetplan.solve.bounds.simple import prove_simple_bounds
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.model import RegionModel
 from fleetplan.solve.cpsat.region import Region, whole_problem
 from fleetplan.solve.cpsat.sat import Answer, Values, solve
 from fleetplan.solve.incumbent import Incumbent, Solution
-from fleetplan.solve.presolve.anchors import prove_simple_bounds
 
 
 class _WholeSearch:

@@ -7,10 +7,10 @@ import numpy as np
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import anchors
 from fleetplan.solve.bounds.evictions import crowded
 from fleetplan.solve.kernels.board import NONE
 from fleetplan.solve.local_search.draft import LEFT_OUT, Draft
-from fleetplan.solve.presolve.anchors import anchors
 from fleetplan.solve.presolve.ranges import zone_of_candidate, zone_ranges, zone_scope
 from fleetplan.solve.presolve.residual import Residual
 from fleetplan.solve.presolve.sizes import sizes

@@ -7,11 +7,12 @@ import numpy as np
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.goals.values import busy_machines, match_running, rank_within
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.problem.staying import anchors
 from fleetplan.solve.kernels.board import NONE, WISH
 from fleetplan.solve.local_search.tables import tables
-from fleetplan.solve.presolve.anchors import anchors, machine_caps
 from fleetplan.solve.presolve.sizes import sizes
 
 # The machine of an optional replica that is not placed. NONE is the machine of one that is yet to be dealt.

@@ -6,10 +6,10 @@ import numpy as np
 
 from fleetplan.problem.goals.values import rank_within
 from fleetplan.problem.primitives import Floats, Ints
+from fleetplan.problem.staying import anchors
 from fleetplan.solve.kernels.board import NONE
 from fleetplan.solve.level import PatternSolution
 from fleetplan.solve.local_search.draft import LEFT_OUT, Draft
-from fleetplan.solve.presolve.anchors import anchors
 from fleetplan.solve.presolve.residual import NO_CLASS, Residual, group_rows
 from fleetplan.solve.presolve.sizes import sizes
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from fleetplan.problem.goals.objective import Objective
 from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts
@@ -56,12 +57,12 @@ class Trimmer:
         supply.add_cuts(cuts)
         weights = self.price[self._classes.example] if level.goal in SET_GOALS else np.ones(len(counts))
         lean = 1e-3 * (weights + 1e-3 * weights.mean() + _TINY)
-        terms = [supply.loss(level.goal)]
+        terms = [supply.term(level.objective)]
         for used, count, weight in zip(supply.used, counts.tolist(), lean.tolist(), strict=True):
             terms.append(weight * self._random.uniform(0.5, 1) * (added := supply.variable(0, np.inf)))
             supply.require(added >= used - count)
         if "moves" in level.problem.goals and (running := len(level.problem.running_machine)):
-            terms.append(3 * float(lean @ counts) / running * supply.loss("moves"))
+            terms.append(3 * float(lean @ counts) / running * supply.term(Objective.of("moves")))
         supply.solver.Minimize(supply.solver.Sum(terms))
         if supply.solve(level.clock) != "solved":
             return None

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 
 from fleetplan.problem.layout import Layout
-from fleetplan.solve.bounds.evictions import least_moves
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.column_generation.engines import later_bounds_engine, patterns_engine, prove_by_cuts
-from fleetplan.solve.column_generation.master import suits_patterns
+from fleetplan.solve.column_generation.engines import (
+    later_bounds_engine,
+    patterns_engine,
+    prove_by_cuts,
+    prove_quick_bounds,
+    suits_column_generation,
+)
 from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
 from fleetplan.solve.cpsat.proof import prove_rank
 from fleetplan.solve.incumbent import Incumbent
@@ -60,7 +64,7 @@ def _jobs(level: Level, first: Layout, workers: int, exact: bool) -> Iterator[Jo
     yield _job("local search 1", _local_search_engine(level, first), params.local_search)
     for number in range(2, workers + 1):
         yield _job(f"local search {number}", _local_search_engine(level, first), params.further_local_search)
-    if level.objective.suits_columns and suits_patterns(level.residual):
+    if suits_column_generation(level):
         yield _column_generation_job(level)
     if not level.seeking:
         if level.problem.low.sum() <= params.large_neighbourhood_replicas:
@@ -68,19 +72,6 @@ def _jobs(level: Level, first: Layout, workers: int, exact: bool) -> Iterator[Jo
         yield _job("bounds on later levels", later_bounds_engine(level), params.later_bounds)
     if exact:
         yield _job("CP-SAT", _whole_model_engine(level), params.whole_model)
-
-
-def _bound(level: Level) -> None:
-    """Prove the bounds that are quick, since they may end the level before any engine starts."""
-    if level.objective.in_relaxation:
-        prove_by_cuts(level, level.goal)
-    problem, incumbent = level.problem, level.incumbent
-    if level.seeking:
-        most_displaced = level.ceilings.most_displaced
-        if most_displaced is not None and least_moves(problem) > most_displaced:
-            incumbent.prove_infeasible()
-    elif level.objective.counts_displaced:
-        incumbent.prove(level.rank, level.objective.bound_if_displaced(problem, least_moves(problem)), ())
 
 
 def _findings(level: Level, job: Job) -> str:
@@ -101,7 +92,7 @@ def work_on(level: Level, first: Layout, log: SearchLog, *, workers: int, exact:
     """
     name = "finding a valid layout" if level.seeking else f"level {level.rank + 1} ({level.objective})"
     with log.phase(name):
-        _bound(level)
+        prove_quick_bounds(level)
         if level.over or not level.clock.left:
             return
         jobs = list(_jobs(level, first, workers, exact))
@@ -123,4 +114,4 @@ def bound_open_levels(incumbent: Incumbent, clock: Clock, params: SearchParams) 
     for rank, objective in enumerate(incumbent.objectives):
         if incumbent.solution and objective.in_relaxation and not incumbent.proved(rank) and clock.left:
             level = Level(incumbent, rank, clock, seed=0, params=params)
-            prove_by_cuts(level, level.goal)
+            prove_by_cuts(level, objective)

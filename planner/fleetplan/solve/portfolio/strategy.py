@@ -9,12 +9,12 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.solve.bounds.infeasibility.subproblems import refute
+from fleetplan.solve.bounds.simple import prove_simple_bounds
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import SearchParams
 from fleetplan.solve.portfolio.log import SearchLog
-from fleetplan.solve.presolve.anchors import prove_simple_bounds
 from fleetplan.solve.survive.n_minus_one import unsurvivable_loss
 
 # In a repeatable run, setting up a level counts as this much work.

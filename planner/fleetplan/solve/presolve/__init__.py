@@ -1,1 +1,1 @@
-"""Reductions that every engine shares: fixed replicas, dominated offers, and aggregation into classes."""
+"""Reductions that every engine shares: net sizes, dominated offers, and aggregation into classes and shapes."""

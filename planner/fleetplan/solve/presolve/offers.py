@@ -1,66 +1,89 @@
-"""Which offers are worth looking at."""
+"""Dominance among offers: which of them some best plan can do without."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.goals.values import balanced_sizes
+from fleetplan.problem.goals.ceilings import Ceilings
+from fleetplan.problem.goals.goal import Goal
+from fleetplan.problem.goals.objective import objectives_of
+from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.presolve.anchors import net_room
 
 
-def candidate_traits(problem: Problem) -> Ints:
-    """Return, for each candidate, a row of all that rules read of it apart from its sizes, its access and its price."""
+def _goals_that_count(problem: Problem) -> list[Goal]:
+    objectives = [*objectives_of(problem), *Ceilings(problem).most]
+    return list(dict.fromkeys(goal for objective in objectives for goal in objective.goals))
+
+
+def _traits(problem: Problem) -> Ints:
+    """Return, for each candidate, all that rules and goals read of it apart from its merits and its price."""
     tallies = problem.tallies
-    traits = [np.zeros(len(problem.candidates)), problem.gpu_held, *problem.daemons.values()]
+    traits = [problem.gpu_held, *problem.daemons.values()]
     traits += [scope.of_candidate for scope in tallies.scopes]
     traits += {id(row.eligible): row.eligible for row in tallies.spreads}.values()
     if problem.survival and problem.survival.over != "machine":
         traits.append(tallies.scope(problem.survival.over).of_candidate)
-    traits += {
-        id(granted): granted for preferences in problem.preferences.values() for granted, _ in preferences
-    }.values()
-    return np.stack(traits, axis=1).astype(np.int64)
+    for goal in _goals_that_count(problem):
+        traits += goal.candidate_traits(problem)
+    return np.column_stack(traits).astype(np.int64)
+
+
+def _merits(problem: Problem, profiles: Ints) -> Ints:
+    """Return, for each candidate, the figures in which more is never worse."""
+    merits = [net_room(problem), problem.gpu_count, problem.access[profiles].T.astype(np.int64)]
+    for goal in _goals_that_count(problem):
+        merits += goal.candidate_merits(problem)
+    return np.column_stack(merits)
+
+
+def _usable_offers(problem: Problem, profiles: Ints) -> Ints:
+    """Return the offers that may be bought, and that could host something."""
+    usable = (problem.access[profiles] != BARRED).any(axis=0) & (net_room(problem) >= 0).all(axis=1)
+    usable[: problem.declared] = False
+    for limit in problem.purchase_limits:
+        if limit.ceiling == 0:
+            usable[list(limit.candidates)] = False
+    return np.flatnonzero(usable)
+
+
+def _comparable_groups(problem: Problem, offers: Ints) -> Iterable[list[int]]:
+    """Group the offers that are alike to every rule, goal and spend commitment. Each group keeps their order."""
+    pricing, traits = problem.pricing, _traits(problem)
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for offer in offers.tolist():
+        spend_pool = pricing.spend_pool(pricing.tariff_of_candidate[offer])
+        groups[traits[offer].tobytes(), spend_pool].append(offer)
+    return groups.values()
 
 
 @per_object
 def useful_offers(problem: Problem) -> Ints:
     """Return the offers that some best plan can make do with.
 
-    One is dropped if it can host nothing, or if another with no quota is alike to every rule, no smaller, open to all
-    that it is open to, and no dearer under any commitment.
+    One is dropped if it can host nothing, or if another with no purchase limit is alike to every rule, no smaller, open
+    to all that it is open to, and no dearer under any commitment.
     """
     if not problem.fleet.offers:
         return np.zeros(0, dtype=np.int64)
-    pricing, room = problem.pricing, net_room(problem)
+    pricing = problem.pricing
     profiles = np.unique(problem.profile[problem.high > 0])
-    offers = np.arange(problem.declared, len(problem.candidates))
-    offers = offers[(problem.access[profiles][:, offers] != BARRED).any(axis=0) & (room[offers] >= 0).all(axis=1)]
-    purchase_limit = {candidate: each.ceiling for each in problem.purchase_limits for candidate in each.candidates}
+    offers, merits = _usable_offers(problem, profiles), _merits(problem, profiles)
+    cheapest_first = offers[np.lexsort((-merits[offers].sum(axis=1, dtype=np.float64), pricing.list_price[offers]))]
+    limited = {offer for limit in problem.purchase_limits for offer in limit.candidates}
     reserved = {tariff for tariffs in pricing.reservable for tariff in tariffs}
-    merits = [room, problem.gpu_count[:, None], problem.access[profiles].T.astype(np.int64)]
-    if "balance" in problem.goals:
-        merits += [np.stack([size, -committed], axis=1) for _, size, committed in balanced_sizes(problem)]
-    merit, traits = np.concatenate(merits, axis=1), candidate_traits(problem)
-    peers: dict[Hashable, list[int]] = defaultdict(list)
-    for candidate in offers[
-        np.lexsort((-merit[offers].sum(axis=1, dtype=np.float64), pricing.list_price[offers]))
-    ].tolist():
-        if purchase_limit.get(candidate) != 0:
-            peers[traits[candidate].tobytes(), pricing.spend_pool(pricing.tariff_of_candidate[candidate])].append(
-                candidate
-            )
+
     kept = []
-    for cheapest_first in peers.values():
-        betters: list[int] = []
-        for candidate in cheapest_first:
-            if (
-                pricing.tariff_of_candidate[candidate] in reserved
-                or not (merit[betters] >= merit[candidate]).all(axis=1).any()
-            ):
-                kept.append(candidate)
-                betters += [candidate] * (candidate not in purchase_limit)
+    for group in _comparable_groups(problem, cheapest_first):
+        substitutes: list[int] = []
+        for offer in group:
+            dominated = (merits[substitutes] >= merits[offer]).all(axis=1).any()
+            if dominated and pricing.tariff_of_candidate[offer] not in reserved:
+                continue
+            kept.append(offer)
+            if offer not in limited:
+                substitutes.append(offer)
     return np.array(sorted(kept), dtype=np.int64)

@@ -2,80 +2,129 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.problem.tallies import OUTSIDE, Scope
-from fleetplan.solve.incumbent import ObjectiveVector
+from fleetplan.problem.tallies import OUTSIDE, Scope, SpreadRow
 
 _MOST_ZONES = 8
 
 
-def open_candidates(problem: Problem, premise: ObjectiveVector) -> tuple[Ints, Bools]:
-    """Return each workload's row, and rows of the candidates open to it. A wish too dear to miss counts as a filter."""
+class Reach(NamedTuple):
+    """`open_to[row_of[workload], candidate]` says whether a replica may end there."""
+
+    row_of: Ints
+    open_to: Bools
+
+
+def open_candidates(problem: Problem, ceilings: Ceilings) -> Reach:
+    """Return the candidates that pass each workload's filters, and all that the ceilings require of it."""
     rows, row_of = list(problem.access != BARRED), problem.profile.copy()
-    allowance = dict(zip(problem.goals, premise, strict=False)).get("preferences")
     known: dict[tuple[int, ...], int] = {}
-    for workload, preferences in problem.preferences.items() if allowance is not None else ():
-        if masks := [granted for granted, weight in preferences if allowance is not None and weight > allowance]:
-            key = (row_of[workload], *map(id, masks))
-            if key not in known:
-                known[key] = len(rows)
-                rows.append(np.logical_and.reduce([rows[row_of[workload]], *masks]))
-            row_of[workload] = known[key]
-    return row_of, np.array(rows, dtype=np.bool_).reshape(len(rows), len(problem.candidates))
+    for workload, required in ceilings.required_candidates().items():
+        key = (row_of[workload], *map(id, required))
+        if key not in known:
+            known[key] = len(rows)
+            rows.append(np.logical_and.reduce([rows[row_of[workload]], *required]))
+        row_of[workload] = known[key]
+    return Reach(row_of, np.array(rows, dtype=np.bool_).reshape(len(rows), len(problem.candidates)))
+
+
+def own_hard_spreads(problem: Problem) -> Iterator[tuple[SpreadRow, Scope]]:
+    """Yield each hard spread that counts one workload alone over domains wider than a machine, with its scope."""
+    for row in problem.tallies.spreads:
+        scope = problem.tallies.all[row.tally].scope
+        if row.rule.weight is None and len(row.rule.members) == 1 and not scope.per_machine:
+            yield row, scope
+
+
+def least_per_domain(replicas: int, domains: int, max_skew: int) -> int:
+    """Return the fewest replicas that one domain can have, when each of the others has `max_skew` more."""
+    return -(((domains - 1) * max_skew - replicas) // domains)
+
+
+def most_per_domain(replicas: int, domains: int, max_skew: int) -> int:
+    """Return the most replicas that one domain can have, when each of the others has `max_skew` fewer."""
+    return (replicas + (domains - 1) * max_skew) // domains
 
 
 def zone_scope(problem: Problem) -> Scope:
-    """Return the scope with few domains over which the most replicas must spread."""
-    tallies, replicas = problem.tallies, Counter[Scope]()
-    for rule, tally, _, _ in tallies.spreads:
-        scope = tallies.all[tally].scope
-        if rule.weight is None and len(rule.members) == 1 and not scope.per_machine and len(scope.names) <= _MOST_ZONES:
-            replicas[scope] += int(problem.high[rule.workload])
-    whole = Scope(OUTSIDE, None, False, np.full(len(problem.candidates), OUTSIDE), ())
-    return max(replicas, key=replicas.__getitem__, default=whole)
+    """Return the scope with few domains over which the most replicas must spread. Its domains are called zones."""
+    replicas = Counter[Scope]()
+    for row, scope in own_hard_spreads(problem):
+        if len(scope.names) <= _MOST_ZONES:
+            replicas[scope] += int(problem.high[row.rule.workload])
+    no_zones = Scope(OUTSIDE, None, False, np.full(len(problem.candidates), OUTSIDE), ())
+    return max(replicas, key=replicas.__getitem__, default=no_zones)
 
 
 def zone_of_candidate(scope: Scope) -> Ints:
-    """Number each candidate's zone as `zone_ranges` does."""
-    return scope.of_candidate % (len(scope.names) + 1)
+    """Number each candidate's zone. One more zone, the last, is for the candidates that have none."""
+    return np.where(scope.of_candidate == OUTSIDE, len(scope.names), scope.of_candidate)
 
 
 def zone_ranges(problem: Problem, scope: Scope) -> tuple[Ints, Ints]:
-    """Return the fewest and the most replicas of each workload in each zone. The last zone is for hosts with none."""
+    """Return the fewest and the most replicas, by workload and by zone as `zone_of_candidate` numbers them."""
     most = np.repeat(problem.high[:, None], len(scope.names) + 1, axis=1)
-    least, confined = np.zeros_like(most), {}
-    for rule, tally, _, domains in problem.tallies.spreads:
-        if rule.weight is not None or len(rule.members) > 1 or problem.tallies.all[tally].scope is not scope:
+    least = np.zeros_like(most)
+    confined: dict[tuple[int, int], bool] = {}
+    for row, spread_scope in own_hard_spreads(problem):
+        if spread_scope is not scope:
             continue
-        workload, key = rule.workload, (problem.profile[rule.workload], id(domains))
-        if key not in confined:
-            confined[key] = np.isin(scope.of_candidate[problem.access[key[0]] != BARRED], domains).all()
-        ceiling = problem.high[workload] if rule.max_per_domain is None else rule.max_per_domain
-        if rule.max_skew is not None and len(domains) and confined[key]:
-            play = (len(domains) - 1) * rule.max_skew
-            floor = -((play - int(problem.low[workload])) // len(domains))
-            least[workload, domains] = np.maximum(least[workload, domains], floor)
-            ceiling = min(ceiling, (int(problem.high[workload]) + play) // len(domains))
-        most[workload, domains] = np.minimum(most[workload, domains], ceiling)
+        rule, domains, workload = row.rule, row.domains, row.rule.workload
+        if rule.max_per_domain is not None:
+            most[workload, domains] = np.minimum(most[workload, domains], rule.max_per_domain)
+        # A skew says nothing of the counts if replicas may also go outside its domains.
+        profile = int(problem.profile[workload])
+        if (profile, id(domains)) not in confined:
+            reached = scope.of_candidate[problem.access[profile] != BARRED]
+            confined[profile, id(domains)] = bool(np.isin(reached, domains).all())
+        if rule.max_skew is not None and len(domains) and confined[profile, id(domains)]:
+            at_least = least_per_domain(int(problem.low[workload]), len(domains), rule.max_skew)
+            at_most = most_per_domain(int(problem.high[workload]), len(domains), rule.max_skew)
+            least[workload, domains] = np.maximum(least[workload, domains], at_least)
+            most[workload, domains] = np.minimum(most[workload, domains], at_most)
     return least, most
 
 
-def spot_limits(problem: Problem, staying: Bools, least: Ints) -> tuple[Bools, Floats, Floats]:
-    """Return the candidates that portions limit, and by workload how many more may be there at `least`, and its share."""
-    share_limits = [rule for rule, _ in problem.tallies.share_limits]
-    spot = (
-        problem.masks.passing(share_limits[0].test)
-        if share_limits
-        else np.zeros(len(problem.candidates), dtype=np.bool_)
-    )
+class SpotLimits(NamedTuple):
+    """The share limits on one set of candidates, which are called spot.
+
+    Attributes:
+        spot: Those candidates.
+        most: By workload: how many more replicas may be there at its least count, or infinity.
+        share: By workload: the share of any further replicas that may be there.
+    """
+
+    spot: Bools
+    most: Floats
+    share: Floats
+
+
+def spot_limits(problem: Problem, staying: Bools, least: Ints) -> SpotLimits:
+    """Return the share limits that are about the same candidates as the first. The others are relaxed.
+
+    Args:
+        problem: The problem.
+        staying: The running replicas that stay, and so use up some of their limit.
+        least: By workload: the fewest replicas that it has in all.
+    """
     most, share = np.full(len(least), np.inf), np.ones(len(least))
-    for rule in share_limits:
-        if rule.test == share_limits[0].test:
-            exact, share[rule.workload] = rule.share * int(least[rule.workload]), rule.share
-            most[rule.workload] = exact if problem.high[rule.workload] > least[rule.workload] else math.floor(exact)
-    settled = np.bincount(problem.running_workload[staying & spot[problem.running_machine]], minlength=len(least))
-    return spot, most - settled, share
+    rules = [row.rule for row in problem.tallies.share_limits]
+    if not rules:
+        return SpotLimits(np.zeros(len(problem.candidates), dtype=np.bool_), most, share)
+    spot = problem.masks.passing(rules[0].test)
+    for rule in rules:
+        if rule.test == rules[0].test:
+            workload = rule.workload
+            allowed = rule.share * int(least[workload])
+            # A fraction may add up to a whole replica once further ones are placed.
+            most[workload] = allowed if problem.high[workload] > least[workload] else math.floor(allowed)
+            share[workload] = rule.share
+    settled = problem.totals(problem.running_workload[staying & spot[problem.running_machine]])
+    return SpotLimits(spot, most - settled, share)

@@ -1,81 +1,152 @@
-"""What is left to decide once the replicas that must stay have stayed, with like things collapsed."""
+"""Aggregation: what is left to decide once the replicas that must stay have stayed, with like things collapsed."""
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.goals.values import worth
+from fleetplan.problem.goals.ceilings import Ceilings
+from fleetplan.problem.goals.objective import ObjectiveVector
+from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.incumbent import ObjectiveVector
-from fleetplan.solve.presolve.anchors import machine_caps, must_stay
+from fleetplan.problem.tallies import Scope
 from fleetplan.solve.presolve.offers import useful_offers
-from fleetplan.solve.presolve.ranges import open_candidates, spot_limits, zone_of_candidate, zone_ranges, zone_scope
+from fleetplan.solve.presolve.ranges import (
+    Reach,
+    SpotLimits,
+    open_candidates,
+    spot_limits,
+    zone_of_candidate,
+    zone_ranges,
+    zone_scope,
+)
 from fleetplan.solve.presolve.sizes import sizes
 
+# The class of a candidate that is of no use, and the shape of a workload with nothing left to place.
 NO_CLASS = -1
+# Workloads that need more machines than this are banded by how many, in so many bands for each doubling.
+_FEW_MACHINES = 8
+_BANDS_PER_DOUBLING = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Machines and offers that the relaxations cannot tell apart."""
+    """Machines and offers that the relaxations cannot tell apart. All but `of_candidate` is by class.
+
+    Attributes:
+        of_candidate: Each candidate's class, or `NO_CLASS`.
+        example: One of its candidates.
+        room: By resource: what one machine has left.
+        zone: Its zone.
+        spot: Whether share limits count the replicas on it.
+        most: How many of its machines can be used.
+        least: How many must be.
+    """
 
     of_candidate: Ints
-    # One host of each class.
     example: Ints
     room: Ints
     zone: Ints
     spot: Bools
-    # How many of its machines can be used, and how many must be.
     most: Ints
     least: Ints
+
+    @property
+    def count(self) -> int:
+        """How many classes there are."""
+        return len(self.example)
 
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
-    """Replicas that the relaxations cannot tell apart. A workload with none left to place has no shape."""
+    """Replicas that the relaxations cannot tell apart. All but `of_workload` and `allowed` is by shape.
+
+    Attributes:
+        of_workload: Each workload's shape, or `NO_CLASS`.
+        example: One of its workloads.
+        demand: By resource: what one replica takes.
+        low: The fewest replicas left to place.
+        high: The most.
+        value: The worth of each replica beyond `low`.
+        cap: The most that one machine may hold.
+        spread_over: The fewest machines that some workload of the shape needs.
+        zone_low: By zone: the fewest there.
+        zone_high: By zone: the most there.
+        spot_most: The most on spot machines when `low` are placed, or infinity.
+        spot_share: The share of further replicas that may be on spot machines.
+        reach: Its row of `allowed`.
+        allowed: By row and class: whether the class is open.
+    """
 
     of_workload: Ints
     example: Ints
     demand: Ints
     low: Ints
     high: Ints
-    # The worth of each replica beyond the minimum, and that of all the minimums together.
     value: Floats
-    low_worth: Fraction
-    # The most that one machine can hold, and the fewest machines that some workload of the shape needs.
     cap: Ints
     spread_over: Ints
-    # By shape and zone: the fewest and the most there.
     zone_low: Ints
     zone_high: Ints
-    # The most on spot machines at the minimum count, or infinity, and the share of further ones that may be.
     spot_most: Floats
     spot_share: Floats
-    # `allowed[reach[shape], class]` says whether the class is open to the shape.
     reach: Ints
     allowed: Bools
+
+    @property
+    def count(self) -> int:
+        """How many shapes there are."""
+        return len(self.example)
+
+    @property
+    def has_optional(self) -> Bools:
+        """Whether each shape may have more replicas than `low`."""
+        return self.high > self.low
+
+    @property
+    def zoned(self) -> Bools:
+        """Whether each shape's replicas are limited zone by zone."""
+        return _is_zoned(self.high, self.zone_low, self.zone_high)
 
 
 @dataclass(frozen=True, eq=False)
 class Residual:
+    """A relaxation of a problem within some ceilings.
+
+    Attributes:
+        problem: The problem.
+        ceilings: Its own, and the values at which the earlier ranks are held.
+        staying: Over the running replicas: those that stay in every layout within the ceilings.
+        sure_replicas: By workload: those, and the fewest that are left to place.
+        classes: The machines.
+        shapes: The replicas that are left to place.
+    """
+
     problem: Problem
-    premise: ObjectiveVector
-    # Over the running replicas.
+    ceilings: Ceilings
     staying: Bools
+    sure_replicas: Ints
     classes: Classes
     shapes: Shapes
 
     @property
     def held(self) -> dict[str, Fraction]:
-        """The most that each goal may lose, by the premise or by a ceiling."""
-        held: dict[str, Fraction] = {str(goal): most for goal, most in self.problem.ceilings.items()}
-        for goal, loss in zip(self.problem.goals, self.premise, strict=False):
-            held[goal] = min(loss, held.get(goal, loss))
-        return held
+        """The most that each goal's objective may be, by name."""
+        return {goal.name: most for goal, most in self.ceilings.by_goal.items()}
+
+
+class _Unplaced(NamedTuple):
+    """By workload: the replicas that stay, and the ranges of those left to place, in all and by zone."""
+
+    settled: Ints
+    low: Ints
+    high: Ints
+    zone_low: Ints
+    zone_high: Ints
 
 
 def group_rows(rows: NDArray[np.generic]) -> tuple[Ints, Ints]:
@@ -86,80 +157,121 @@ def group_rows(rows: NDArray[np.generic]) -> tuple[Ints, Ints]:
     return first, group
 
 
-def _classes(problem: Problem, staying: Bools, open_to: Bools, zone: Ints, spot: Bools, wanted: int) -> Classes:
+def _is_zoned(high: Ints, zone_low: Ints, zone_high: Ints) -> Bools:
+    return np.asarray(((zone_low > 0) | (zone_high < high[:, None])).any(axis=1))
+
+
+def _unplaced(problem: Problem, staying: Bools, scope: Scope) -> _Unplaced:
+    zone_low, zone_high = zone_ranges(problem, scope)
+    settled_by_zone = np.zeros_like(zone_low)
+    zones = zone_of_candidate(scope)[problem.running_machine[staying]]
+    np.add.at(settled_by_zone, (problem.running_workload[staying], zones), 1)
+    settled = settled_by_zone.sum(axis=1)
+
+    high = (problem.high - settled).clip(0)
+    zone_low = (zone_low - settled_by_zone).clip(0, high[:, None])
+    zone_high = (zone_high - settled_by_zone).clip(0, high[:, None])
+    low = np.maximum(problem.low - settled, zone_low.sum(axis=1))
+    return _Unplaced(settled, low, high, zone_low, zone_high)
+
+
+def _classes(problem: Problem, staying: Bools, open_to: Bools, zone: Ints, spot: Bools, most_bought: int) -> Classes:
     size, candidates = sizes(problem), len(problem.candidates)
-    machines = problem.running_machine[staying]
-    room = size.room - sum_by(machines, size.demand[problem.running_workload[staying]], candidates)
-    forced = np.bincount(machines, minlength=candidates) > 0
-    members = np.concatenate([np.flatnonzero((size.usable | forced)[: problem.declared]), useful_offers(problem)])
-    # Each offer is a class of its own, so that quotas can name it.
-    offer = np.where(np.arange(candidates) >= problem.declared, np.arange(candidates), 0)
-    access = group_rows(np.packbits(np.vstack([open_to, np.ones(candidates, dtype=np.bool_)]).T, axis=1))[1]
-    traits = (forced, offer, access, zone, spot, problem.pricing.tariff_of_candidate, problem.releasable)
-    first, group = group_rows(np.column_stack([room, *traits, problem.gpu_count, problem.gpu_held])[members])
-    example, count = members[first], np.bincount(group, minlength=len(first))
+    homes = problem.running_machine[staying]
+    room = size.room - sum_by(homes, size.demand[problem.running_workload[staying]], candidates)
+    occupied = np.bincount(homes, minlength=candidates) > 0
+    declared = np.flatnonzero((size.usable | occupied)[: problem.declared])
+    members = np.concatenate([declared, useful_offers(problem)])
+
+    # Each offer is a class of its own, so that purchase limits can name it.
+    offer = np.arange(candidates)
+    offer[: problem.declared] = 0
+    # The row of ones leaves something to compare when nothing is left to place.
+    _, access = group_rows(np.packbits(np.vstack([open_to, np.ones(candidates, dtype=np.bool_)]).T, axis=1))
+    price = (problem.pricing.tariff_of_candidate, problem.releasable)
+    traits = np.column_stack([room, occupied, offer, access, zone, spot, *price, problem.gpu_count, problem.gpu_held])
+    first, class_of_member = group_rows(traits[members])
+
+    example = members[first]
+    machines = np.bincount(class_of_member, minlength=len(first))
     of_candidate = np.full(candidates, NO_CLASS)
-    of_candidate[members] = group
-    most = np.where(example >= problem.declared, wanted, count)
+    of_candidate[members] = class_of_member
     return Classes(
-        of_candidate, example, room[example].clip(0), zone[example], spot[example], most, count * forced[example]
+        of_candidate=of_candidate,
+        example=example,
+        room=room[example].clip(0),
+        zone=zone[example],
+        spot=spot[example],
+        most=np.where(example >= problem.declared, most_bought, machines),
+        least=np.where(occupied[example], machines, 0),
     )
 
 
-def residual(problem: Problem, premise: ObjectiveVector) -> Residual:
-    staying, scope = must_stay(problem, premise), zone_scope(problem)
-    zones = len(scope.names) + 1
-    zone = zone_of_candidate(scope)
-    settled = np.zeros((len(problem.workloads), zones), dtype=np.int64)
-    np.add.at(settled, (problem.running_workload[staying], zone[problem.running_machine[staying]]), 1)
-    low, high = ((each - settled.sum(axis=1)).clip(0) for each in (problem.low, problem.high))
-    zone_low, zone_high = ((each - settled).clip(0, high[:, None]) for each in zone_ranges(problem, scope))
-    low = np.maximum(low, zone_low.sum(axis=1))
-    reach, open_to = open_candidates(problem, premise)
-    wanting = np.flatnonzero(high)
-    rows, reach = np.unique(reach[wanting], return_inverse=True)
-    spot, spot_most, spot_share = spot_limits(problem, staying, low + settled.sum(axis=1))
-    classes = _classes(problem, staying, open_to[rows], zone, spot, int(high.sum()))
-    cap = np.minimum(machine_caps(problem), high)[wanting]
-    machines = -(-low[wanting] // np.maximum(1, cap))
-    # A workload that needs many machines keeps a shape apart from those that need few, so that its cap still binds.
-    breadth = np.where(machines > 8, np.log2(np.maximum(1, machines)) * 2, 0).astype(np.int64)
-    value = np.array([float(problem.values[each]) for each in wanting.tolist()]) * (high > low)[wanting]
-    demand, spread = (
-        sizes(problem).demand[wanting],
-        (zone_low > 0).any(axis=1) | (zone_high < high[:, None]).any(axis=1),
-    )
+def _breadth_band(machines: Ints) -> Ints:
+    """A workload that needs many machines keeps a shape apart from those that need few, so that its cap still binds."""
+    band = _BANDS_PER_DOUBLING * np.log2(np.maximum(1, machines))
+    return np.where(machines > _FEW_MACHINES, band, 0).astype(np.int64)
+
+
+def _shapes(problem: Problem, unplaced: _Unplaced, reach: Reach, spot: SpotLimits, classes: Classes) -> Shapes:
+    """Group the workloads that have replicas left to place. `reach.row_of` covers only those."""
+    wanting = np.flatnonzero(unplaced.high)
+    low, high = unplaced.low[wanting], unplaced.high[wanting]
+    zone_low, zone_high = unplaced.zone_low[wanting], unplaced.zone_high[wanting]
+    demand, spot_share = sizes(problem).demand[wanting], spot.share[wanting]
+    cap = np.minimum(machine_caps(problem)[wanting], high)
+    machines = -(-low // np.maximum(1, cap))
+    value = np.where(high > low, [float(problem.values[workload]) for workload in wanting.tolist()], 0.0)
+
     traits = (
         problem.gpu_need[wanting],
-        reach,
-        breadth,
+        reach.row_of,
+        _breadth_band(machines),
         value.view(np.int64),
-        spread[wanting],
-        spot_share[wanting].view(np.int64),
+        _is_zoned(high, zone_low, zone_high),
+        spot_share.view(np.int64),
     )
-    first, group = group_rows(np.column_stack([demand, *traits]))
-    of_workload, spread_over = np.full(len(high), NO_CLASS), np.zeros(len(first), dtype=np.int64)
-    of_workload[wanting] = group
-    np.maximum.at(spread_over, group, machines)
-    low_worth = worth(problem, low)
-    low, high, zone_low, zone_high = (
-        sum_by(group, each[wanting], len(first)) for each in (low, high, zone_low, zone_high)
+    first, shape = group_rows(np.column_stack([demand, *traits]))
+    count = len(first)
+    of_workload = np.full(len(problem.workloads), NO_CLASS)
+    of_workload[wanting] = shape
+    spread_over = np.zeros(count, dtype=np.int64)
+    np.maximum.at(spread_over, shape, machines)
+    return Shapes(
+        of_workload=of_workload,
+        example=wanting[first],
+        demand=demand[first],
+        low=sum_by(shape, low, count),
+        high=sum_by(shape, high, count),
+        value=value[first],
+        cap=sum_by(shape, cap, count),
+        spread_over=spread_over,
+        zone_low=sum_by(shape, zone_low, count),
+        zone_high=sum_by(shape, zone_high, count),
+        spot_most=np.bincount(shape, spot.most[wanting], count).astype(np.float64),
+        spot_share=spot_share[first],
+        reach=reach.row_of[first],
+        allowed=reach.open_to[:, classes.example],
     )
-    shapes = Shapes(
-        of_workload,
-        wanting[first],
-        demand[first],
-        low,
-        high,
-        value[first],
-        low_worth,
-        sum_by(group, cap, len(first)),
-        spread_over,
-        zone_low,
-        zone_high,
-        np.bincount(group, spot_most[wanting], len(first)).astype(np.float64),
-        spot_share[wanting[first]],
-        reach[first],
-        open_to[rows][:, classes.example],
-    )
-    return Residual(problem, premise, staying, classes, shapes)
+
+
+def residual(problem: Problem, held: ObjectiveVector) -> Residual:
+    """Aggregate a problem.
+
+    Args:
+        problem: The problem.
+        held: The most that each of the first ranks may be.
+    """
+    ceilings, scope = Ceilings(problem, held), zone_scope(problem)
+    staying = ceilings.staying.replicas
+    unplaced = _unplaced(problem, staying, scope)
+    sure_replicas = unplaced.settled + unplaced.low
+    spot = spot_limits(problem, staying, sure_replicas)
+
+    everyone = open_candidates(problem, ceilings)
+    rows, row_of = np.unique(everyone.row_of[unplaced.high > 0], return_inverse=True)
+    reach = Reach(row_of, everyone.open_to[rows])
+
+    classes = _classes(problem, staying, reach.open_to, zone_of_candidate(scope), spot.spot, int(unplaced.high.sum()))
+    shapes = _shapes(problem, unplaced, reach, spot, classes)
+    return Residual(problem, ceilings, staying, sure_replicas, classes, shapes)

@@ -4,19 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import UNLIMITED, Bools, Floats, Ints, Source
+from fleetplan.problem.placement.net_room import net_sizes
+from fleetplan.problem.primitives import Bools, Floats, Ints, Source
 from fleetplan.problem.problem import Problem
-from fleetplan_models.quantities import WHOLE_GPU
+
+# The share by which a sum in floating point may be off.
+_ROUNDING = 1e-12
 
 
 class Shortage(NamedTuple):
-    """A proof that no layout is valid. It holds even if only `workloads` and the daemons have to run."""
+    """A proof that no layout is valid.
 
-    # The rule that runs out.
+    Attributes:
+        source: The rule that runs out.
+        workloads: The proof holds even if only these and the daemons have to run.
+        message: The proof in words.
+        candidates: Where it is a resource that runs out: on which candidates.
+        resource: Which resource that is.
+        missing: How much is lacking, of that resource or of places for replicas.
+    """
+
     source: Source
     workloads: tuple[int, ...]
     message: str
-    # Where it is a resource that runs out: on which candidates, which one, and by how much.
     candidates: Bools | None = None
     resource: str | None = None
     missing: int = 0
@@ -24,40 +34,52 @@ class Shortage(NamedTuple):
 
 def exceeds(wanted: Floats | float, supply: Floats | float) -> Bools:
     """Compare sums that were made in floating point, leaving room for their rounding."""
-    return np.greater(wanted, np.multiply(supply, 1 + 1e-12))
+    return np.greater(wanted, np.multiply(supply, 1 + _ROUNDING))
 
 
 def fewest(demands: Floats, supply: float) -> tuple[int, ...]:
-    """Return the largest workloads, as many as it takes to pass the supply."""
-    order = np.argsort(-demands, kind="stable")
-    return tuple(sorted(order[: np.count_nonzero(~exceeds(demands[order].cumsum(), supply)) + 1].tolist()))
+    """Return the largest workloads, as many as it takes to pass a supply.
+
+    Args:
+        demands: What each workload asks for in all.
+        supply: What there is.
+    """
+    largest_first = np.argsort(-demands, kind="stable")
+    fitting = np.count_nonzero(~exceeds(demands[largest_first].cumsum(), supply))
+    return tuple(sorted(largest_first[: fitting + 1].tolist()))
 
 
 class FleetCapacity:
-    """Sizes net of daemons, with GPUs as one more resource, and how many machines each candidate stands for."""
+    """Sizes net of daemons, with GPUs as one more resource, and how many machines each candidate stands for.
+
+    Attributes:
+        names: Each resource's name.
+        sources: Each resource's rule.
+        demand: By workload and resource.
+        room: By candidate and resource.
+        unlimited: By candidate and resource: whether no amount is too much.
+        usable: The candidates that are overfull in nothing. The others can host nothing.
+        copies: By candidate: 1 for a machine, and for an offer its tightest purchase limit or infinity.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        self.declared = problem.declared
-        self.sources = [rule.source for rule in problem.resources]
-        self.names = [rule.name for rule in problem.resources]
-        self.demand: Ints = problem.demand
-        self.room: Ints = problem.room.copy()
-        if problem.devices:
-            self.sources.append(problem.devices.source)
-            self.names.append("gpu")
-            self.demand = np.column_stack([self.demand, problem.gpu_need])
-            self.room = np.column_stack([self.room, (WHOLE_GPU * problem.gpu_count - problem.gpu_held).clip(0)])
-        self.unlimited = self.room > UNLIMITED // 2
-        for daemon, reach in problem.daemons.items():
-            self.room[reach] -= self.demand[daemon]
-        # A machine that is overfull in anything can host nothing.
+        net = net_sizes(problem)
+        self.names = net.names
+        self.sources = net.sources
+        self.demand = net.demand
+        self.room = net.room
+        self.unlimited = net.unlimited
         self.usable: Bools = np.asarray((self.room >= 0).all(axis=1))
-        self._tightest = np.zeros(len(problem.candidates) - problem.declared, dtype=np.int64)
-        purchase_limits = sorted(problem.purchase_limits, key=lambda purchase_limit: -purchase_limit.ceiling)
-        for number, purchase_limit in enumerate(purchase_limits, start=1):
-            self._tightest[np.array(purchase_limit.candidates, dtype=np.int64) - problem.declared] = number
-        self._ceilings = np.array([np.inf, *(purchase_limit.ceiling for purchase_limit in purchase_limits)])
-        self.copies: Floats = np.concatenate([np.ones(problem.declared), self._ceilings[self._tightest]])
+
+        self._declared = problem.declared
+        loosest_first = sorted(problem.purchase_limits, key=lambda limit: -limit.ceiling)
+        # The first ceiling is for the offers under no limit.
+        self._ceilings = np.array([np.inf, *(limit.ceiling for limit in loosest_first)])
+        tightest = np.zeros(len(problem.candidates), dtype=np.int64)
+        for number, limit in enumerate(loosest_first, start=1):
+            tightest[list(limit.candidates)] = number
+        self._ceiling_of_offer = tightest[problem.declared :]
+        self.copies: Floats = np.concatenate([np.ones(problem.declared), self._ceilings[self._ceiling_of_offer]])
 
     def each(self, amounts: Floats | Ints) -> Floats:
         """Return what all the machines of each candidate could give, given what one does."""
@@ -65,9 +87,10 @@ class FleetCapacity:
 
     def total(self, amounts: Floats | Ints) -> float:
         """Return the most that all machines together could give, given what one of each candidate does."""
-        declared = float(amounts[: self.declared].sum(dtype=np.float64))
-        if not len(self._tightest):
+        declared = float(amounts[: self._declared].sum(dtype=np.float64))
+        if not len(self._ceiling_of_offer):
             return declared
+        # Offers under one limit share it, so it is all spent on the best of them.
         best = np.zeros(len(self._ceilings))
-        np.maximum.at(best, self._tightest, amounts[self.declared :].astype(np.float64))
+        np.maximum.at(best, self._ceiling_of_offer, amounts[self._declared :].astype(np.float64))
         return declared + float(best[best > 0] @ self._ceilings[best > 0])

@@ -1,10 +1,11 @@
-"""Count the places that one workload would have if the fleet held nothing but daemons."""
+"""Count the slots that one workload would have if the fleet held nothing but daemons. A slot takes one replica."""
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Floats, Ints, Source
+from fleetplan.problem.primitives import Affinity, Bools, Floats, Ints, Source
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.tallies import OUTSIDE, LimitRow, Scope, SpreadRow
@@ -13,112 +14,166 @@ from fleetplan_models.limits import MAX_REPLICAS
 from fleetplan_models.words import counted
 
 
+class _Allowance(NamedTuple):
+    """What a limit leaves to one workload.
+
+    Attributes:
+        scope: The limit's domains.
+        left: Its ceiling, less one replica of each companion.
+        weight: What one replica of the workload counts, which may be 0.
+        daemon_weights: Each daemon that counts, with its weight.
+    """
+
+    scope: Scope
+    left: int
+    weight: int
+    daemon_weights: tuple[tuple[int, int], ...]
+
+
+class _DomainSlots(NamedTuple):
+    """The slots in each domain of a scope, and those outside any."""
+
+    inside: Floats
+    outside: float
+
+
+def _by_domain(scope: Scope, slots: Floats) -> _DomainSlots:
+    has_domain = scope.of_candidate != OUTSIDE
+    inside = np.bincount(scope.of_candidate[has_domain], weights=slots[has_domain], minlength=len(scope.names))
+    return _DomainSlots(inside.astype(np.float64), float(slots[~has_domain].sum()))
+
+
 class Slots:
-    def __init__(self, problem: Problem, supply: FleetCapacity) -> None:
-        self._problem, self._supply, self._rows = problem, supply, rows_by_workload(problem)
-        self._daemons = problem.daemons
-        self._weights: dict[int, dict[int, int]] = {}
+    """An upper bound on one workload's replicas, by counting under each of its rules in turn."""
 
-    def _companions(self, workload: int) -> list[int]:
-        """Return the workloads that every machine with this one must also run, daemons aside."""
-        found = [workload]
-        for each in found:
-            needs = (need.rule for need in self._rows[each].affinities if need.rule.over == "machine")
-            sole = (rule.partners[0] for rule in needs if len(rule.partners) == 1)
-            found += [other for other in dict.fromkeys(sole) if other not in found and other not in self._daemons]
-        return found[1:]
+    def __init__(self, problem: Problem, capacity: FleetCapacity) -> None:
+        self._problem = problem
+        self._capacity = capacity
+        self._rows = rows_by_workload(problem)
+        self._weights_by_tally: dict[int, dict[int, int]] = {}
 
-    def _weight_of(self, row: LimitRow) -> dict[int, int]:
-        if row.tally not in self._weights:
-            _, members, weights = self._problem.tallies.all[row.tally]
-            self._weights[row.tally] = dict(zip(members, weights, strict=True))
-        return self._weights[row.tally]
-
-    def _limits(self, group: list[int]) -> Iterator[tuple[Scope, int, int, tuple[tuple[int, int], ...]]]:
-        """Yield each limit on a machine that runs the group: scope, room left, own weight and the daemons' weights."""
-        for row, _ in (found for each in group for found in self._rows[each].limits):
-            if row.rule.guard is None or row.rule.guard in group:
-                weight_of = self._weight_of(row)
-                daemons = tuple((each, weight_of[each]) for each in self._daemons if each in weight_of)
-                left = row.rule.ceiling - sum(weight_of.get(each, 0) for each in group[1:])
-                if daemons or left < 0 or group[0] in weight_of:
-                    yield self._problem.tallies.all[row.tally].scope, left, weight_of.get(group[0], 0), daemons
-
-    def _balances(self, workload: int) -> list[SpreadRow]:
-        return [row for row in self._rows[workload].spreads if len(row.rule.members) == 1]
-
-    def shape(self, workload: int) -> Hashable:
-        """Return a value that is equal for workloads with the same places."""
+    def signature(self, workload: int) -> Hashable:
+        """Return a value that is equal for workloads with the same slots."""
         if self._rows[workload].affinities:
             return workload
-        return (
-            self._problem.profile[workload],
-            self._supply.demand[workload].tobytes(),
-            *self._limits([workload]),
-            *((row.rule.over, id(row.eligible), *row.rule[5:8]) for row in self._balances(workload)),
+        spreads = tuple(
+            (row.rule.over, id(row.eligible), row.rule.max_skew, row.rule.max_per_domain, row.rule.min_domains)
+            for row in self._own_spreads(workload)
         )
+        demand = self._capacity.demand[workload].tobytes()
+        return self._problem.profile[workload], demand, tuple(self._allowances(workload, [])), spreads
 
     def per_candidate(self, workload: int) -> Ints:
         """Return the most replicas that one machine of each candidate could run."""
-        problem, supply = self._problem, self._supply
-        group = [workload, *self._companions(workload)]
-        room = supply.room - supply.demand[group[1:]].sum(axis=0) if group[1:] else supply.room
-        possible = supply.usable & (problem.access[problem.profile[group]] != BARRED).all(axis=0)
-        for rule in (
-            need.rule for each in group for need in self._rows[each].affinities if need.rule.over == "machine"
-        ):
-            reach = np.zeros_like(possible)
-            for partner in rule.partners:
-                reach |= self._daemons.get(partner, problem.high[partner] > 0)
-            possible &= reach & (room >= 0).all(axis=1)
-        most: Ints = np.where(possible, MAX_REPLICAS, 0)
-        for column, amount in enumerate(supply.demand[workload].tolist()):
-            if amount:
-                most = np.minimum(most, room[:, column] // amount)
-        for scope, left, weight, daemons in self._limits(group):
-            free = left - sum(taken * self._daemons[daemon] for daemon, taken in daemons)
-            allowed = free // weight if weight else np.where(free >= 0, most, 0)
-            most = np.where(scope.of_candidate == OUTSIDE, most, np.minimum(most, allowed))
+        demand, companions = self._capacity.demand, self._companions(workload)
+        room = self._capacity.room
+        if companions:
+            room = room - demand[companions].sum(axis=0)
+        most: Ints = np.where(self._possible_homes([workload, *companions], room), MAX_REPLICAS, 0)
+        for resource in np.flatnonzero(demand[workload]).tolist():
+            most = np.minimum(most, room[:, resource] // demand[workload, resource])
+        for allowance in self._allowances(workload, companions):
+            most = np.minimum(most, self._allowed_on_each(allowance))
         return most.clip(0)
 
-    def _by_domain(self, scope: Scope, slots: Floats) -> tuple[Floats, float]:
-        """Return the places in each domain, and those outside any."""
-        found = np.bincount(scope.of_candidate + 1, weights=slots, minlength=len(scope.names) + 1).astype(np.float64)
-        return found[1:], float(found[0])
+    def most(self, workload: int) -> float:
+        """Return a count of replicas that no valid layout passes."""
+        per_candidate = self.per_candidate(workload)
+        slots = self._capacity.each(per_candidate)
+        bounds = [self._capacity.total(per_candidate)]
+        bounds += [self._within_spread(row, slots) for row in self._own_spreads(workload)]
+        for allowance in self._allowances(workload, []):
+            if allowance.weight and not allowance.scope.per_machine:
+                found = _by_domain(allowance.scope, slots)
+                bounds.append(float(np.minimum(found.inside, allowance.left // allowance.weight).sum()) + found.outside)
+        # Each machine that it runs on takes a replica of each companion.
+        for companion in self._companions(workload):
+            bounds.append(float(self._problem.high[companion] * per_candidate.max(initial=0)))
+        return min(bounds)
 
-    def _spread(self, row: SpreadRow, slots: Floats) -> float:
+    def _machine_affinities(self, workload: int) -> list[Affinity]:
+        return [row.rule for row in self._rows[workload].affinities if row.rule.over == "machine"]
+
+    def _own_spreads(self, workload: int) -> list[SpreadRow]:
+        return [row for row in self._rows[workload].spreads if len(row.rule.members) == 1]
+
+    def _companions(self, workload: int) -> list[int]:
+        """Return the workloads that every machine with this one must also run, daemons aside."""
+        group = [workload]
+        for member in group:
+            for rule in self._machine_affinities(member):
+                if len(rule.partners) != 1:
+                    continue
+                (partner,) = rule.partners
+                if partner not in group and partner not in self._problem.daemons:
+                    group.append(partner)
+        return group[1:]
+
+    def _possible_homes(self, group: list[int], room: Ints) -> Bools:
+        """Return the candidates that are open to a whole group, and where each member could have a partner."""
+        problem = self._problem
+        possible: Bools = self._capacity.usable & (problem.access[problem.profile[group]] != BARRED).all(axis=0)
+        for member in group:
+            for rule in self._machine_affinities(member):
+                has_partner = np.zeros_like(possible)
+                for partner in rule.partners:
+                    has_partner |= problem.daemons.get(partner, problem.high[partner] > 0)
+                possible &= has_partner & (room >= 0).all(axis=1)
+        return possible
+
+    def _weights(self, row: LimitRow) -> dict[int, int]:
+        if row.tally not in self._weights_by_tally:
+            tally = self._problem.tallies.all[row.tally]
+            self._weights_by_tally[row.tally] = dict(zip(tally.members, tally.weights, strict=True))
+        return self._weights_by_tally[row.tally]
+
+    def _allowances(self, workload: int, companions: list[int]) -> Iterator[_Allowance]:
+        """Yield each limit that bears on a machine with this workload and its companions."""
+        group = [workload, *companions]
+        rows = [row for member in group for row, _ in self._rows[member].limits]
+        for row in rows:
+            if row.rule.guard is not None and row.rule.guard not in group:
+                continue
+            weights = self._weights(row)
+            daemon_weights = tuple((daemon, weights[daemon]) for daemon in self._problem.daemons if daemon in weights)
+            left = row.rule.ceiling - sum(weights.get(companion, 0) for companion in companions)
+            if daemon_weights or left < 0 or workload in weights:
+                scope = self._problem.tallies.all[row.tally].scope
+                yield _Allowance(scope, left, weights.get(workload, 0), daemon_weights)
+
+    def _allowed_on_each(self, allowance: _Allowance) -> Ints:
+        free = np.full(len(self._problem.candidates), allowance.left)
+        for daemon, weight in allowance.daemon_weights:
+            free[self._problem.daemons[daemon]] -= weight
+        # A workload that does not count is limited only where the others break the limit already.
+        allowed = free // allowance.weight if allowance.weight else np.where(free >= 0, MAX_REPLICAS, 0)
+        return np.where(allowance.scope.of_candidate == OUTSIDE, MAX_REPLICAS, allowed)
+
+    def _within_spread(self, row: SpreadRow, slots: Floats) -> float:
         rule, scope = row.rule, self._problem.tallies.all[row.tally].scope
-        machines = slots if scope.per_machine else self._by_domain(scope, slots)[0]
-        inside = machines[row.domains]
-        elsewhere = np.delete(machines, row.domains).sum()
+        by_domain = slots if scope.per_machine else _by_domain(scope, slots).inside
+        inside = by_domain[row.domains]
+        elsewhere = np.delete(by_domain, row.domains).sum()
         if rule.max_per_domain is not None:
             inside = np.minimum(inside, rule.max_per_domain)
         if rule.max_skew is not None and len(inside):
             inside = np.minimum(inside, inside.min() + rule.max_skew)
-        occupied = np.count_nonzero(inside) + (elsewhere if scope.per_machine else 0)
-        return float(inside.sum() + elsewhere) if occupied >= rule.min_domains else 0.0
-
-    def most(self, workload: int) -> float:
-        """Return a count of replicas that no valid layout passes."""
-        problem, supply, per_candidate = self._problem, self._supply, self.per_candidate(workload)
-        slots, bounds = supply.each(per_candidate), [supply.total(per_candidate)]
-        bounds += [self._spread(row, slots) for row in self._balances(workload)]
-        for scope, left, weight, _ in self._limits([workload]):
-            if weight and not scope.per_machine:
-                inside, outside = self._by_domain(scope, slots)
-                bounds.append(float(np.minimum(inside, left // weight).sum()) + outside)
-        # Each machine that it runs on takes a replica of each companion.
-        bounds += [float(problem.high[each] * per_candidate.max(initial=0)) for each in self._companions(workload)]
-        return min(bounds)
+        # Over machines, each one that is bought may be one more domain.
+        domains = np.count_nonzero(inside) + (elsewhere if scope.per_machine else 0)
+        return float(inside.sum() + elsewhere) if domains >= rule.min_domains else 0.0
 
 
-def slot_shortages(problem: Problem, supply: FleetCapacity) -> Iterator[Shortage]:
-    slots, known = Slots(problem, supply), {}
+def slot_shortages(problem: Problem, capacity: FleetCapacity) -> Iterator[Shortage]:
+    """Yield each workload that has fewer slots than its minimum."""
+    slots = Slots(problem, capacity)
+    known: dict[Hashable, float] = {}
     for workload in np.flatnonzero(problem.low).tolist():
-        if (shape := slots.shape(workload)) not in known:
-            known[shape] = slots.most(workload)
-        if exceeds(low := int(problem.low[workload]), known[shape]):
-            subject = problem.workloads[workload]
-            machines = f"at most {int(known[shape]):,}" if known[shape] else "none"
-            message = f"{subject.name} needs {counted(low, 'replica')}, and these rules leave room for {machines}"
-            yield Shortage(Source.of("replicas", subject), (workload,), message, missing=low - int(known[shape]))
+        signature = slots.signature(workload)
+        if signature not in known:
+            known[signature] = slots.most(workload)
+        low = int(problem.low[workload])
+        if exceeds(low, known[signature]):
+            subject, most = problem.workloads[workload], int(known[signature])
+            room = f"at most {most:,}" if most else "none"
+            message = f"{subject.name} needs {counted(low, 'replica')}, and these rules leave room for {room}"
+            yield Shortage(Source.of("replicas", subject), (workload,), message, missing=low - most)

@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from benchmarks.peers.base import Answer, Skipped, compared_goals
-from fleetplan.problem.goals.values import busy_machines
 from fleetplan.problem.layout import Layout, Replica, running_layout, settle
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.occupancy import busy_machines
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem

@@ -10,11 +10,11 @@ from benchmarks.peers.base import Skipped
 from benchmarks.peers.greedy import Sizes
 from benchmarks.peers.statement import Statement
 from fleetplan.problem.devices import UNASSIGNED
-from fleetplan.problem.goals.values import match_running
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Ints, Limit
 from fleetplan.problem.problem import BARRED, STAY_ONLY
 from fleetplan.problem.spread_excess import domains_among
+from fleetplan.problem.staying import match_running
 from fleetplan_models.policy import Goal
 
 Call = tuple[Any, ...]

@@ -8,11 +8,13 @@ import numpy as np
 from fleetplan.explainer.statements import state
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.values import Goals, direction, match_running, measure
+from fleetplan.problem.goals.objective import GoalValues
+from fleetplan.problem.goals.values import direction, measure
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import match_running
 from fleetplan.problem.subsets import named_by
 from fleetplan.solve.clock import Clock
 from fleetplan_models.fleet import Fleet
@@ -34,7 +36,7 @@ class Planned:
         self.origin = match_running(self.problem, layout.workload, layout.machine, layout.devices)
         self.arrivals = np.flatnonzero((self.origin < 0) & ~self.problem.is_daemon[layout.workload])
 
-    def compare(self, goals: Goals, change: str) -> Finding:
+    def compare(self, goals: GoalValues, change: str) -> Finding:
         """Say how the plan's goals would fare under a change, such as "keeping it on m1"."""
         for goal in self.problem.goals:
             if (now := self.goals[goal]) != (then := goals[goal]):

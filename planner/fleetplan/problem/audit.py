@@ -9,7 +9,8 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import Counts, expand, int_rows, lookup, sum_by
 from fleetplan.problem.devices import held_loads
 from fleetplan.problem.goals.measurement import Measurement
-from fleetplan.problem.goals.values import Goals, goal_values
+from fleetplan.problem.goals.objective import GoalValues
+from fleetplan.problem.goals.values import goal_values
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ceiling, Ints, Minimum, Pin, Source
 from fleetplan.problem.problem import BARRED, STAY_ONLY, Problem
@@ -21,7 +22,7 @@ class Audit(NamedTuple):
     """The first broken rule found, or else the goals. Fallbacks are not looked at."""
 
     broken: Source | None
-    goals: Goals
+    goals: GoalValues
 
 
 @per_object

@@ -63,12 +63,6 @@ def money_unit(pricing: Pricing, tariffs: Iterable[int]) -> Fraction:
     return common_unit(amounts)
 
 
-def next_bill(pricing: Pricing, bound: Fraction) -> Fraction:
-    """Raise a lower bound on cost to the next amount that a bill could come to."""
-    unit = money_unit(pricing, range(len(pricing.tariffs)))
-    return unit * math.ceil(bound / unit)
-
-
 def model_cost(
     pricing: Pricing,
     machines: Mapping[int, MachinesOn],

@@ -72,10 +72,6 @@ class Anchors(NamedTuple):
     viable: Bools
     anchored: Bools
 
-    @property
-    def held(self) -> Bools:
-        return self.anchored
-
 
 @per_object
 def anchors(problem: Problem) -> Anchors:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
-from fleetplan.problem.goals.values import match_running
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import match_running
 from fleetplan_models.quantities import WHOLE_GPU, amounts
 
 CURRENT = -1

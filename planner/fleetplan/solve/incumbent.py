@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.objective import GoalValues, objectives_of
-from fleetplan.problem.goals.objective import ObjectiveVector as ObjectiveVector
+from fleetplan.problem.goals.objective import GoalValues, ObjectiveVector, objectives_of
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock

@@ -67,7 +67,6 @@ class Level:
         self.held = found.objectives[:rank] if found else ()
         self.objective: Objective = incumbent.objectives[rank] if found else packing_objective(self.problem)
         self.ceilings = Ceilings(self.problem, self.held)
-        self.premise = self.held
         self.goal: Goal = self.objective.goals[0].name
         self.pattern_solutions: deque[PatternSolution] = deque()
         self.pattern_solutions_made = 0

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.explainer.binding import binding_causes
-from fleetplan.problem.goals.values import rank_within
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import rank_within
 from fleetplan.problem.tallies import AffinityRow, ShareLimitRow, SpreadRow
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.clock import Clock

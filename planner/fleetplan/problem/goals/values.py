@@ -3,7 +3,6 @@
 from fleetplan.problem.goals.balance import balanced_resources
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.objective import GoalValues
-from fleetplan.problem.goals.preferences import missed_weight as missed_preferences  # noqa
 from fleetplan.problem.goals.registry import GOALS
 from fleetplan.problem.goals.replicas import worth as worth
 from fleetplan.problem.layout import Layout
@@ -11,11 +10,8 @@ from fleetplan.problem.occupancy import busy_machines as busy_machines
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import match_running as match_running
-from fleetplan.problem.staying import moves_by_workload as moves_by_workload
 from fleetplan.problem.staying import rank_within as rank_within
 from fleetplan_models.policy import Goal as GoalName
-
-Goals = GoalValues
 
 
 def balanced_sizes(problem: Problem) -> list[tuple[Ints, Ints, Ints]]:

@@ -72,8 +72,8 @@ class CoveringLp:
         """Return the size that rounding errors scale with. Where the parts of a sum cancel, it is above the sum's."""
         if objective.only:
             return abs(value)
-        negative = sum(weight * max(0, -baseline(self.problem, goal)) for goal, weight in objective.parts)
-        return abs(value) + 2 * float(negative)
+        least_parts = [float(weight * baseline(self.problem, goal)) for goal, weight in objective.parts]
+        return abs(value) + 2 * sum(-least for least in least_parts if least < 0)
 
     def variable(self, low: float, high: float) -> Term:
         """Return a new continuous variable."""

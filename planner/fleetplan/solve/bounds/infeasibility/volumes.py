@@ -86,7 +86,7 @@ def _regions(problem: Problem, reach: Bools) -> Iterator[_Region]:
     for scope, by_domains in _forced_by_spreads(problem, reach).items():
         for domain in range(len(scope.names)):
             inside = scope.of_candidate == domain
-            can_leave = reach[:, ~inside].any(axis=1)[problem.profile]
+            can_leave = np.asarray(reach[:, ~inside].any(axis=1))[problem.profile]
             least = np.where(can_leave, 0, problem.low)
             for forced in by_domains.values():
                 if domain in forced.domains:
@@ -112,7 +112,7 @@ def _deficits(
     packed_homes = np.packbits(homes, axis=1)
     for bits in _distinct([*packed_homes[most_crowded], np.packbits(region.candidates)]):
         confined = ~(packed_homes & ~bits).any(axis=1)
-        candidates = homes[confined].any(axis=0)
+        candidates = np.asarray(homes[confined].any(axis=0))
         for resource, wanted in enumerate(asked[confined].sum(axis=0).tolist()):
             available = capacity.total(np.where(candidates, room[:, resource], 0))
             if exceeds(wanted, available):

@@ -8,6 +8,7 @@ from fleetplan.operations.migrate import migrate
 from fleetplan.verifier import verify
 from fleetplan.views.runbook import runbook
 from fleetplan_models.errors import InputError
+from fleetplan_models.fleet import Fleet
 from support.shorthand import fleet_of, plan_of
 
 OPTIONS = {"workers": 1, "time_limit": 120}
@@ -33,6 +34,24 @@ def test_a_drain_that_cannot_be_done_names_itself_and_the_rule():
     found = drain(fleet_of("ab", {"db": {"archetype": "appliance", "running": "a"}}), ["a"], **OPTIONS)
     assert found.status == "infeasible"
     assert {"drain", "movable"} <= {cause.rule for cause in found.conflict}
+
+
+def test_the_remedies_of_a_drain_count_the_machine_that_is_kept():
+    size = {"price": 1, "allocatable": {"cpu": 4}}
+    fleet = Fleet.model_validate(
+        {
+            "policy": {"budget": 2.5},
+            "machines": [{"name": "m", "count": 2, **size}],
+            "instance_types": [{"name": "t", **size}],
+            "workloads": [{"name": "web", "replicas": 2, "requests": {"cpu": 3}, "running": ["m-1", "m-2"]}],
+        }
+    )
+    refused = drain(fleet, "m-1", keep=True, **OPTIONS)
+    assert refused.status == "infeasible"
+    (raise_budget,) = [remedy.message for remedy in refused.remedies if "budget" in remedy.message]
+    assert "to 3" in raise_budget
+    assert drain(fleet.with_policy(budget=3), "m-1", keep=True, **OPTIONS).goals["cost"] == 3
+    assert drain(fleet, "m-1", **OPTIONS).goals["cost"] == 2
 
 
 def test_a_drained_machine_is_no_place_for_a_detour():

@@ -4,10 +4,11 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from fleetplan.explainer.conflict import find_conflict, unit_of
+from fleetplan.explainer.conflict import find_conflict
 from fleetplan.problem.audit import audit
 from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import as_columns, settle
+from fleetplan.problem.primitives import written_rule
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.problem.subsets import in_force
 from fleetplan.solve.clock import Clock
@@ -37,10 +38,12 @@ def test_conflicts_with_spreads_daemons_and_ports_need_every_rule():
         if not shaped or problem.devices or not search(Problem(problem.fleet, goals=()), Clock(60)).infeasible:
             continue
         conflict = find_conflict(problem, Clock(300), proved=True)
-        units = set(map(unit_of, conflict.rules))
+        units = set(map(written_rule, conflict.rules))
         if any(source.rule in ("spread", "host_ports") or source.key == "agent" for source, _ in units):
             checked += 1
             assert conflict.minimal and not some_layout_is_valid(problem, conflict.rules), seed
             for unit in units:
-                assert some_layout_is_valid(problem, [rule for rule in conflict.rules if unit_of(rule) != unit]), seed
+                assert some_layout_is_valid(problem, [rule for rule in conflict.rules if written_rule(rule) != unit]), (
+                    seed
+                )
     assert checked >= 5

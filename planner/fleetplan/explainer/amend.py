@@ -30,26 +30,39 @@ def _changed(entry: Entry, fields: dict[str, Any]) -> Entry:
     return validate(type(entry), {name: value for name, value in merged.items() if value is not None}, "remedy")
 
 
+def _with_entry_amended(fleet: Fleet, amendment: Amendment) -> Fleet:
+    section, name = amendment.section, amendment.name
+    if section == "instance_types":
+        fleet = expand_catalogs(fleet)
+    entries = list(getattr(fleet, section))
+    names = [entry.name for entry in entries]
+    if name in names:
+        position = names.index(name)
+        entries[position] = _changed(entries[position], amendment.fields)
+    elif section == "machines":
+        entries.append(validate(Machine, {**amendment.fields, "name": name}, "remedy"))
+    else:
+        raise InputError(f"the remedy changes {section}.{name}, which this fleet does not have")
+    return fleet.replace(**{section: tuple(entries)})
+
+
 def amended(fleet: Fleet, amendments: Iterable[Amendment]) -> Fleet:
-    for section, name, fields in ((each.section, each.name, each.fields) for each in amendments):
-        if section == "policy":
-            fleet = fleet.replace(policy=_changed(fleet.policy, fields))
-            continue
-        fleet = expand_catalogs(fleet) if section == "instance_types" else fleet
-        entries = list(getattr(fleet, section))
-        at = next((at for at, entry in enumerate(entries) if entry.name == name), None)
-        if at is not None:
-            entries[at] = _changed(entries[at], fields)
-        elif section == "machines":
-            entries.append(validate(Machine, {**fields, "name": name}, "remedy"))
+    """Return the fleet with these amendments made, in order. Raise InputError if one cannot be."""
+    for amendment in amendments:
+        if amendment.section == "policy":
+            fleet = fleet.replace(policy=_changed(fleet.policy, amendment.fields))
         else:
-            raise InputError(f"the remedy changes {section}.{name}, which this fleet does not have")
-        fleet = fleet.replace(**{section: tuple(entries)})
+            fleet = _with_entry_amended(fleet, amendment)
     return fleet
 
 
 def apply_remedy(fleet: Fleet, remedy: Remedy) -> Fleet:
-    """Return the fleet with a remedy carried out. No file is changed."""
+    """Return the fleet with a remedy carried out. No file is changed.
+
+    Args:
+        fleet: The fleet that has no plan.
+        remedy: One of the `remedies` of its answer.
+    """
     if not remedy.amendments:
         raise InputError(f"this remedy is not one that can be applied to a fleet: {remedy.message}")
     return amended(fleet, remedy.amendments)
@@ -63,13 +76,15 @@ def recounted(workload: ResolvedWorkload, low: int, high: int, value: int) -> Re
 
 def _asking_less(workload: ResolvedWorkload, lacking: int, exactly: bool) -> Workload:
     spec, low = workload.spec, workload.low - lacking
-    changes = {
+    changes: dict[str, Any] = {
         "replicas": Range(min=low, max=low if exactly else workload.high),
         "required": spec.required.replace(replicas=None),
     }
-    # With no replica, it has no domains to fill and no majority to keep.
-    gone = {"spread": tuple(each for each in spec.spread if each.soft or not each.min_domains), "essential": False}
-    return spec.model_copy(update=changes | (gone if not low else {}))
+    if not low:
+        # With no replica, it has no domains to fill and no majority to keep.
+        changes["spread"] = tuple(each for each in spec.spread if each.soft or not each.min_domains)
+        changes["essential"] = False
+    return spec.model_copy(update=changes)
 
 
 def without_left_out(fleet: Fleet, plan: Plan) -> Fleet:

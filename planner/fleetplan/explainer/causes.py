@@ -1,44 +1,66 @@
 """Rules in words, each with the file and field where it was written."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
-from fleetplan.explainer.conflict import Conflict, Unit, unit_of
+from fleetplan.explainer.conflict import Conflict, kind_of
 from fleetplan.explainer.statements import state
-from fleetplan.problem.primitives import Filter, Limit, Minimum, Primitive, Source
+from fleetplan.problem.primitives import Filter, Limit, Minimum, Primitive, Source, WrittenRule, written_rule
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.rules.constraints import Compatible
 from fleetplan.problem.subsets import in_force
+from fleetplan.solve.bounds.infeasibility.shortage import Shortage
 from fleetplan_models.conflict import Cause
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.words import listed
 
 # More workloads than this under one rule are given as one cause.
 _MOST_APART = 8
+_MOST_NAMED = 3
+_LAYERS_FROM_OUTSIDE_IN = ("defaults", "services", "workloads", "command line")
+
+
+def _origin(fleet: Fleet, section: str, key: str, field: str) -> Origin:
+    if section in Fleet.model_fields:
+        return fleet.locate(section, key, field)
+    return Origin(None, ".".join(filter(None, (section, key, field))))
 
 
 def located(fleet: Fleet, source: Source, message: str) -> Cause:
     """Return a rule as a cause. One that comes from a plug-in or from a command has no file."""
-    written = source.section in Fleet.model_fields
-    origin = fleet.locate(*source[1:]) if written else Origin(None, ".".join(filter(None, source[1:])))
+    origin = _origin(fleet, source.section, source.key, source.field)
     return Cause(rule=source.rule, workload=source.workload, message=message, file=origin.file, field=origin.field)
 
 
+def _innermost_layer(problem: Problem, rule: Filter) -> Origin:
+    """Return the field to edit: that of the innermost layer that set one of a workload's constraints."""
+    paths = (layer.partition(".") for layer in problem.workloads[rule.workload].layers.set_by.values())
+    key_in_section = {section: key for section, _, key in paths}
+    section = max(key_in_section, key=_LAYERS_FROM_OUTSIDE_IN.index)
+    return _origin(problem.fleet.spec, section, key_in_section[section], rule.source.field)
+
+
 def cause_of(problem: Problem, rule: Primitive, present: Sequence[int], message: str | None = None) -> Cause:
-    """Return a rule as a cause, told with the figures of the `present` workloads."""
-    fleet, source = problem.fleet.spec, rule.source
-    cause = located(fleet, source, message or state(problem, rule, present))
-    if isinstance(rule, Filter) and source.rule == "constraints":
-        # The field to edit is in the innermost layer that set a key.
-        layers = set(problem.workloads[rule.workload].layers.set_by.values())
-        section, _, key = max(layers, key=lambda layer: "dswc".index(layer[0])).partition(".")
-        origin = located(fleet, Source(source.rule, section, key, source.field), "")
+    """Return a rule as a cause.
+
+    Args:
+        problem: The problem that has the rule.
+        rule: The rule.
+        present: The workloads whose figures are told.
+        message: What to say, if not what the rule demands.
+    """
+    cause = located(problem.fleet.spec, rule.source, message or state(problem, rule, present))
+    if isinstance(rule, Filter) and isinstance(rule.test, Compatible):
+        origin = _innermost_layer(problem, rule)
         return cause.replace(file=origin.file, field=origin.field)
     return cause
 
 
 def _folded(problem: Problem, rules: Sequence[Primitive], present: Sequence[int]) -> Cause:
-    first, names = rules[0], tuple(dict.fromkeys(str(rule.source.workload) for rule in rules))
-    subject = f"{len(names):,} workloads ({listed(names, 3)})"
+    """Return one cause for the same rule on many workloads."""
+    first = rules[0]
+    names = tuple(dict.fromkeys(str(rule.source.workload) for rule in rules))
+    subject = f"{len(names):,} workloads ({listed(names, _MOST_NAMED)})"
     if isinstance(first, Minimum):
         message = f"{subject} need {sum(rule.replicas for rule in rules if isinstance(rule, Minimum)):,} replicas"
     else:
@@ -46,26 +68,38 @@ def _folded(problem: Problem, rules: Sequence[Primitive], present: Sequence[int]
     return cause_of(problem, first, present, message).replace(workload=None, workloads=names)
 
 
+def _running_out(problem: Problem, rule: Primitive, present: Sequence[int], shortage: Shortage) -> Cause:
+    lead = f"{state(problem, rule, present)}: " if isinstance(rule, Limit) else ""
+    return cause_of(problem, rule, present, lead + shortage.message)
+
+
+def _by_kind(primitives: Iterable[Primitive]) -> Iterable[list[Primitive]]:
+    """Choose one primitive to speak for each written rule, and group those."""
+    speaker: dict[WrittenRule, Primitive] = {}
+    # A spread or a relation also makes a filter, for machines that lack its key. The rule itself says more.
+    for rule in sorted(primitives, key=lambda rule: isinstance(rule, Filter)):
+        speaker.setdefault(written_rule(rule), rule)
+    kinds: dict[Hashable, list[Primitive]] = defaultdict(list)
+    for rule in speaker.values():
+        kinds[kind_of(rule), type(rule)].append(rule)
+    return kinds.values()
+
+
 def causes_of(problem: Problem, conflict: Conflict) -> tuple[Cause, ...]:
     """Return a conflict's rules in words: first the one that runs out, if any does, and the replica counts last."""
-    shortage, present = conflict.shortage, in_force(problem, conflict.rules)[1]
-    units: dict[Unit, Primitive] = {}
-    # A spread or a relation also makes a filter, for machines that lack its key. The rule itself says more.
-    for rule in sorted(conflict.rules, key=lambda rule: isinstance(rule, Filter)):
-        units.setdefault(unit_of(rule), rule)
-    kinds: dict[Hashable, list[Primitive]] = defaultdict(list)
-    for rule in units.values():
-        kinds[rule.source.rule, type(rule).__name__, rule.source.workload is None and rule.source].append(rule)
-    ranked: list[tuple[int, Cause]] = []
-    for rules in kinds.values():
-        rank = 2 if isinstance(rules[0], Minimum) else 1
+    shortage = conflict.shortage
+    present = in_force(problem, conflict.rules).workloads
+    first: list[Cause] = []
+    middle: list[Cause] = []
+    last: list[Cause] = []
+    for rules in _by_kind(conflict.rules):
+        causes = last if isinstance(rules[0], Minimum) else middle
         if len(rules) > _MOST_APART and not conflict.minimal and rules[0].source.workload:
-            ranked.append((rank, _folded(problem, rules, present)))
+            causes.append(_folded(problem, rules, present))
             continue
         for rule in rules:
             if shortage and rule.source == shortage.source:
-                lead = f"{state(problem, rule, present)}: " if isinstance(rule, Limit) else ""
-                ranked.append((0, cause_of(problem, rule, present, lead + shortage.message)))
+                first.append(_running_out(problem, rule, present, shortage))
             else:
-                ranked.append((rank, cause_of(problem, rule, present)))
-    return tuple(cause for _, cause in sorted(ranked, key=lambda each: each[0]))
+                causes.append(cause_of(problem, rule, present))
+    return *first, *middle, *last

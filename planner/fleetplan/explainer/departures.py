@@ -1,103 +1,135 @@
 """Why a plan takes a replica off its machine: what would happen if that one stayed and the rest went as planned."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fleetplan.explainer.planned import Planned
-from fleetplan.problem.layout import Layout, Replica, settle
+from fleetplan.problem.layout import Layout, settle
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.verdicts import verdicts
 from fleetplan_models.explanation import Departure
 from fleetplan_models.verdicts import Verdict
 from fleetplan_models.words import listed
 
 
-def _pairs(planned: Planned) -> Iterator[tuple[int, int | None]]:
+class _Move(NamedTuple):
+    """A running replica that leaves, by its position among the running ones."""
+
+    running: int
+    workload: int
+    home: int
+    # The position in the layout of the replica that stands in for it, if any does.
+    arrival: int | None = None
+
+
+class _Why(NamedTuple):
+    """The fields of a `Departure` that explain it."""
+
+    cause: Any
+    reason: str
+    verdicts: tuple[Verdict, ...] = ()
+
+
+def _moves(planned: Planned) -> Iterator[_Move]:
     """Pair each running replica that leaves with one of its workload that arrives, on its own machine if any does."""
-    problem, layout, arrivals = planned.problem, planned.layout, defaultdict(list)
-    for each in planned.arrivals.tolist():
-        arrivals[int(layout.workload[each])].append(each)
-    rest = []
-    for each in np.setdiff1d(np.arange(len(problem.running_machine)), planned.origin).tolist():
-        waiting = arrivals[int(problem.running_workload[each])]
-        if (near := next((at for at in waiting if layout.machine[at] == problem.running_machine[each]), None)) is None:
-            rest.append(each)
-        else:
-            waiting.remove(near)
-            yield each, near
-    for each in rest:
-        waiting = arrivals[int(problem.running_workload[each])]
-        yield each, waiting.pop(0) if waiting else None
-
-
-def _if_it_stayed(planned: Planned, workload: int, home: int, instead: Replica | None) -> tuple[Verdict, ...]:
-    ledger, released = planned.ledger, not planned.ledger.on[home]
-    if instead:
-        ledger.remove(*instead)
-    if released:
-        ledger.switch_on(home)
-    found = verdicts(ledger, workload, home, staying=True)
-    if released:
-        ledger.switch_off(home)
-    if instead:
-        ledger.add(*instead)
-    return found
-
-
-def _undone(planned: Planned, running: int, arrival: int | None) -> Layout:
     problem, layout = planned.problem, planned.layout
-    kept = np.arange(len(layout.machine)) != (-1 if arrival is None else arrival)
-    before = (problem.running_workload, problem.running_machine, problem.running_devices)
-    after = (layout.workload, layout.machine, layout.devices)
-    workload, machines, devices = (np.append(new[kept], old[running]) for old, new in zip(before, after, strict=True))
+    arrivals = defaultdict(list)
+    for arrival in planned.arrivals.tolist():
+        arrivals[int(layout.workload[arrival])].append(arrival)
+    unpaired = []
+    for running in np.setdiff1d(np.arange(len(problem.running_machine)), planned.origin).tolist():
+        move = _Move(running, int(problem.running_workload[running]), int(problem.running_machine[running]))
+        waiting = arrivals[move.workload]
+        if at_home := [arrival for arrival in waiting if layout.machine[arrival] == move.home]:
+            waiting.remove(at_home[0])
+            yield move._replace(arrival=at_home[0])
+        else:
+            unpaired.append(move)
+    for move in unpaired:
+        waiting = arrivals[move.workload]
+        yield move._replace(arrival=waiting.pop(0)) if waiting else move
+
+
+def _if_it_stayed(planned: Planned, move: _Move) -> tuple[Verdict, ...]:
+    ledger, layout = planned.ledger, planned.layout
+    with Transaction(ledger):
+        if move.arrival is not None:
+            ledger.remove(move.workload, int(layout.machine[move.arrival]), int(layout.devices[move.arrival]))
+        if not ledger.on[move.home]:
+            ledger.switch_on(move.home)
+        return verdicts(ledger, move.workload, move.home, staying=True)
+
+
+def _undone(planned: Planned, move: _Move) -> Layout:
+    problem, layout = planned.problem, planned.layout
+    gone = [] if move.arrival is None else [move.arrival]
+    before = problem.running_workload, problem.running_machine, problem.running_devices
+    after = layout.workload, layout.machine, layout.devices
+    workload, machines, devices = (
+        np.append(np.delete(new, gone), old[move.running]) for old, new in zip(before, after, strict=True)
+    )
     return settle(problem, layout.candidates, workload, machines, devices, keep_on=layout.on, commit=layout.commit)
 
 
-def _cause(planned: Planned, running: int, arrival: int | None, newcomers: set[str]) -> dict[str, Any]:
-    problem, layout = planned.problem, planned.layout
-    workload, home = int(problem.running_workload[running]), int(problem.running_machine[running])
-    subject, machine = problem.workloads[workload], problem.candidates[home]
-    if arrival is None and planned.ledger.totals[workload] >= subject.high:
-        return {"cause": "replicas", "reason": f"{len(subject.spec.running)} run, and {subject.high} are wanted"}
-    if arrival is not None and layout.machine[arrival] == home:
-        return {"cause": "devices", "reason": "it changes GPU devices, so that the others on the machine fit"}
-    instead = None if arrival is None else (workload, int(layout.machine[arrival]), int(layout.devices[arrival]))
-    found = _if_it_stayed(planned, workload, home, instead)
-    fixed = tuple(each for each in found if each.retry == "never")
-    if not fixed and not layout.on[home]:
+def _told(found: Collection[Verdict]) -> str:
+    return "; ".join(f"{each.rule}: {each.reason}" for each in found)
+
+
+def _by_rules(planned: Planned, move: _Move, newcomers: set[str]) -> _Why | None:
+    """Say what would bar it from staying, if anything would."""
+    found = _if_it_stayed(planned, move)
+    if lasting := [each for each in found if each.retry == "never"]:
+        return _Why("rule", f"it cannot stay ({_told(lasting)})", found)
+    if not planned.layout.on[move.home]:
+        machine = planned.problem.candidates[move.home]
         price = f", which is priced at {float(machine.price):g} an hour" if machine.price else ""
-        return {"cause": "released", "reason": f"the plan releases {machine.name}{price}"}
-    if found:
-        told = "; ".join(f"{each.rule}: {each.reason}" for each in fixed or found)
-        takers = [] if fixed else sorted({name for each in found for name in each.held_by} & newcomers - {subject.name})
-        if takers:
-            return {
-                "cause": "makes-way",
-                "reason": f"it makes way for {listed(takers)} ({told})",
-                "verdicts": found,
-            }
-        return {"cause": "rule", "reason": f"it cannot stay ({told})", "verdicts": found}
+        return _Why("released", f"the plan releases {machine.name}{price}")
+    holders = {name for each in found for name in each.held_by} - {planned.problem.workloads[move.workload].name}
+    if takers := sorted(holders & newcomers):
+        return _Why("makes-way", f"it makes way for {listed(takers)} ({_told(found)})", found)
+    return _Why("rule", f"it cannot stay ({_told(found)})", found) if found else None
+
+
+def _by_goals(planned: Planned, move: _Move) -> _Why:
     if not planned.clock.left:
-        return {"cause": "unknown", "reason": "it could stay; time ran out before the goals were compared"}
-    cause, reason = planned.judge(_undone(planned, running, arrival), f"keeping it on {machine.name}")
-    if cause == "not-needed" and any(old.machine == machine.name for old in subject.spec.outdated):
-        return {"cause": "outdated", "reason": "it is outdated, and so is replaced in any case"}
-    return {"cause": cause, "reason": reason}
+        return _Why("unknown", "it could stay; time ran out before the goals were compared")
+    home = planned.names[move.home]
+    cause, reason = planned.judge(_undone(planned, move), f"keeping it on {home}")
+    outdated = planned.problem.workloads[move.workload].spec.outdated
+    if cause == "not-needed" and any(old.machine == home for old in outdated):
+        return _Why("outdated", "it is outdated, and so is replaced in any case")
+    return _Why(cause, reason)
+
+
+def _why(planned: Planned, move: _Move, newcomers: set[str]) -> _Why:
+    subject = planned.problem.workloads[move.workload]
+    if move.arrival is None and planned.ledger.totals[move.workload] >= subject.high:
+        return _Why("replicas", f"{len(subject.spec.running)} run, and {subject.high} are wanted")
+    if move.arrival is not None and planned.layout.machine[move.arrival] == move.home:
+        return _Why("devices", "it changes GPU devices, so that the others on the machine fit")
+    return _by_rules(planned, move, newcomers) or _by_goals(planned, move)
 
 
 def departures(planned: Planned, workload: int | None, machine: int | None) -> Iterator[Departure]:
-    """Yield why each replica leaves, of one workload or of all, from one machine or from any."""
-    problem, layout, newcomers = planned.problem, planned.layout, defaultdict(set)
-    for each in planned.arrivals.tolist():
-        newcomers[int(layout.machine[each])].add(problem.workloads[layout.workload[each]].name)
-    for running, arrival in sorted(_pairs(planned)):
-        own, home = int(problem.running_workload[running]), int(problem.running_machine[running])
-        if workload in (None, own) and machine in (None, home):
+    """Yield why each replica leaves.
+
+    Args:
+        planned: The plan.
+        workload: The one whose replicas are wanted, or None for all.
+        machine: The one that they leave, or None for any.
+    """
+    problem, layout = planned.problem, planned.layout
+    newcomers = defaultdict(set)
+    for arrival in planned.arrivals.tolist():
+        newcomers[int(layout.machine[arrival])].add(problem.workloads[layout.workload[arrival]].name)
+    for move in sorted(_moves(planned)):
+        if workload in (None, move.workload) and machine in (None, move.home):
             yield Departure(
-                workload=problem.workloads[own].name,
-                machine=planned.names[home],
-                to=None if arrival is None else planned.names[layout.machine[arrival]],
-                **_cause(planned, running, arrival, newcomers[home]),
+                workload=problem.workloads[move.workload].name,
+                machine=planned.names[move.home],
+                to=None if move.arrival is None else planned.names[layout.machine[move.arrival]],
+                **_why(planned, move, newcomers[move.home])._asdict(),
             )

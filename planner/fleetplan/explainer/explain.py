@@ -1,5 +1,6 @@
 """What blocks one more replica of a workload, machine by machine, as things stand. It needs no solver."""
 
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.admission.refusal import machine_verdicts, offer_name, offer_verdicts, summarise
 from fleetplan.solve.admission.standing import standing_fit
@@ -10,23 +11,17 @@ from fleetplan_models.verdicts import Verdict
 
 def _daemon_verdicts(fit: AdmittingFit, daemon: int, machine: int) -> tuple[Verdict, ...]:
     """A daemon is judged as if it were not there yet."""
-    own = [replica for replica in fit.ledger.replicas_on(machine) if replica[0] == daemon]
-    for replica in own:
-        fit.ledger.remove(*replica)
-    try:
+    with Transaction(fit.ledger):
+        for replica in fit.ledger.replicas_of(daemon, machine):
+            fit.ledger.remove(*replica)
         return machine_verdicts(fit, daemon, machine)
-    finally:
-        for replica in own:
-            fit.ledger.add(*replica)
 
 
-def _daemon_offer_verdicts(fit: AdmittingFit, daemon: int, candidate: int) -> tuple[Verdict, ...]:
-    machine = fit.ledger.append_machine(candidate)
-    try:
+def _daemon_offer_verdicts(fit: AdmittingFit, daemon: int, offer: int) -> tuple[Verdict, ...]:
+    with Transaction(fit.ledger):
+        machine = fit.ledger.append_machine(offer)
         fit.ledger.switch_on(machine)
         return _daemon_verdicts(fit, daemon, machine)
-    finally:
-        fit.ledger.pop_machine()
 
 
 def explain(
@@ -37,22 +32,25 @@ def explain(
     constraints: str | None = None,
     provider_constraints: str | None = None,
 ) -> Explanation:
-    """Return every rule that blocks one more replica, on each machine and each offer, or on `machine` alone."""
+    """Return every rule that blocks one more replica, on each machine and each offer.
+
+    Args:
+        fleet: The machines, workloads and rules, with what runs.
+        workload: The workload's name.
+        machine: The name of the one machine to ask about, if not all.
+        constraints: One more, innermost layer of portable constraints.
+        provider_constraints: The same, in the provider's language.
+    """
     with standing_fit(fleet, [workload], constraints=constraints, provider_constraints=provider_constraints) as fit:
         problem = fit.problem
         index = problem.fleet.find_workload(workload)
-        daemon = problem.is_daemon[index]
-        on_machine, on_offer = (
-            (_daemon_verdicts, _daemon_offer_verdicts) if daemon else (machine_verdicts, offer_verdicts)
-        )
+        on_machine = _daemon_verdicts if problem.is_daemon[index] else machine_verdicts
+        on_offer = _daemon_offer_verdicts if problem.is_daemon[index] else offer_verdicts
         machines = range(problem.declared) if machine is None else [problem.fleet.find_machine(machine)]
         offers = range(problem.declared, len(problem.candidates)) if machine is None else ()
         return Explanation(
             workload=workload,
             summary=summarise(problem, index),
-            machines={
-                problem.candidates[machine_index].name: on_machine(fit, index, machine_index)
-                for machine_index in machines
-            },
-            offers={offer_name(problem, candidate): on_offer(fit, index, candidate) for candidate in offers},
+            machines={problem.candidates[each].name: on_machine(fit, index, each) for each in machines},
+            offers={offer_name(problem, offer): on_offer(fit, index, offer) for offer in offers},
         )

@@ -1,5 +1,7 @@
 """Why a plan moves a replica, and why it leaves a machine on."""
 
+from collections.abc import Sequence
+
 from fleetplan.explainer.amend import without_left_out
 from fleetplan.explainer.departures import departures
 from fleetplan.explainer.planned import Planned
@@ -32,18 +34,27 @@ def explain_plan(
     time_limit: float | None = None,
     started: float | None = None,
 ) -> PlanExplanation:
-    """Say why replicas leave and why machines stay on: all, or those of one workload or of one machine."""
+    """Say why replicas leave and why machines stay on.
+
+    Args:
+        fleet: The fleet as it stands before the plan.
+        plan: A plan that holds for it.
+        workload: The name of the one workload to ask about, if not all.
+        machine: The name of the one machine to ask about, if not all. A small fleet is then planned again without it.
+        time_limit: Seconds for the whole call.
+        started: When those began, on the monotonic clock. By default, now.
+    """
     resolved = resolve_fleet(fleet)
     subject = None if workload is None else resolved.find_workload(workload)
-    machine_index = None if machine is None else resolved.find_machine(machine)
+    chosen = None if machine is None else resolved.find_machine(machine)
     fleet = without_left_out(fleet, plan)
     _check_belongs(fleet, plan)
     planned = Planned(fleet, plan, command_clock(time_limit, started))
-    moved = tuple(departures(planned, subject, machine_index))
-    machines = (
-        [machine_index] if machine_index is not None else range(len(resolved.machines) if workload is None else 0)
-    )
-    kept = (
-        retention(planned, each, thorough=machine_index is not None) for each in machines if planned.layout.on[each]
-    )
+    moved = tuple(departures(planned, subject, chosen))
+    asked: Sequence[int] = ()
+    if chosen is not None:
+        asked = [chosen]
+    elif workload is None:
+        asked = range(len(resolved.machines))
+    kept = (retention(planned, each, thorough=chosen is not None) for each in asked if planned.layout.on[each])
     return PlanExplanation(workload=workload, moved=moved, kept=tuple(kept))

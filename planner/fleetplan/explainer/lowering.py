@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.primitives import (
     Affinity,
     Ints,
@@ -21,40 +22,72 @@ from fleetplan.problem.subsets import caps_moves, forced_by
 from fleetplan_models.policy import Goal
 
 
-def lowered_rules(problem: Problem, low: Ints, absent: Collection[int]) -> list[Primitive]:
-    """Return the rules with these minimums. An `absent` workload has no replica, and so no spread or quorum to keep."""
-    rules: list[Primitive] = []
-    for rule in problem.primitives:
-        if isinstance(rule, Minimum):
-            rules += [rule._replace(replicas=int(low[rule.workload]))] if low[rule.workload] else []
-        elif isinstance(rule, Survival):
-            rules.append(rule._replace(quorums=tuple(each for each in rule.quorums if each not in absent)))
-        elif not (isinstance(rule, TopologySpread) and rule.weight is None and forced_by(rule) in absent):
-            rules.append(rule)
-    sources = {each: Source.of("replicas", problem.workloads[each]) for each in sorted(absent)}
-    return [*rules, *(Limit(source, (each,), None, 0, "replica") for each, source in sources.items())]
+def _lowered_rule(rule: Primitive, low: Ints, absent: Collection[int]) -> Primitive | None:
+    """Return a rule as it binds fewer replicas: itself, a looser one, or None."""
+    match rule:
+        case Minimum() if low[rule.workload] != rule.replicas:
+            return rule._replace(replicas=int(low[rule.workload])) if low[rule.workload] else None
+        case Survival() if any(workload in absent for workload in rule.quorums):
+            return rule._replace(quorums=tuple(workload for workload in rule.quorums if workload not in absent))
+        case TopologySpread(weight=None) if forced_by(rule) in absent:
+            return None
+    return rule
 
 
-def helpers(problem: Problem) -> set[int]:
+def _kept_out(problem: Problem, workload: int) -> Limit:
+    return Limit(Source.of("replicas", problem.workloads[workload]), (workload,), None, 0, "replica")
+
+
+def _with_fixed_counts(fleet: ResolvedFleet, low: Ints) -> ResolvedFleet:
+    """Return the fleet in which each workload whose minimum was lowered may have no more than that."""
+    workloads = (
+        replace(workload, low=count, high=count) if count < workload.low else workload
+        for workload, count in zip(fleet.workloads, low.tolist(), strict=True)
+    )
+    return replace(fleet, workloads=tuple(workloads))
+
+
+def lowered(
+    problem: Problem,
+    low: Ints,
+    absent: Collection[int],
+    goals: Sequence[Goal] = (),
+    fleet: ResolvedFleet | None = None,
+) -> Problem:
+    """Derive a problem that asks for fewer replicas.
+
+    Args:
+        problem: The problem that asks for too many.
+        low: Each workload's new minimum.
+        absent: The workloads that have no replica at all, and so no spread or quorum to keep.
+        goals: The goals of the new problem.
+        fleet: Its workloads' most replicas and values, if they differ.
+    """
+    if fleet is None and problem.survival:
+        # Only the minimum is sure to survive, so one more replica would look safer than it is.
+        fleet = _with_fixed_counts(problem.fleet, low)
+    replaced = {
+        id(rule): looser for rule in problem.primitives if (looser := _lowered_rule(rule, low, absent)) is not rule
+    }
+    added = [*filter(None, replaced.values()), *(_kept_out(problem, workload) for workload in sorted(absent))]
+    return problem.derive(add=added, drop=lambda rule: id(rule) in replaced, goals=goals, fleet=fleet)
+
+
+def helped_by_extras(problem: Problem) -> set[int]:
     """Return the workloads for which a replica past the minimum can be what lets a rule hold."""
-    found = {each for rule in problem.all(Affinity) for each in rule.partners}
-    found |= {rule.workload for rule in problem.all(ShareLimit)} | set(np.flatnonzero(problem.pinned).tolist())
+    found = {partner for rule in problem.all(Affinity) for partner in rule.partners}
+    found.update(rule.workload for rule in problem.all(ShareLimit))
+    found.update(np.flatnonzero(problem.pinned).tolist())
     for rule in problem.all(TopologySpread):
         if rule.max_skew == 0 or rule.min_domains or len(rule.members) > 1:
             found.update(rule.members)
-    return found | set(problem.running_workload.tolist() if any(map(caps_moves, problem.primitives)) else ())
-
-
-def lowered(problem: Problem, low: Ints, absent: Collection[int], goals: Sequence[Goal] = ()) -> Problem:
-    fleet = problem.fleet
-    if problem.survival:
-        # Only the minimum is sure to survive, so one more replica would look safer than it is.
-        pairs = zip(fleet.workloads, low.tolist(), strict=True)
-        fleet = replace(fleet, workloads=tuple(replace(one, low=n, high=n) if n < one.low else one for one, n in pairs))
-    return Problem(fleet, lowered_rules(problem, low, absent), goals)
+    if any(map(caps_moves, problem.primitives)):
+        found.update(problem.running_workload.tolist())
+    return found
 
 
 def with_partners(problem: Problem, workloads: Collection[int]) -> set[int]:
+    """Return these workloads, their partners, the partners of those, and so on."""
     found = set(workloads)
     while fresh := {each for rule in problem.all(Affinity) if rule.workload in found for each in rule.partners} - found:
         found |= fresh

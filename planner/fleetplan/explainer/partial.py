@@ -1,14 +1,15 @@
 """The most that can be placed when not everything can. A higher priority never yields to a lower one."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.explainer.amend import recounted
-from fleetplan.explainer.conflict import attempt, has_time, is_large
-from fleetplan.explainer.lowering import helpers, lowered, lowered_rules, with_partners
+from fleetplan.explainer.feasibility import attempt, has_time, is_large
+from fleetplan.explainer.lowering import helped_by_extras, lowered, with_partners
 from fleetplan.explainer.trim import trimmed
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Ints, TopologySpread
@@ -21,9 +22,20 @@ from fleetplan.solve.portfolio.search import search
 # Several priorities share one solve, by weights, while those stay this small.
 _MOST_WEIGHT = 100_000
 _LARGE_TRY_SECONDS = 1.0
+# Shares of the time that is left.
+_SHARE_PER_TRY = 1 / 4
+_SHARE_PER_ADMISSION = 1 / 3
+_SHARE_FOR_ADMISSIONS = 1 / 2
+_SHARE_TO_MAXIMISE = 0.9
+_SHARE_PER_BATCH = 1 / 2
+
+# The workloads of one priority.
+Tier = Sequence[int]
 
 
 class Partial(NamedTuple):
+    """The most that fits."""
+
     # The same fleet and goals, asking only for what fits.
     problem: Problem
     layout: Layout
@@ -31,31 +43,58 @@ class Partial(NamedTuple):
     proved: bool
 
 
-def _totals(problem: Problem, layout: Layout) -> Ints:
-    return problem.totals(layout.workload)
-
-
 def left_out(problem: Problem, layout: Layout) -> dict[str, int]:
     """Return how many replicas of each workload's minimum a layout lacks."""
-    lacking = problem.low - _totals(problem, layout)
+    lacking = problem.low - problem.totals(layout.workload)
     return {problem.workloads[each].name: int(lacking[each]) for each in np.flatnonzero(lacking > 0).tolist()}
 
 
+def _halves(workloads: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
+    middle = len(workloads) // 2
+    return workloads[:middle], workloads[middle:]
+
+
+def _all_or_nothing(problem: Problem) -> set[int]:
+    """Return the workloads with a rule that cannot hold with too few replicas, and that may be stopped."""
+    hard = (rule for rule in problem.all(TopologySpread) if rule.weight is None and forced_by(rule) is not None)
+    return {rule.workload for rule in hard if problem.low[rule.workload] and not problem.pinned[rule.workload]}
+
+
+def _counts(problem: Problem, tier: Tier) -> int:
+    """Return how many different totals a tier's replicas can have."""
+    return 1 + int(problem.high[list(tier)].sum())
+
+
+def _lexicographic_weights(problem: Problem, tiers: Sequence[Tier]) -> dict[int, int]:
+    """Weigh the workloads so that one replica of a tier outweighs all those of the tiers after it."""
+    weights: dict[int, int] = {}
+    weight = 1
+    for tier in reversed(tiers):
+        weights |= dict.fromkeys(tier, weight)
+        weight *= _counts(problem, tier)
+    return weights
+
+
 class _Filler:
-    """Raises the minimums from nothing, one priority after another, always holding a valid layout."""
+    """Lexicographic maximisation: raises the minimums from nothing, one priority after another.
+
+    Attributes:
+        low: The minimums that have been met so far.
+        absent: The workloads that stay out until their fewest replicas are known to fit.
+        layout: A valid layout for those, once there is one.
+        proved: Whether every step so far was proved to be the best.
+    """
 
     def __init__(self, problem: Problem, seed: int, workers: int | None) -> None:
-        self.problem, self._seed, self._workers = problem, seed, workers
+        self.problem = problem
         # What may not move is not stopped either.
-        self.low, self.proved = np.minimum(problem.low, problem.keepable * problem.pinned), True
+        self.low = np.where(problem.pinned, np.minimum(problem.low, problem.keepable), 0)
+        self.absent = _all_or_nothing(problem)
         self.layout: Layout | None = None
-        self._helpers = helpers(problem)
-        # Some rules cannot hold with too few replicas. Such a workload stays out until it is known to fit.
-        whole_or_none = (
-            rule for rule in problem.all(TopologySpread) if rule.weight is None and forced_by(rule) is not None
-        )
-        self.absent = {rule.workload for rule in whole_or_none if problem.low[rule.workload]}
-        self.absent -= set(np.flatnonzero(problem.pinned).tolist())
+        self.proved = True
+        self._seed = seed
+        self._workers = workers
+        self._helped_by_extras = helped_by_extras(problem)
 
     def holds(self, low: Ints, absent: set[int], clock: Clock) -> bool:
         """Take these minimums if they can be met."""
@@ -69,113 +108,154 @@ class _Filler:
         return [] if self.layout is None else [self.layout]
 
     def _wanting(self, workloads: Collection[int]) -> Ints:
+        """Return the minimums so far, with these workloads' in full."""
         low = self.low.copy()
         low[list(workloads)] = self.problem.low[list(workloads)]
         return low
 
+    def _weighted(self, weights: Mapping[int, int]) -> Problem:
+        """Return the problem of placing the greatest weight of replicas, on top of the minimums so far."""
+        problem, workloads = self.problem, []
+        for index, workload in enumerate(problem.workloads):
+            high = workload.high if index in self._helped_by_extras else int(problem.low[index])
+            workloads.append(recounted(workload, workload.low, high, weights.get(index, 0)))
+        fleet = replace(problem.fleet, workloads=tuple(workloads))
+        return lowered(problem, self.low, self.absent, ["replicas"], fleet)
+
+    def _greedy_starts(self, weighted: Problem, workloads: Collection[int], clock: Clock) -> Iterator[Layout]:
+        """First fit twice: around everything that runs, and with lower priorities out of the way."""
+        wanted = self._wanting(workloads)
+        lower = set(np.flatnonzero((wanted == 0) & ~self.problem.is_daemon).tolist()) - self._helped_by_extras
+        for absent in dict.fromkeys(map(frozenset, (self.absent, self.absent | lower))):
+            asked = lowered(self.problem, wanted, absent, fleet=weighted.fleet)
+            yield trimmed(weighted, first_layout(asked, clock))
+
     def _maximise(self, weights: Mapping[int, int], clock: Clock) -> Ints | None:
         """Place the greatest weight of replicas. Return each workload's count, if a layout was found."""
-        problem, workloads = self.problem, []
-        for index, each in enumerate(problem.workloads):
-            high = each.high if index in self._helpers else int(problem.low[index])
-            workloads.append(recounted(each, each.low, high, weights.get(index, 0)))
-        fleet = replace(problem.fleet, workloads=tuple(workloads))
-        stage = Problem(fleet, lowered_rules(problem, self.low, self.absent), ["replicas"])
-        starts = self._starts
-        if is_large(problem):
-            # First fit twice: around everything that runs, and with lower priorities out of the way.
-            wanted = self._wanting(weights)
-            lower = set(np.flatnonzero((wanted == 0) & ~problem.is_daemon).tolist()) - self._helpers
-            for absent in dict.fromkeys(map(frozenset, (self.absent, self.absent | lower))):
-                greedy = first_layout(Problem(fleet, lowered_rules(problem, wanted, absent), ()), clock)
-                starts.append(trimmed(stage, greedy))
-        incumbent = search(stage, clock, seed=self._seed, workers=self._workers, start=starts)
-        self.proved &= incumbent.finished
-        self.layout = incumbent.solution.layout if incumbent.solution else self.layout
-        return _totals(problem, incumbent.solution.layout) if incumbent.solution else None
+        weighted, starts = self._weighted(weights), self._starts
+        if is_large(self.problem):
+            starts += self._greedy_starts(weighted, weights, clock)
+        incumbent = search(weighted, clock, seed=self._seed, workers=self._workers, start=starts)
+        if not incumbent.finished:
+            self.proved = False
+        if incumbent.solution is None:
+            return None
+        self.layout = incumbent.solution.layout
+        return self.problem.totals(self.layout.workload)
+
+    def _fill_by_weight(self, weights: Mapping[int, int], clock: Clock) -> None:
+        while weights:
+            totals = self._maximise(weights, clock.part(clock.left * _SHARE_TO_MAXIMISE))
+            if totals is None:
+                return
+            done = set(weights)
+            # A replica past a minimum must not take the place of one within a minimum, so its worth is taken away.
+            past = [workload for workload in weights if totals[workload] > self.problem.low[workload]]
+            if past and has_time(clock):
+                top = max(weights[workload] for workload in past)
+                done = {workload for workload in past if weights[workload] == top}
+                self.proved = False
+            self.low[list(done)] = np.minimum(totals, self.problem.low)[list(done)]
+            weights = {workload: weight for workload, weight in weights.items() if workload not in done}
 
     def _fill_by_halves(self, workloads: Sequence[int], clock: Clock) -> None:
         """Add whole groups of workloads where they fit. For `survive`, which a minimum itself makes harder."""
         self.proved = False
         group = with_partners(self.problem, workloads)
         wanted, absent = self._wanting(group), self.absent - group
-        if not has_time(clock) or self.holds(wanted, absent, clock.part(clock.left / 4)):
+        if not has_time(clock) or self.holds(wanted, absent, clock.part(clock.left * _SHARE_PER_TRY)):
             return
-        if len(workloads) > 1:
-            self._fill_by_halves(workloads[: len(workloads) // 2], clock)
-            self._fill_by_halves(workloads[len(workloads) // 2 :], clock)
+        if len(workloads) == 1:
+            self._bisect_count(workloads[0], wanted, absent, clock)
             return
-        fits, fails = int(self.low[workloads[0]]), int(wanted[workloads[0]])
+        for half in _halves(workloads):
+            self._fill_by_halves(half, clock)
+
+    def _bisect_count(self, workload: int, wanted: Ints, absent: set[int], clock: Clock) -> None:
+        """Find the most replicas of one workload, short of those `wanted`, with which the other minimums hold."""
+        fits, fails = int(self.low[workload]), int(wanted[workload])
         while fails - fits > 1 and has_time(clock):
-            wanted = wanted.copy()
-            count = wanted[workloads[0]] = (fits + fails) // 2
-            fits, fails = (count, fails) if self.holds(wanted, absent, clock.part(clock.left / 4)) else (fits, count)
+            count = (fits + fails) // 2
+            low = wanted.copy()
+            low[workload] = count
+            if self.holds(low, absent, clock.part(clock.left * _SHARE_PER_TRY)):
+                fits = count
+            else:
+                fails = count
 
     def _let_in(self, workloads: Sequence[int], clock: Clock) -> None:
         """Let in whichever absent workloads can have their fewest replicas. That may keep out more than it brings."""
-        if not workloads:
-            return
         self.proved = False
-        if has_time(clock) and not self.holds(self.low, self.absent - {*workloads}, clock.part(clock.left / 3)):
-            for half in (workloads[: len(workloads) // 2], workloads[len(workloads) // 2 :]) if workloads[1:] else ():
+        if not has_time(clock):
+            return
+        all_fit = self.holds(self.low, self.absent.difference(workloads), clock.part(clock.left * _SHARE_PER_ADMISSION))
+        if not all_fit and len(workloads) > 1:
+            for half in _halves(workloads):
                 self._let_in(half, clock)
 
-    def fill(self, tiers: Sequence[Sequence[int]], clock: Clock) -> None:
+    def _all_fit(self, workloads: set[int], clock: Clock) -> bool:
+        """Try these workloads in full, briefly."""
+        wanted = self._wanting(workloads)
+        if (wanted >= self.problem.low).all():
+            # Asking for everything is what has already failed.
+            return False
+        seconds = clock.left * _SHARE_PER_TRY
+        if is_large(self.problem):
+            seconds = min(seconds, _LARGE_TRY_SECONDS)
+        return self.holds(wanted, self.absent - workloads, clock.part(seconds))
+
+    def fill(self, tiers: Sequence[Tier], clock: Clock) -> None:
         """Place as much as fits of these priorities, the highest first."""
         if self.problem.survival:
             for tier in tiers:
                 self._fill_by_halves(tier, clock)
             return
-        everyone = {each for tier in tiers for each in tier}
-        wanted, seconds = self._wanting(everyone), clock.left / 4
-        quick = clock.part(min(seconds, _LARGE_TRY_SECONDS) if is_large(self.problem) else seconds)
-        # Asking for everything is what has already failed.
-        if (wanted < self.problem.low).any() and self.holds(wanted, self.absent - everyone, quick):
+        workloads = {workload for tier in tiers for workload in tier}
+        if self._all_fit(workloads, clock):
             return
-        self._let_in(sorted(self.absent & everyone), clock.part(clock.left / 2))
-        weights, weight = dict[int, int](), 1
-        for tier in reversed(tiers):
-            weights |= dict.fromkeys(tier, weight)
-            weight *= 1 + int(self.problem.high[list(tier)].sum())
-        while weights and (totals := self._maximise(weights, clock.part(clock.left * 0.9))) is not None:
-            # A replica past a minimum must not take the place of one within a minimum, so its worth is taken away.
-            past = [each for each in weights if totals[each] > self.problem.low[each]]
-            if past and has_time(clock):
-                top = max(weights[each] for each in past)
-                done, self.proved = [each for each in past if weights[each] == top], False
-            else:
-                done = list(weights)
-            self.low[done] = np.minimum(totals, self.problem.low)[done]
-            settled = set(done)
-            weights = {each: weight for each, weight in weights.items() if each not in settled}
+        if waiting := sorted(self.absent & workloads):
+            self._let_in(waiting, clock.part(clock.left * _SHARE_FOR_ADMISSIONS))
+        self._fill_by_weight(_lexicographic_weights(self.problem, tiers), clock)
 
 
-def _stages(filler: _Filler) -> list[list[list[int]]]:
-    """Group the workloads by priority, highest first, and the priorities into solves."""
-    problem, tiers = filler.problem, dict[int, list[int]]()
-    for each in np.flatnonzero(problem.low).tolist():
-        tiers.setdefault(problem.workloads[each].spec.priority, []).append(each)
-    stages: list[list[list[int]]] = []
+def _tiers(problem: Problem) -> list[Tier]:
+    """Group the workloads that have a minimum by priority, the highest first."""
+    by_priority = defaultdict(list)
+    for workload in np.flatnonzero(problem.low).tolist():
+        by_priority[problem.workloads[workload].spec.priority].append(workload)
+    return [by_priority[priority] for priority in sorted(by_priority, reverse=True)]
+
+
+def _batches(problem: Problem, absent: set[int]) -> list[list[Tier]]:
+    """Group the tiers into those that can share one solve."""
+    batches: list[list[Tier]] = []
     weight = _MOST_WEIGHT
-    for _, tier in sorted(tiers.items(), reverse=True):
-        size = 1 + int(problem.high[tier].sum())
-        if weight * size > _MOST_WEIGHT or is_large(problem) or filler.absent.intersection(tier):
-            stages.append([])
+    for tier in _tiers(problem):
+        if weight * _counts(problem, tier) > _MOST_WEIGHT or is_large(problem) or absent.intersection(tier):
+            batches.append([])
             weight = 1
-        stages[-1].append(tier)
-        weight *= size
-    return stages
+        batches[-1].append(tier)
+        weight *= _counts(problem, tier)
+    return batches
 
 
 def partial_search(problem: Problem, clock: Clock, *, seed: int = 0, workers: int | None = None) -> Partial | None:
-    """Return the problem with its minimums lowered to the most that fits, or None if no layout at all is valid."""
+    """Lower a problem's minimums to the most that fits. Return None if no layout at all is found to be valid.
+
+    Args:
+        problem: A problem that asks for too much.
+        clock: When it ends, the most that was placed so far is returned.
+        seed: The seed of each search.
+        workers: The threads of each search. By default, one for each core.
+    """
     filler = _Filler(problem, seed, workers)
-    stages = _stages(filler)
-    for done, tiers in enumerate(stages):
-        if has_time(clock):
-            filler.fill(tiers, clock.part(clock.left / min(2, len(stages) - done)))
-        else:
+    batches = _batches(problem, filler.absent)
+    for tiers in batches:
+        if not has_time(clock):
             filler.proved = False
+            break
+        share = 1.0 if tiers is batches[-1] else _SHARE_PER_BATCH
+        filler.fill(tiers, clock.part(clock.left * share))
     if filler.layout is None and has_time(clock):
         filler.holds(filler.low, filler.absent, clock)
     if filler.layout is None:

@@ -1,7 +1,7 @@
 """A plan's end state, ready for questions of the form "what if this one thing were otherwise?"."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fleetplan.problem.goals.values import direction, measure
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.naming import layout_of
+from fleetplan.problem.primitives import Devices, Resource, Source
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import match_running
 from fleetplan.problem.subsets import named_by
@@ -20,40 +21,68 @@ from fleetplan.solve.clock import Clock
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 
-Finding = tuple[Literal["rule", "goal", "not-needed", "unknown"], str]
+
+class Finding(NamedTuple):
+    """What speaks against a change to a plan."""
+
+    cause: Literal["rule", "goal", "not-needed", "unknown"]
+    reason: str
 
 
 class Planned:
+    """A plan's end state, as a layout and as a ledger.
+
+    Args:
+        fleet: The fleet.
+        plan: A plan that holds for it.
+        clock: Bounds all the questions together.
+
+    Attributes:
+        names: Each machine's name.
+        origin: For each replica of the layout, the running one that it is, or -1.
+        arrivals: The replicas of the layout that are new to their machines, daemons aside.
+    """
+
     def __init__(self, fleet: Fleet, plan: Plan, clock: Clock) -> None:
-        capped = fleet if plan.max_moves is None else fleet.with_policy(max_moves=plan.max_moves)
+        if plan.max_moves is not None:
+            fleet = fleet.with_policy(max_moves=plan.max_moves)
+        self.clock = clock
         # A copy, so that custom filters are asked afresh.
-        self.problem, self.clock = Problem(replace(resolve_fleet(capped)), goals=list(plan.goals) or None), clock
+        self.problem = Problem(replace(resolve_fleet(fleet)), goals=list(plan.goals) or None)
         self.layout = layout = layout_of(self.problem, plan)
         self.names = [*self.problem.fleet.machine_index, *(purchase.name for purchase in plan.buy)]
         self.ledger = Ledger(self.problem, layout)
         self.goals = measure(self.problem, layout)
-        # For each replica of the layout, the running one that it is, or -1.
         self.origin = match_running(self.problem, layout.workload, layout.machine, layout.devices)
         self.arrivals = np.flatnonzero((self.origin < 0) & ~self.problem.is_daemon[layout.workload])
 
     def compare(self, goals: GoalValues, change: str) -> Finding:
         """Say how the plan's goals would fare under a change, such as "keeping it on m1"."""
         for goal in self.problem.goals:
-            if (now := self.goals[goal]) != (then := goals[goal]):
-                figures = f"the goal {goal} from {float(now):.6g} to {float(then):.6g}"
-                if direction(goal) * (then - now) > 0:
-                    return "goal", f"{change} would take {figures}"
-                return "not-needed", f"{change} would improve {figures}; the search or the rollout did not get there"
-        return "not-needed", f"{change} would be as good by every goal"
+            now, then = self.goals[goal], goals[goal]
+            if now == then:
+                continue
+            figures = f"the goal {goal} from {float(now):.6g} to {float(then):.6g}"
+            if direction(goal) * (then - now) > 0:
+                return Finding("goal", f"{change} would take {figures}")
+            missed = "the search or the rollout did not get there"
+            return Finding("not-needed", f"{change} would improve {figures}; {missed}")
+        return Finding("not-needed", f"{change} would be as good by every goal")
+
+    def _told(self, broken: Source) -> str:
+        """Name a broken rule and, unless it is about machines' sizes, say what it demands."""
+        rule = next((rule for rule in self.problem.primitives if rule.source == broken), None)
+        if rule is None or isinstance(rule, Resource | Devices):
+            return broken.rule
+        return f"{broken.rule}: {state(self.problem, rule, named_by(rule))}"
 
     def judge(self, other: Layout, change: str) -> Finding:
         """Say what another layout would break or cost."""
         broken, goals = audit(self.problem, other)
         if broken:
-            rule = next((rule for rule in self.problem.primitives if rule.source == broken), None)
-            told = f": {state(self.problem, rule, named_by(rule))}" if rule and broken.section != "machines" else ""
-            return "rule", f"{change} would break {broken.rule}{told}"
-        cause, reason = self.compare(goals, change)
-        if cause == "not-needed" and self.problem.survival:
-            return "unknown", f"{change} would cost no goal, but the fleet might no longer survive every loss"
-        return cause, reason
+            return Finding("rule", f"{change} would break {self._told(broken)}")
+        finding = self.compare(goals, change)
+        if finding.cause == "not-needed" and self.problem.survival:
+            doubt = "the fleet might no longer survive every loss"
+            return Finding("unknown", f"{change} would cost no goal, but {doubt}")
+        return finding

@@ -1,15 +1,18 @@
 """Why a plan leaves a machine on: what would happen if it were emptied."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fleetplan.explainer.binding import binding_causes
 from fleetplan.explainer.causes import cause_of, causes_of
-from fleetplan.explainer.conflict import find_conflict, is_large
+from fleetplan.explainer.conflict import find_conflict
+from fleetplan.explainer.feasibility import is_large
 from fleetplan.explainer.planned import Planned
-from fleetplan.problem.layout import as_columns, settle
+from fleetplan.problem.layout import Layout, Replica, as_columns, settle
 from fleetplan.problem.placement.first_fit import FirstFit
+from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Filter, Pin, Source
-from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.selection import MatchesAny
 from fleetplan.solve.portfolio.search import search
 from fleetplan_models.explanation import Retention
@@ -17,6 +20,8 @@ from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.selectors import Expression
 
 _RELEASE = Source("release", "--machine", "", "")
+# Of the time that is left. The rest is for naming a conflict.
+_SHARE_TO_SOLVE = 0.6
 
 
 def _by_declaration(machine: ResolvedMachine) -> Retention | None:
@@ -33,40 +38,40 @@ def _by_declaration(machine: ResolvedMachine) -> Retention | None:
 
 def _by_pin(planned: Planned, machine: int) -> Retention | None:
     problem = planned.problem
-    held = [each for each in planned.ledger.guests[machine] if problem.pinned[each]]
-    held = [each for each in held if problem.keepable[each] > sum(at != machine for at, _ in problem.running[each])]
+
+    def must_stay(workload: int) -> bool:
+        elsewhere = [home for home, _ in problem.running[workload] if home != machine]
+        return bool(problem.pinned[workload] and problem.keepable[workload] > len(elsewhere))
+
+    held = list(filter(must_stay, planned.ledger.guests[machine]))
     if not held:
         return None
     causes = tuple(cause_of(problem, pin, held) for pin in problem.all(Pin) if pin.workload in held)
     return Retention(machine=planned.names[machine], cause="rule", reason=causes[0].message, causes=causes)
 
 
+def _emptied(planned: Planned, machine: int, rehoused: Sequence[Replica]) -> Layout:
+    """Return the plan's layout with one machine's replicas in other places, and the rest as they are."""
+    layout = planned.layout
+    others = layout.machine != machine
+    kept = layout.workload[others], layout.machine[others], layout.devices[others]
+    workloads, machines, devices = map(np.concatenate, zip(kept, as_columns(rehoused), strict=True))
+    return settle(planned.problem, layout.candidates, workloads, machines, devices, keep_on=planned.ledger.on)
+
+
 def _by_first_fit(planned: Planned, machine: int) -> Retention:
     """Move its replicas to the other machines that stay on, leaving everything else as planned."""
-    problem, ledger, name = planned.problem, planned.ledger, planned.names[machine]
-    lifted, fit = ledger.switch_off(machine), FirstFit(ledger)
-    guests = sorted(
-        (each for each, _, _ in lifted if not problem.is_daemon[each]), key=lambda each: -problem.demand[each].sum()
-    )
-    try:
-        for workload in guests:
-            wanted = sum(each == workload for each in guests) - sum(each == workload for each, _, _ in fit.placed)
-            if wanted > 0 and not fit.place_one(workload):
-                causes = binding_causes(ledger, workload)
-                why = causes[0].message if causes else "no other machine stays on"
-                reason = f"{problem.workloads[workload].name} has no other place as the plan fills the fleet: {why}"
-                return Retention(machine=name, cause="rule", reason=reason, causes=causes)
-        layout, others = planned.layout, planned.layout.machine != machine
-        kept = (layout.workload[others], layout.machine[others], layout.devices[others])
-        workloads, machines, devices = (np.concatenate(pair) for pair in zip(kept, as_columns(fit.placed), strict=True))
-        emptied = settle(problem, layout.candidates, workloads, machines, devices, keep_on=ledger.on)
-        cause, reason = planned.judge(emptied, "releasing it")
-        return Retention(machine=name, cause=cause, reason=reason)
-    finally:
-        fit.undo()
-        ledger.on[machine] = True
-        for replica in lifted:
-            ledger.add(*replica)
+    ledger, name = planned.ledger, planned.names[machine]
+    with Transaction(ledger):
+        fit = FirstFit(ledger)
+        homeless = fit.rehouse(ledger.switch_off(machine))
+        if homeless is None:
+            cause, reason = planned.judge(_emptied(planned, machine, fit.placed), "releasing it")
+            return Retention(machine=name, cause=cause, reason=reason)
+        causes = binding_causes(ledger, homeless)
+    why = causes[0].message if causes else "no other machine stays on"
+    reason = f"{planned.problem.workloads[homeless].name} has no other place as the plan fills the fleet: {why}"
+    return Retention(machine=name, cause="rule", reason=reason, causes=causes)
 
 
 def _by_solving(planned: Planned, machine: int) -> Retention | None:
@@ -74,8 +79,8 @@ def _by_solving(planned: Planned, machine: int) -> Retention | None:
     problem, name, clock = planned.problem, planned.names[machine], planned.clock
     elsewhere = MatchesAny(((Expression(key="machine", operator="NotIn", values=(name,)),),))
     closed = [Filter(_RELEASE, index, elsewhere) for index, each in enumerate(problem.workloads) if not each.daemon]
-    without = Problem(problem.fleet, [*problem.primitives, *closed], problem.goals)
-    incumbent = search(without, clock.part(clock.left * 0.6))
+    without = problem.derive(add=closed)
+    incumbent = search(without, clock.part(clock.left * _SHARE_TO_SOLVE))
     if incumbent.infeasible and (conflict := find_conflict(without, clock, proved=True)):
         causes = tuple(cause for cause in causes_of(without, conflict) if cause.rule != _RELEASE.rule)
         rules = ", ".join(dict.fromkeys(cause.rule for cause in causes))
@@ -90,9 +95,10 @@ def _by_solving(planned: Planned, machine: int) -> Retention | None:
 
 def retention(planned: Planned, machine: int, *, thorough: bool) -> Retention:
     """Say why a machine stays on. If `thorough`, a small fleet is planned again without it."""
-    found = _by_declaration(planned.problem.candidates[machine]) or _by_pin(planned, machine)
-    if found is None and not planned.clock.left:
+    if found := _by_declaration(planned.problem.candidates[machine]) or _by_pin(planned, machine):
+        return found
+    if not planned.clock.left:
         return Retention(machine=planned.names[machine], cause="unknown", reason="time ran out before it was looked at")
-    if found is None and thorough and not is_large(planned.problem):
+    if thorough and not is_large(planned.problem):
         found = _by_solving(planned, machine)
     return found or _by_first_fit(planned, machine)

@@ -1,6 +1,7 @@
 """What each primitive demands, in a sentence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fleetplan.problem.primitives import (
     Devices,
     Filter,
     Ints,
+    Keep,
     Limit,
     MachinePreference,
     Minimum,
@@ -27,7 +29,7 @@ from fleetplan.problem.primitives import (
 )
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.verdicts import limit_terms, spread_terms
-from fleetplan_models.quantities import show_amount
+from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.words import counted, listed
 
 
@@ -67,21 +69,21 @@ def _limit(problem: Problem, rule: Limit, present: Sequence[int]) -> str:
     where = f"each {rule.over}" if rule.over else "the fleet"
     beside = "" if rule.guard is None else f" with {problem.workloads[rule.guard].name}"
     members = sorted(set(rule.members).intersection(present))
-    obvious = len(members) == 1 and rule.what.endswith(f" of {problem.workloads[members[0]].name}")
+    obvious = len(members) == 1 and problem.workloads[members[0]].name == rule.named
     names = "" if obvious or not members else f" ({_names(problem, members)})"
     return f"{where}{beside} may hold {limit_terms(rule)}{names}"
 
 
-def _need(problem: Problem, rule: Affinity) -> str:
+def _affinity(problem: Problem, rule: Affinity) -> str:
     text = f"each {rule.over} with {problem.workloads[rule.workload].name} must also run {rule.what}"
     if problem.is_daemon[list(rule.partners)].any():
         return text
     return f"{text}, which has at most {counted(int(problem.high[list(rule.partners)].sum()), 'replica')}"
 
 
-def _balance(problem: Problem, rule: TopologySpread) -> str:
+def _spread(problem: Problem, rule: TopologySpread) -> str:
     name = problem.workloads[rule.workload].name
-    if rule.source.field == "quorum":
+    if rule.quorum:
         keeps = f"{name} must keep a majority after losing a {rule.over}"
         if not rule.max_per_domain:
             return f"{keeps}, which takes at least 3 replicas"
@@ -92,46 +94,92 @@ def _balance(problem: Problem, rule: TopologySpread) -> str:
     return f"{name} spreads over {rule.over} ({spread_terms(rule)}), {among}"
 
 
+def _resource(problem: Problem, rule: Resource, present: Sequence[int]) -> str:
+    return _sizes(problem, rule.name, rule.demand, rule.capacity, present)
+
+
+def _devices(problem: Problem, rule: Devices, present: Sequence[int]) -> str:
+    text = _sizes(problem, "gpu", rule.need, WHOLE_GPU * rule.devices - rule.held, present)
+    if any(0 < rule.need[each] < WHOLE_GPU for each in present):
+        return f"{text}, and no share spans two devices"
+    return text
+
+
+def _survival(problem: Problem, rule: Survival, present: Sequence[int]) -> str:
+    essential = _names(problem, sorted({*rule.replaced, *rule.quorums}.intersection(present)))
+    return f"{essential or 'what is essential'} must recover from the loss of any one {rule.over}"
+
+
+def _reserve(problem: Problem, rule: Reserve) -> str:
+    share = problem.fleet.spec.policy.headroom[rule.source.field]
+    return f"headroom keeps {float(share) * 100:g}% of each machine's {rule.resource} free"
+
+
+def _share_limit(problem: Problem, rule: ShareLimit) -> str:
+    share = f"{float(rule.share) * 100:g}% of the replicas of {problem.workloads[rule.workload].name}"
+    return f"at most {share}, rounded down, may be on machines with {rule.test.describe()}"
+
+
+def _preference(problem: Problem, rule: MachinePreference) -> str:
+    return f"{problem.workloads[rule.workload].name} prefers {' + '.join(test.describe() for test in rule.tests)}"
+
+
+def _minimum(problem: Problem, rule: Minimum) -> str:
+    return f"{problem.workloads[rule.workload].name} needs {counted(rule.replicas, 'replica')}"
+
+
+def _daemon(problem: Problem, rule: Daemon) -> str:
+    reach = _share(problem, problem.daemons[rule.workload])
+    return f"the daemon {problem.workloads[rule.workload].name} runs on every machine that it may: {reach}"
+
+
+def _pin(problem: Problem, rule: Pin) -> str:
+    workload = problem.workloads[rule.workload]
+    return f"{workload.name} may not move from {listed(dict.fromkeys(workload.spec.running))}"
+
+
+def _keep(problem: Problem, rule: Keep) -> str:
+    kept = (each.machine for each in problem.all(Keep) if each.source == rule.source)
+    return f"{listed(problem.candidates[machine].name for machine in kept)} may not be released"
+
+
+def _purchase_limit(_: Problem, rule: PurchaseLimit) -> str:
+    kind = f"of type {rule.source.key} " if rule.source.section == "instance_types" else ""
+    most = f"at most {counted(rule.ceiling, 'machine')}" if rule.ceiling else "no machine"
+    return f"{most} {kind}may be bought"
+
+
+def _ceiling(_: Problem, rule: Ceiling) -> str:
+    if rule.goal == "moves":
+        return f"at most {counted(int(rule.most), 'replica')} may move"
+    return f"the fleet may cost at most {float(rule.most):g} an hour"
+
+
+# The rules that many workloads may share, and so are told with only some of them.
+_OF_SHARED_RULES: Mapping[type, Callable[[Problem, Any, Sequence[int]], str]] = {
+    Resource: _resource,
+    Devices: _devices,
+    Limit: _limit,
+    Survival: _survival,
+}
+_OF_OTHER_RULES: Mapping[type, Callable[[Problem, Any], str]] = {
+    Filter: _filter,
+    Reserve: _reserve,
+    Affinity: _affinity,
+    TopologySpread: _spread,
+    ShareLimit: _share_limit,
+    MachinePreference: _preference,
+    Minimum: _minimum,
+    Daemon: _daemon,
+    Pin: _pin,
+    Keep: _keep,
+    PurchaseLimit: _purchase_limit,
+    Ceiling: _ceiling,
+}
+
+
 def state(problem: Problem, rule: Primitive, present: Sequence[int]) -> str:
     """Say what a rule demands. Of the workloads that share it, only those `present` are named."""
-    match rule:
-        case Filter():
-            return _filter(problem, rule)
-        case Resource():
-            return _sizes(problem, rule.name, rule.demand, rule.capacity, present)
-        case Devices():
-            sizes = _sizes(problem, "gpu", rule.need, 1000 * rule.devices - rule.held, present)
-            shared = any(0 < rule.need[each] < 1000 for each in present)
-            return sizes + ", and no share spans two devices" * shared
-        case Reserve():
-            share = problem.fleet.spec.policy.headroom[rule.source.field]
-            return f"headroom keeps {float(share) * 100:g}% of each machine's {rule.resource} free"
-        case Limit():
-            return _limit(problem, rule, present)
-        case Affinity():
-            return _need(problem, rule)
-        case TopologySpread():
-            return _balance(problem, rule)
-        case ShareLimit():
-            share_of = f"{float(rule.share) * 100:g}% of the replicas of {_names(problem, [rule.workload])}"
-            return f"at most {share_of}, rounded down, may be on machines with {rule.test.describe()}"
-        case MachinePreference():
-            return f"{_names(problem, [rule.workload])} prefers {' + '.join(test.describe() for test in rule.tests)}"
-        case Minimum():
-            return f"{_names(problem, [rule.workload])} needs {counted(rule.replicas, 'replica')}"
-        case Daemon():
-            reach = _share(problem, problem.daemons[rule.workload])
-            return f"the daemon {_names(problem, [rule.workload])} runs on every machine that it may: {reach}"
-        case Pin():
-            homes = listed(dict.fromkeys(problem.workloads[rule.workload].spec.running))
-            return f"{_names(problem, [rule.workload])} may not move from {homes}"
-        case PurchaseLimit():
-            kind = f"of type {rule.source.key} " if rule.source.section == "instance_types" else ""
-            most = f"at most {counted(rule.ceiling, 'machine')}" if rule.ceiling else "no machine"
-            return f"{most} {kind}may be bought"
-        case Ceiling():
-            moves = f"at most {counted(int(rule.most), 'replica')} may move"
-            return moves if rule.goal == "moves" else f"the fleet may cost at most {float(rule.most):g} an hour"
-        case Survival():
-            essential = _names(problem, sorted({*rule.replaced, *rule.quorums}.intersection(present)))
-            return f"{essential or 'what is essential'} must recover from the loss of any one {rule.over}"
+    if shared := _OF_SHARED_RULES.get(type(rule)):
+        return shared(problem, rule, present)
+    return _OF_OTHER_RULES[type(rule)](problem, rule)

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.counts import Counts, expand, int_rows, lookup, sum_by
-from fleetplan.problem.devices import held_loads
+from fleetplan.problem.counts import Counts, expand, lookup, sum_by
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.objective import GoalValues
 from fleetplan.problem.goals.values import goal_values
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Bools, Ceiling, Ints, Minimum, Pin, Source
+from fleetplan.problem.primitives import Bools, Ceiling, Ints, Keep, Minimum, Pin, Source
 from fleetplan.problem.problem import BARRED, STAY_ONLY, Problem
-from fleetplan.problem.spread_excess import spread_excess, spread_table
+from fleetplan.problem.spread_excess import spread_table
+from fleetplan.problem.tallies import SpreadRow
 from fleetplan_models.quantities import WHOLE_GPU
 
 
@@ -25,103 +25,145 @@ class Audit(NamedTuple):
     goals: GoalValues
 
 
+class _LimitTable(NamedTuple):
+    """The limits' rows, as columns."""
+
+    tally: Ints
+    # The tally whose occupied buckets are those in which the limit binds: its guard's, or else its own.
+    binds_in: Ints
+    ceiling: Ints
+
+
 @per_object
-def limit_table(problem: Problem) -> Ints:
-    """Return each limit's tally, its guard's tally (its own if it has no guard) and its ceiling."""
+def _limit_table(problem: Problem) -> _LimitTable:
     rows = problem.tallies.limits
-    return int_rows([(tally, tally if guard is None else guard, rule.ceiling) for rule, tally, guard in rows], 3)
+    return _LimitTable(
+        tally=np.array([row.tally for row in rows], dtype=np.int64),
+        binds_in=np.array([row.tally if row.guard is None else row.guard for row in rows], dtype=np.int64),
+        ceiling=np.array([row.rule.ceiling for row in rows], dtype=np.int64),
+    )
+
+
+def _has_more_than_before(problem: Problem, layout: Layout) -> Bools:
+    """Return, for each replica, whether its machine ends with more of its workload than run there now."""
+    width = len(layout.candidates)
+    pairs = layout.workload * width + layout.machine
+    before = np.unique(problem.running_workload * width + problem.running_machine, return_counts=True)
+    after = np.unique(pairs, return_counts=True)
+    return lookup(*after, pairs) > lookup(*before, pairs)
 
 
 def _broken_filters(problem: Problem, layout: Layout) -> Iterator[Source]:
     access = problem.access[problem.profile[layout.workload], layout.candidates[layout.machine]]
     wrong = access == BARRED
     if (closed := access == STAY_ONLY).any():
-        width = len(layout.candidates)
-        pairs = layout.workload * width + layout.machine
-        before = np.unique(problem.running_workload * width + problem.running_machine, return_counts=True)
-        wrong |= closed & (lookup(*np.unique(pairs, return_counts=True), pairs) > lookup(*before, pairs))
+        wrong |= closed & _has_more_than_before(problem, layout)
     for replica in np.flatnonzero(wrong):
         candidate = layout.candidates[layout.machine[replica]]
         filters = problem.filters[layout.workload[replica]]
         yield from (rule.source for rule in filters if not problem.masks.passing(rule.test)[candidate])
 
 
+def _devices_hold(problem: Problem, layout: Layout) -> bool:
+    """Tell whether each replica names as many devices as it needs, all of which exist, and none is overloaded."""
+    users = problem.gpu_need[layout.workload] > 0
+    need, masks, machines = problem.gpu_need[layout.workload[users]], layout.devices[users], layout.machine[users]
+    count = problem.gpu_count[layout.candidates]
+    uses = masks[:, None] >> np.arange(problem.gpu_count.max(initial=0)) & 1
+    if (uses.sum(axis=1) != -(-need // WHOLE_GPU)).any() or (masks >> count[machines]).any():
+        return False
+    loads = sum_by(machines, uses * np.minimum(need, WHOLE_GPU)[:, None], len(layout.candidates))
+    for machine in np.flatnonzero(problem.gpu_held[layout.candidates]):
+        loads[machine, : count[machine]] += np.array(problem.device_loads(layout.candidates[machine]), dtype=np.int64)
+    return not (loads > WHOLE_GPU).any()
+
+
 def _broken_sizes(problem: Problem, layout: Layout) -> Iterator[Source]:
     machines = len(layout.candidates)
     over = sum_by(layout.machine, problem.demand[layout.workload], machines) > problem.room[layout.candidates]
-    over &= (np.bincount(layout.machine, minlength=machines) > 0)[:, None]
-    yield from (problem.resources[column].source for column in np.flatnonzero(over.any(axis=0)))
-    if problem.devices:
-        users = problem.gpu_need[layout.workload] > 0
-        need, masks, machine_indices = (
-            problem.gpu_need[layout.workload[users]],
-            layout.devices[users],
-            layout.machine[users],
-        )
-        count, widest = problem.gpu_count[layout.candidates], int(problem.gpu_count.max(initial=0))
-        uses = masks[:, None] >> np.arange(widest) & 1
-        loads = sum_by(machine_indices, uses * np.minimum(need, WHOLE_GPU)[:, None], machines)
-        for machine in np.flatnonzero(problem.gpu_held[layout.candidates]):
-            loads[machine, : count[machine]] += held_loads(count[machine], problem.gpu_held[layout.candidates[machine]])
-        misnamed = (uses.sum(axis=1) != -(-need // WHOLE_GPU)) | (masks >> count[machine_indices] != 0)
-        if misnamed.any() or (loads > WHOLE_GPU).any():
-            yield problem.devices.source
+    hosting = np.bincount(layout.machine, minlength=machines) > 0
+    yield from (problem.resources[column].source for column in np.flatnonzero(over[hosting].any(axis=0)))
+    if problem.devices and not _devices_hold(problem, layout):
+        yield problem.devices.source
 
 
-def _broken_tallies(problem: Problem, counts: Counts, totals: Ints) -> Iterator[Source]:
-    tallies = problem.tallies
-    tally, guard, ceiling = limit_table(problem).T
-    row, at = expand(counts.starts, guard)
-    for index in row[counts.at(tally[row], counts.bucket[at]) > ceiling[row]]:
-        yield tallies.limits[index].rule.source
-    own, partners = int_rows([need[1:] for need in tallies.affinities], 2).T
+def _broken_limits(problem: Problem, counts: Counts) -> Iterator[Source]:
+    """This is `LimitRow.is_broken` for every limit and bucket at once."""
+    table = _limit_table(problem)
+    row, at = expand(counts.starts, table.binds_in)
+    for index in row[counts.at(table.tally[row], counts.bucket[at]) > table.ceiling[row]]:
+        yield problem.tallies.limits[index].rule.source
+
+
+def _broken_affinities(problem: Problem, counts: Counts) -> Iterator[Source]:
+    affinities = problem.tallies.affinities
+    own = np.array([affinity.own for affinity in affinities], dtype=np.int64)
+    partners = np.array([affinity.partners for affinity in affinities], dtype=np.int64)
     row, at = expand(counts.starts, own)
     for index in row[counts.at(partners[row], counts.bucket[at]) == 0]:
-        yield tallies.affinities[index].rule.source
-    for rule, counted in tallies.share_limits:
-        if sum(counts.of(counted).values()) > rule.share * int(totals[rule.workload]):
+        yield affinities[index].rule.source
+
+
+def _broken_tallies(measured: Measurement) -> Iterator[Source]:
+    problem, counts = measured.problem, measured.counts
+    yield from _broken_limits(problem, counts)
+    yield from _broken_affinities(problem, counts)
+    for rule, tally in problem.tallies.share_limits:
+        if sum(counts.of(tally).values()) > rule.share * int(measured.totals[rule.workload]):
             yield rule.source
 
 
-def _broken_totals(problem: Problem, layout: Layout, totals: Ints, moves: Ints) -> Iterator[Source]:
+def _broken_totals(measured: Measurement) -> Iterator[Source]:
+    problem, totals = measured.problem, measured.totals
     if (totals < problem.low).any():
         yield from (rule.source for rule in problem.all(Minimum) if totals[rule.workload] < rule.replicas)
     for workload in np.flatnonzero((totals > problem.high) & ~problem.is_daemon):
         yield Source.of("replicas", problem.workloads[workload])
-    if moves[problem.pinned].any():
-        yield from (rule.source for rule in problem.all(Pin) if moves[rule.workload])
+    if measured.displaced[problem.pinned].any():
+        yield from (rule.source for rule in problem.all(Pin) if measured.displaced[rule.workload])
+
+
+def _broken_machines(problem: Problem, layout: Layout) -> Iterator[Source]:
+    yield from (rule.source for rule in problem.all(Keep) if not layout.on[rule.machine])
     bought = np.bincount(layout.candidates[problem.declared :], minlength=len(problem.candidates))
-    yield from (
-        purchase_limit.source
-        for purchase_limit in problem.purchase_limits
-        if bought[list(purchase_limit.candidates)].sum() > purchase_limit.ceiling
-    )
+    for limit in problem.purchase_limits:
+        if bought[list(limit.candidates)].sum() > limit.ceiling:
+            yield limit.source
+
+
+def uneven_spreads(measured: Measurement) -> list[SpreadRow]:
+    """Return the hard spreads that a layout breaks."""
+    problem = measured.problem
+    uneven = (measured.spread_excess > 0) & ~spread_table(problem).soft
+    return [problem.tallies.spreads[row] for row in np.flatnonzero(uneven)]
 
 
 def doubtful_workloads(problem: Problem, layout: Layout) -> Bools:
     """Return the workloads that may have a part in a broken rule, where missing replicas and filters are no concern."""
-    totals = problem.totals(layout.workload)
-    counts = Counts(problem, layout.candidates, layout.workload, layout.machine)
-    if any(_broken_sizes(problem, layout)) or any(_broken_tallies(problem, counts, totals)):
-        return np.ones(len(totals), dtype=np.bool_)
-    doubtful: Bools = totals > problem.high
-    for row in np.flatnonzero((spread_excess(problem, layout, counts) > 0) & ~spread_table(problem).soft):
-        doubtful[list(problem.tallies.spreads[row].rule.members)] = True
+    measured = Measurement(problem, layout)
+    if any(_broken_sizes(problem, layout)) or any(_broken_tallies(measured)):
+        return np.ones(len(problem.workloads), dtype=np.bool_)
+    doubtful: Bools = measured.totals > problem.high
+    for spread in uneven_spreads(measured):
+        doubtful[list(spread.rule.members)] = True
     return doubtful
 
 
+def _broken_rules(measured: Measurement) -> Iterator[Source]:
+    problem, layout = measured.problem, measured.layout
+    yield from _broken_totals(measured)
+    yield from _broken_machines(problem, layout)
+    yield from _broken_filters(problem, layout)
+    yield from _broken_sizes(problem, layout)
+    yield from _broken_tallies(measured)
+    yield from (spread.rule.source for spread in uneven_spreads(measured))
+
+
 def audit(problem: Problem, layout: Layout) -> Audit:
+    """Hold a layout against every primitive but `Survival`, and measure its goals if it keeps them."""
     measured = Measurement(problem, layout)
-    totals, moves, counts, excess = measured.totals, measured.displaced, measured.counts, measured.spread_excess
-    uneven = np.flatnonzero((excess > 0) & ~spread_table(problem).soft)
-    for faults in (
-        _broken_totals(problem, layout, totals, moves),
-        _broken_filters(problem, layout),
-        _broken_sizes(problem, layout),
-        _broken_tallies(problem, counts, totals),
-        (problem.tallies.spreads[row].rule.source for row in uneven),
-    ):
-        if broken := next(faults, None):
-            return Audit(broken, {})
+    if broken := next(_broken_rules(measured), None):
+        return Audit(broken, {})
     goals = goal_values(measured)
-    return Audit(next((rule.source for rule in problem.all(Ceiling) if goals[rule.goal] > rule.most), None), goals)
+    passed = (rule.source for rule in problem.all(Ceiling) if goals[rule.goal] > rule.most)
+    return Audit(next(passed, None), goals)

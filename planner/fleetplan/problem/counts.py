@@ -12,6 +12,7 @@ from fleetplan.problem.tallies import OUTSIDE
 
 
 def int_rows(rows: Sequence[Sequence[int]], width: int) -> Ints:
+    """Return rows as a matrix, which keeps its width even if there are none."""
     return np.array(rows, dtype=np.int64).reshape(len(rows), width)
 
 
@@ -53,6 +54,7 @@ class Membership(NamedTuple):
 
 @per_object
 def membership(problem: Problem) -> Membership:
+    """Return which tallies count each workload."""
     tallies = problem.tallies
     flat = int_rows([pair for pairs in tallies.counting for pair in pairs], 2)
     scopes = np.array([tally.scope.index for tally in tallies.all], dtype=np.int64)
@@ -80,8 +82,10 @@ class Counts:
         self.starts = np.searchsorted(self._keys, np.arange(len(members.scope_of_tally) + 1) * self.width)
 
     def at(self, tallies: Ints, buckets: Ints) -> Ints:
+        """Return the count of each tally in the bucket that is paired with it."""
         return lookup(self._keys, self.count, tallies * self.width + buckets)
 
     def of(self, tally: int) -> dict[int, int]:
+        """Return one tally's nonzero counts, by bucket."""
         span = slice(self.starts[tally], self.starts[tally + 1])
         return dict(zip(self.bucket[span].tolist(), self.count[span].tolist(), strict=True))

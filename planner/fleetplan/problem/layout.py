@@ -19,6 +19,8 @@ Replica = tuple[int, int, int]
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """A whole end state: its machines, and every replica on them."""
+
     # For each machine: its candidate, and whether it is on. Every bought machine is.
     candidates: Ints
     on: Bools
@@ -32,10 +34,12 @@ class Layout:
     fallbacks: Mapping[str, Sequence[Replica]] | None = None
 
     def replicas(self) -> Iterator[Replica]:
+        """Yield each replica as workload, machine and devices."""
         return zip(self.workload.tolist(), self.machine.tolist(), self.devices.tolist(), strict=True)
 
 
 def as_columns(replicas: Sequence[Replica]) -> tuple[Ints, Ints, Ints]:
+    """Return the workloads, machines and devices of some replicas."""
     workload, machines, devices = np.array(replicas, dtype=np.int64).reshape(-1, 3).T.copy()
     return workload, machines, devices
 
@@ -74,17 +78,24 @@ def settle(
 ) -> Layout:
     """Complete a placement: release or drop the empty machines not in `keep_on`, add daemons, and choose devices.
 
-    Daemons in the input only lend their devices. Bought machines keep their order but may be renumbered.
+    Args:
+        problem: The problem.
+        candidates: Each machine's candidate. Bought machines keep their order, but may be renumbered.
+        workload: Each replica's workload. A daemon among them only lends its devices.
+        machines: Each replica's machine.
+        devices: Each replica's devices, or UNASSIGNED.
+        keep_on: The machines that stay on even if they are empty.
+        commit: The count of each reservation. By default, the cheapest for these machines.
     """
     daemon = problem.is_daemon[workload]
     on = ~problem.releasable[candidates] if keep_on is None else keep_on | ~problem.releasable[candidates]
     on[machines[~daemon]] = True
     parts = [(workload[~daemon], machines[~daemon], devices[~daemon])]
-    for each, reach in problem.daemons.items():
-        machine_indices = np.flatnonzero(on & reach[candidates])
+    for each, runs_on in problem.daemons.items():
+        hosts = np.flatnonzero(on & runs_on[candidates])
         lent = np.full(len(candidates), UNASSIGNED)
         lent[machines[workload == each]] = devices[workload == each]
-        parts.append((np.full(len(machine_indices), each), machine_indices, lent[machine_indices]))
+        parts.append((np.full(len(hosts), each), hosts, lent[hosts]))
     workload, machines, devices = (np.concatenate(column) for column in zip(*parts, strict=True))
     kept = on | (np.arange(len(candidates)) < problem.declared)
     candidates, on, machines = candidates[kept], on[kept], (np.cumsum(kept) - 1)[machines]
@@ -93,6 +104,12 @@ def settle(
         pricing = problem.pricing
         commit = pricing.choose_commit(pricing.counts(candidates[on])) if pricing.reservations else ()
     return Layout(candidates, on, workload, machines, devices, commit)
+
+
+def with_only(problem: Problem, layout: Layout, replicas: Bools, *, keep_on: Bools | None = None) -> Layout:
+    """Return a layout with only some of its replicas, settled again."""
+    kept = layout.workload[replicas], layout.machine[replicas], layout.devices[replicas]
+    return settle(problem, layout.candidates, *kept, keep_on=keep_on)
 
 
 def running_layout(problem: Problem) -> Layout:

@@ -1,6 +1,6 @@
 """The primitives that rules compile to. Engines interpret these, and know no rule by name.
 
-Workloads are positions in `ResolvedFleet.workloads`, and arrays over candidates follow `ResolvedFleet.hosts`.
+Workloads are positions in `ResolvedFleet.workloads`, and arrays over candidates follow `ResolvedFleet.candidates`.
 Leaving out any primitive only ever widens the set of valid end states.
 """
 
@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetplan_models.ports import Port
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
 
 Ints = NDArray[np.int64]
@@ -28,17 +29,28 @@ class Source(NamedTuple):
     section: str
     key: str
     field: str
+    # Which entry it is, where the rule is written as a list.
+    position: int | None = None
 
     @classmethod
     def of(cls, rule: str, workload: ResolvedWorkload, field: str = "") -> "Source":
+        """Return the source of a workload's rule. Its field has the rule's name, unless another is given."""
         return cls(rule, "workloads", workload.name, field or rule)
+
+    @classmethod
+    def of_entry(cls, rule: str, workload: ResolvedWorkload, position: int) -> "Source":
+        """Return the source of one entry in a workload's list, such as `spread[0]`."""
+        return cls(rule, "workloads", workload.name, f"{rule}[{position}]", position)
 
     @property
     def workload(self) -> str | None:
+        """The name of the workload that it was written on, if any."""
         return self.key if self.section == "workloads" else None
 
 
 class Mismatch(NamedTuple):
+    """Why a machine fails a test: as a clause, and as the two things that differ."""
+
     reason: str
     wanted: str
     actual: str
@@ -53,13 +65,16 @@ class MachineTest(ABC):
         """Name what `read` looks at. Tests with one view read the same thing."""
 
     @abstractmethod
-    def read(self, machine: ResolvedMachine) -> Hashable: ...
+    def read(self, machine: ResolvedMachine) -> Hashable:
+        """Return all that the test needs to know of a machine."""
 
     @abstractmethod
-    def mismatch(self, seen: Any) -> Mismatch | None: ...
+    def mismatch(self, seen: Any) -> Mismatch | None:
+        """Say why a reading fails, or return None if it passes."""
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """Say in a few words what it asks."""
 
     @property
     def accepted(self) -> Collection[Hashable] | None:
@@ -67,6 +82,7 @@ class MachineTest(ABC):
         return None
 
     def check(self, machine: ResolvedMachine) -> Mismatch | None:
+        """Say why a machine fails, or return None if it passes."""
         return self.mismatch(self.read(machine))
 
 
@@ -108,18 +124,29 @@ class Devices(NamedTuple):
 class Limit(NamedTuple):
     """In each domain of `over` (None is the whole fleet), the members' weighted replicas are at most `ceiling`.
 
-    With a `guard`, that holds only in domains where the guard has a replica. `what` names the counted things.
+    With a `guard`, that holds only in domains where the guard has a replica.
     """
 
     source: Source
     members: tuple[int, ...]
     over: str | None
     ceiling: int
+    # The counted thing, in words for the user.
     what: str
     guard: int | None = None
     weights: tuple[int, ...] | None = None
-    # The host port, if that is what is counted, as in "tcp/80" or "tcp/10.0.0.1:80".
-    port: str | None = None
+    # The host port, if that is what is counted.
+    port: Port | None = None
+    # The plural of `what`, if it has one, and the workload that it names, if it does.
+    plural: str | None = None
+    named: str | None = None
+
+    @classmethod
+    def on_replicas(
+        cls, source: Source, members: tuple[int, ...], over: str | None, ceiling: int, which: str
+    ) -> "Limit":
+        """Return a limit that counts replicas. `which` says in words which they are, as in "of web"."""
+        return cls(source, members, over, ceiling, f"replica {which}", plural=f"replicas {which}")
 
     def weighted_members(self) -> Iterator[tuple[int, int]]:
         """Yield each member with what one of its replicas counts for."""
@@ -139,7 +166,7 @@ class Affinity(NamedTuple):
 class TopologySpread(NamedTuple):
     """At the end, the members' replicas lie evenly over the domains of the machines that pass `eligible`.
 
-    With a `weight` it is a wish, and each replica of excess costs that much.
+    With a `weight` it is soft, and each replica of excess costs that much.
     """
 
     source: Source
@@ -151,6 +178,8 @@ class TopologySpread(NamedTuple):
     max_per_domain: int | None
     min_domains: int
     weight: Fraction | None
+    # Whether it stands for a quorum's majority outliving any one domain.
+    quorum: bool = False
 
 
 class ShareLimit(NamedTuple):
@@ -210,6 +239,8 @@ class PurchaseLimit(NamedTuple):
 
 
 class Ceiling(NamedTuple):
+    """A goal's value is at most `most`."""
+
     source: Source
     goal: Literal["cost", "moves"]
     most: Fraction
@@ -242,3 +273,10 @@ Primitive = (
     | Ceiling
     | Survival
 )
+# A rule as the user wrote it, which may compile to several primitives. One `host_ports` list is a rule for each port.
+WrittenRule = tuple[Source, Port | None]
+
+
+def written_rule(primitive: Primitive) -> WrittenRule:
+    """Return the rule that a primitive comes from, in a form that outlasts an edit of its fleet."""
+    return primitive.source, primitive.port if isinstance(primitive, Limit) else None

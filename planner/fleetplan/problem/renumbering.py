@@ -65,7 +65,8 @@ def with_workloads(rule: Primitive, number: Mapping[int, int]) -> Primitive:
             return rule._replace(workload=number[rule.workload])
 
 
-def _identity(candidate: ResolvedMachine) -> Hashable:
+def candidate_identity(candidate: ResolvedMachine) -> Hashable:
+    """Return what names a candidate in any edit of its fleet."""
     return candidate.name or (candidate.instance_type, candidate.zone, candidate.market)
 
 
@@ -100,7 +101,7 @@ def carried(rules: Sequence[Primitive], old: ResolvedFleet, new: ResolvedFleet) 
     if not rules:
         return []
     workloads = _matched((each.name for each in old.workloads), (each.name for each in new.workloads))
-    candidates = _matched(map(_identity, old.candidates), map(_identity, new.candidates))
+    candidates = _matched(map(candidate_identity, old.candidates), map(candidate_identity, new.candidates))
     restated: list[Primitive] = []
     for rule in rules:
         if isinstance(rule, Resource | Reserve | Devices):

@@ -19,19 +19,19 @@ class Rows(NamedTuple):
 
 @per_object
 def rows_by_workload(problem: Problem) -> list[Rows]:
+    """Return the rows of each workload."""
     tallies = problem.tallies
     rows = [Rows([], [], [], []) for _ in problem.workloads]
     for limit in tallies.limits:
-        _, members, weights = tallies.all[limit.tally]
-        for member, weight in zip(members, weights, strict=True):
+        for member, weight in limit.rule.weighted_members():
             rows[member].limits.append((limit, weight))
-        if limit.rule.guard is not None and limit.rule.guard not in members:
+        if limit.rule.guard is not None and limit.rule.guard not in limit.rule.members:
             rows[limit.rule.guard].limits.append((limit, 0))
-    for need in tallies.affinities:
-        rows[need.rule.workload].affinities.append(need)
-    for balance in tallies.spreads:
-        for member in balance.rule.members if balance.rule.weight is None else ():
-            rows[member].spreads.append(balance)
+    for affinity in tallies.affinities:
+        rows[affinity.rule.workload].affinities.append(affinity)
+    for spread in (row for row in tallies.spreads if row.rule.weight is None):
+        for member in spread.rule.members:
+            rows[member].spreads.append(spread)
     for share_limit in tallies.share_limits:
         rows[share_limit.rule.workload].share_limits.append(share_limit)
     return rows

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fleetplan.problem.primitives import (
     Affinity,
@@ -27,11 +28,13 @@ from fleetplan_models.resolved import ResolvedWorkload
 
 
 def is_hard(rule: Primitive) -> bool:
+    """Tell whether a rule can make a layout invalid, and does not merely cost something."""
     return not (isinstance(rule, MachinePreference) or (isinstance(rule, TopologySpread) and rule.weight is not None))
 
 
 def is_quorum(rule: Primitive) -> bool:
-    return isinstance(rule, TopologySpread) and rule.source.field == "quorum"
+    """Tell whether a rule keeps a quorum's majority through a loss."""
+    return isinstance(rule, TopologySpread) and rule.quorum
 
 
 def forced_by(rule: Primitive) -> int | None:
@@ -57,6 +60,7 @@ def named_by(rule: Primitive) -> tuple[int, ...]:
 
 
 def caps_moves(rule: Primitive) -> bool:
+    """Tell whether a rule is a ceiling on moves."""
     return isinstance(rule, Ceiling) and rule.goal == "moves"
 
 
@@ -96,21 +100,28 @@ def _bears_on(rule: Primitive, present: Collection[int]) -> bool:
     return rule.workload in present
 
 
-def in_force(problem: Problem, rules: Iterable[Primitive]) -> tuple[list[Primitive], list[int]]:
+class InForce(NamedTuple):
+    """Some hard rules, and the workloads that they bind."""
+
+    rules: list[Primitive]
+    workloads: list[int]
+
+
+def in_force(problem: Problem, rules: Iterable[Primitive]) -> InForce:
     """Return the hard rules among these that could bind anything, and the workloads that they bind."""
     hard = [rule for rule in rules if is_hard(rule)]
-    # A need for a daemon goes with the daemon, or leaving the daemon out would narrow what is valid.
+    # An affinity to a daemon goes with the daemon, or leaving the daemon out would narrow what is valid.
     absent = problem.daemons.keys() - {rule.workload for rule in hard if isinstance(rule, Daemon)}
     hard = [rule for rule in hard if not (isinstance(rule, Affinity) and absent.intersection(rule.partners))]
     present = _present(problem, hard)
-    return [rule for rule in hard if _bears_on(rule, present)], sorted(present)
+    return InForce([rule for rule in hard if _bears_on(rule, present)], sorted(present))
 
 
 def rules_about(problem: Problem, workloads: Collection[int]) -> list[Primitive]:
     """Return the rules that bear on these workloads and the daemons, when nothing else has to run or stay."""
     wanted = {None, *workloads, *problem.daemons}
     rules = (rule for rule in problem.primitives if forced_by(rule) in wanted and not caps_moves(rule))
-    return in_force(problem, rules)[0]
+    return in_force(problem, rules).rules
 
 
 def _on_any_devices(workload: ResolvedWorkload) -> ResolvedWorkload:
@@ -121,7 +132,7 @@ def subproblem(problem: Problem, rules: Iterable[Primitive]) -> Problem:
     """Return a problem with no goals that has a valid layout exactly if these of a problem's rules can all hold."""
     binding, present = in_force(problem, rules)
     number = {workload: position for position, workload in enumerate(present)}
-    quorums = [rule.workload for rule in binding if isinstance(rule, TopologySpread) and is_quorum(rule)]
+    quorums = [rule.workload for rule in binding if isinstance(rule, TopologySpread) and rule.quorum]
     workloads = [problem.workloads[each] for each in present]
     if not any(isinstance(rule, Devices) for rule in binding):
         workloads = [_on_any_devices(each) if each.spec.running_devices else each for each in workloads]

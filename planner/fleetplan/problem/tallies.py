@@ -60,26 +60,22 @@ class LimitRow(NamedTuple):
     tally: int
     guard: int | None
 
-    def _binds(self, counts: BucketCounts, bucket: int) -> bool:
-        return self.guard is None or counts[self.guard].get(bucket, 0) > 0
-
     def is_broken(self, counts: BucketCounts, bucket: int) -> bool:
         """Tell whether a bucket holds more than the limit allows."""
-        over = bucket != OUTSIDE and counts[self.tally].get(bucket, 0) > self.rule.ceiling
-        return over and self._binds(counts, bucket)
+        return self.blocks(counts, bucket, workload=None, weight=0)
 
-    def blocks(self, counts: BucketCounts, bucket: int, workload: int, weight: int) -> bool:
+    def blocks(self, counts: BucketCounts, bucket: int, workload: int | None, weight: int) -> bool:
         """Tell whether the limit would be broken in a bucket that took one more replica.
 
         Args:
             counts: The counts before it comes.
             bucket: The bucket of its machine.
-            workload: Whose replica it is.
+            workload: Whose replica it is, or None to judge the bucket as it stands.
             weight: What it counts for; 0 if it is only the guard.
         """
         if bucket == OUTSIDE or counts[self.tally].get(bucket, 0) + weight <= self.rule.ceiling:
             return False
-        return self.rule.guard == workload or self._binds(counts, bucket)
+        return self.guard is None or self.rule.guard == workload or counts[self.guard].get(bucket, 0) > 0
 
 
 class AffinityRow(NamedTuple):

@@ -1,7 +1,5 @@
 """What blocks a replica, in words and figures."""
 
-import math
-import re
 from collections.abc import Iterable
 
 from fleetplan.problem.devices import best_fit, charge
@@ -9,20 +7,24 @@ from fleetplan.problem.ledger import Blocker, Ledger
 from fleetplan.problem.primitives import Devices, Filter, Limit, Resource, TopologySpread
 from fleetplan.problem.problem import BARRED
 from fleetplan.problem.rules.custom import Answers
-from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.tallies import OUTSIDE, AffinityRow, LimitRow, ShareLimitRow, SpreadRow
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.verdicts import Retry, Verdict
 from fleetplan_models.words import listed
 
 
 def spread_terms(rule: TopologySpread) -> str:
+    """Say what a spread asks, as in "max_skew 1, min_domains 3"."""
     terms = {"max_skew": rule.max_skew, "max_per_domain": rule.max_per_domain, "min_domains": rule.min_domains or None}
     return ", ".join(f"{name} {value}" for name, value in terms.items() if value is not None)
 
 
 def limit_terms(rule: Limit) -> str:
-    what = re.sub(r"^replica\b", "replicas", rule.what) if rule.ceiling > 1 else rule.what
-    return f"at most {rule.ceiling:,} {what}" if rule.ceiling else f"no {what}"
+    """Say what a limit allows, as in "at most 2 replicas of web"."""
+    if not rule.ceiling:
+        return f"no {rule.what}"
+    what = rule.plural if rule.plural and rule.ceiling > 1 else rule.what
+    return f"at most {rule.ceiling:,} {what}"
 
 
 def _retry(hopeless: bool) -> Retry:
@@ -35,9 +37,10 @@ def _names(ledger: Ledger, workloads: Iterable[int]) -> tuple[str, ...]:
 
 def _where(ledger: Ledger, tally: int, machine: int) -> str:
     scope = ledger.problem.tallies.all[tally].scope
-    if scope.per_machine or scope.key is None:
-        return "this machine" if scope.per_machine else "the fleet"
-    return f"{scope.key} {scope.names[ledger.bucket(tally, machine)]}"
+    bucket = ledger.bucket(tally, machine)
+    if scope.per_machine or bucket == OUTSIDE:
+        return "this machine"
+    return "the fleet" if scope.key is None else f"{scope.key} {scope.names[bucket]}"
 
 
 def _shortage(
@@ -68,19 +71,23 @@ def _filter(ledger: Ledger, machine: int, rule: Filter) -> Verdict:
     return Verdict(rule=rule.source.rule, retry="never", **mismatch._asdict())
 
 
+def _set_aside(ledger: Ledger, candidate: int, column: int) -> str:
+    """Say what is held back of a candidate's resource, if anything is."""
+    problem, parts = ledger.problem, []
+    if problem.candidates[candidate].committed.get(problem.resources[column].name):
+        parts.append("what is committed")
+    if ledger.end_state and problem.room[candidate, column] < problem.capacity[candidate, column]:
+        parts.append("headroom")
+    return f" after {' and '.join(parts)}" if parts else ""
+
+
 def _resource(ledger: Ledger, workload: int, machine: int, rule: Resource) -> Verdict:
     problem, candidate = ledger.problem, ledger.candidates[machine]
     column = [each.name for each in problem.resources].index(rule.name)
     used = {each: count * int(rule.demand[each]) for each, count in ledger.guests[machine].items() if rule.demand[each]}
     movable = sum(amount for each, amount in used.items() if not problem.is_daemon[each])
     wanted, free = int(rule.demand[workload]), int(ledger.free[machine, column])
-    aside = ["what is committed"] if problem.candidates[candidate].committed.get(rule.name) else []
-    aside += (
-        ["headroom"]
-        if ledger.end_state and problem.room[candidate, column] < problem.capacity[candidate, column]
-        else []
-    )
-    note = f" after {' and '.join(aside)}" if aside else ""
+    note = _set_aside(ledger, candidate, column)
     holders = _names(ledger, sorted(used, key=lambda each: -used[each]))
     return _shortage(rule.source.rule, rule.name, wanted, free, note, holders, wanted > free + movable)
 
@@ -92,31 +99,37 @@ def _devices(ledger: Ledger, workload: int, machine: int, rule: Devices) -> Verd
     for each, devices in guests:
         if problem.is_daemon[each]:
             charge(emptied, int(rule.need[each]), devices)
-    whole = need >= WHOLE_GPU
-    free = WHOLE_GPU * loads.count(0) if whole else WHOLE_GPU - min([*loads, WHOLE_GPU])
-    note = " (it has no GPUs)" if not loads else " in whole devices" if whole else " on the emptiest device"
+    if not loads:
+        free, note = 0, " (it has no GPUs)"
+    elif need >= WHOLE_GPU:
+        free, note = WHOLE_GPU * loads.count(0), " in whole devices"
+    else:
+        free, note = max(0, WHOLE_GPU - min(loads)), " on the emptiest device"
     holders = _names(ledger, dict.fromkeys(each for each, _ in guests))
     return _shortage(rule.source.rule, "gpu", need, free, note, holders, best_fit(emptied, need) is None)
 
 
+def _counted_members(ledger: Ledger, machine: int, row: LimitRow) -> list[int]:
+    """Return the members of a limit that have a replica in this machine's domain."""
+    if row.rule.over == "machine":
+        members = set(row.rule.members)
+        return [guest for guest in ledger.guests[machine] if guest in members]
+    bucket = ledger.bucket(row.tally, machine)
+    return [
+        member
+        for member in row.rule.members
+        if any(ledger.bucket(row.tally, host) == bucket for host in ledger.machines_of[member])
+    ]
+
+
 def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdict:
     problem, rule = ledger.problem, row.rule
-    scope, members, weights = problem.tallies.all[row.tally]
-    weight_of, bucket = dict(zip(members, weights, strict=True)), ledger.bucket(row.tally, machine)
-
-    def present(each: int) -> bool:
-        return any(ledger.bucket(row.tally, other) == bucket for other in ledger.machines_of[each])
-
-    holders = (
-        [each for each in ledger.guests[machine] if each in weight_of]
-        if scope.per_machine
-        else [*filter(present, members)]
-    )
+    weight_of = dict(rule.weighted_members())
     others_guard = rule.guard is not None and rule.guard != workload
     # Daemons come with the machine, so no move frees what they hold here.
     fixed = sum(weight_of.get(each, 0) for each in ledger.guests[machine] if problem.is_daemon[each])
     hopeless = not others_guard and fixed + weight_of.get(workload, 0) > rule.ceiling
-    count, names = ledger.count(row.tally, machine), _names(ledger, holders)
+    count, names = ledger.count(row.tally, machine), _names(ledger, _counted_members(ledger, machine, row))
     beside = f" beside {problem.workloads[rule.guard].name}" if rule.guard is not None else ""
     held = f"; it holds {count} ({listed(names)})" if count else ""
     return Verdict(
@@ -129,19 +142,19 @@ def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdic
     )
 
 
-def _need(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
+def _affinity(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
     problem, candidate = ledger.problem, ledger.candidates[machine]
     scope = problem.tallies.all[row.own].scope
     near = [candidate] if scope.per_machine else scope.of_candidate == scope.of_candidate[candidate]
     could_come = any((problem.access[problem.profile[each], near] != BARRED).any() for each in row.rule.partners)
-    where = _where(ledger, row.own, machine) if ledger.bucket(row.own, machine) >= 0 else "this machine"
+    where = _where(ledger, row.own, machine)
     reason = f"{where} has no replica of {row.rule.what}" + ("" if could_come else ", and cannot host one")
     return Verdict(
         rule=row.rule.source.rule, reason=reason, retry=_retry(not could_come), wanted=row.rule.what, actual="none"
     )
 
 
-def _balance(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
+def _spread(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
     rule = row.rule
     counts, domains = ledger.domain_counts(row)
     here = ledger.count(row.tally, machine)
@@ -160,9 +173,9 @@ def _balance(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
     )
 
 
-def _portion(ledger: Ledger, workload: int, machine: int, row: ShareLimitRow) -> Verdict:
-    total = max(int(ledger.problem.low[workload]), ledger.totals[workload] + 1)
-    most, count = math.floor(row.rule.share * total), ledger.count(row.tally, machine)
+def _share_limit(ledger: Ledger, workload: int, machine: int, row: ShareLimitRow) -> Verdict:
+    most, total = ledger.share_allowance(row)
+    count = ledger.count(row.tally, machine)
     return Verdict(
         rule=row.rule.source.rule,
         reason=f"at most {most} of {total} replicas may be on machines with {row.rule.test.describe()}; it has {count}",
@@ -174,6 +187,7 @@ def _portion(ledger: Ledger, workload: int, machine: int, row: ShareLimitRow) ->
 
 
 def verdict(ledger: Ledger, workload: int, machine: int, blocker: Blocker) -> Verdict:
+    """Put into words something that `Ledger.blockers` gave for this workload and machine."""
     match blocker:
         case Filter():
             return _filter(ledger, machine, blocker)
@@ -184,11 +198,11 @@ def verdict(ledger: Ledger, workload: int, machine: int, blocker: Blocker) -> Ve
         case LimitRow():
             return _limit(ledger, workload, machine, blocker)
         case AffinityRow():
-            return _need(ledger, machine, blocker)
+            return _affinity(ledger, machine, blocker)
         case SpreadRow():
-            return _balance(ledger, machine, blocker)
+            return _spread(ledger, machine, blocker)
         case ShareLimitRow():
-            return _portion(ledger, workload, machine, blocker)
+            return _share_limit(ledger, workload, machine, blocker)
 
 
 def verdicts(ledger: Ledger, workload: int, machine: int, *, staying: bool = False) -> tuple[Verdict, ...]:

@@ -9,7 +9,8 @@ import numpy as np
 from fleetplan.explainer.amend import recounted
 from fleetplan.explainer.binding import binding_causes
 from fleetplan.explainer.causes import causes_of, located
-from fleetplan.explainer.conflict import attempt, find_conflict, has_time, is_large
+from fleetplan.explainer.conflict import find_conflict
+from fleetplan.explainer.feasibility import attempt, has_time, is_large
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.operations.room.as_it_stands import Filled, fill_up
 from fleetplan.operations.room.narrowing import partners_of

@@ -23,11 +23,14 @@ def _at_least(has: str, wanted: str) -> bool:
 
 @dataclass(frozen=True)
 class Compatible(MachineTest):
+    """The machine has every key, with an equal value or a larger number."""
+
     kind: Kind
     pairs: tuple[tuple[str, str], ...]
 
     @classmethod
     def with_layers(cls, layers: Resolution) -> "Compatible":
+        """Return the test of some resolved layers."""
         return cls(layers.kind, tuple(layers.constraints.items()))
 
     @property
@@ -46,28 +49,32 @@ class Compatible(MachineTest):
     def read(self, machine: ResolvedMachine) -> Hashable:
         return tuple(self._read_key(machine, key) for key, _ in self.pairs)
 
+    def _shortcoming(self, key: str, wanted: str, has: Reading) -> str | None:
+        """Say what a machine has in place of one wanted value, or return None if what it has will do."""
+        if has is None:
+            return f"no {key}"
+        if self._is_size(key):
+            return None if int(has) >= portable_size(key, wanted) else show_amount(PORTABLE_SIZES[key], int(has))
+        is_met = has == wanted or (key not in PROVIDER_KEYS and _at_least(str(has), wanted))
+        return None if is_met else f"{key}={has}"
+
     def mismatch(self, seen: tuple[Reading, ...]) -> Mismatch | None:
         wanted, actual = [], []
         for (key, value), has in zip(self.pairs, seen, strict=True):
-            if has is None:
-                actual.append(f"no {key}")
-            elif self._is_size(key):
-                if int(has) >= portable_size(key, value):
-                    continue
-                actual.append(show_amount(PORTABLE_SIZES[key], int(has)))
-            elif has == value or (key not in PROVIDER_KEYS and _at_least(str(has), value)):
-                continue
-            else:
-                actual.append(f"{key}={has}")
-            wanted.append(f"{key}={value}")
+            if shortcoming := self._shortcoming(key, value, has):
+                wanted.append(f"{key}={value}")
+                actual.append(shortcoming)
+        if not wanted:
+            return None
         asked, found = " ".join(wanted), ", ".join(actual)
-        return Mismatch(f"it has {found}; wanted {asked}", asked, found) if wanted else None
+        return Mismatch(f"it has {found}; wanted {asked}", asked, found)
 
     def describe(self) -> str:
         return " ".join(f"{key}={value}" for key, value in self.pairs)
 
 
 def compile_constraints(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Yield a filter for each workload whose layers leave any key set."""
     for index, workload in enumerate(fleet.workloads):
         if workload.layers.constraints:
             field = "constraints" if workload.layers.kind == "portable" else "provider_constraints"

@@ -8,6 +8,7 @@ from fleetplan.problem.rules.filters import filters_by_workload
 
 
 def compile_replicas(fleet: ResolvedFleet) -> Iterator[Minimum | Daemon]:
+    """Yield each workload's least count, or that it is a daemon."""
     for index, workload in enumerate(fleet.workloads):
         if workload.daemon:
             yield Daemon(Source.of("replicas", workload), index, filters_by_workload(fleet)[index])
@@ -16,14 +17,17 @@ def compile_replicas(fleet: ResolvedFleet) -> Iterator[Minimum | Daemon]:
 
 
 def compile_max_per_machine(fleet: ResolvedFleet) -> Iterator[Limit]:
+    """Yield a limit for each workload that has one. A daemon runs once anyway, so only 0 binds it."""
     for index, workload in enumerate(fleet.workloads):
         if workload.per_machine is not None and not (workload.daemon and workload.per_machine):
             source = Source.of("max_per_machine", workload)
-            yield Limit(source, (index,), "machine", workload.per_machine, f"replica of {workload.name}")
+            limit = Limit.on_replicas(source, (index,), "machine", workload.per_machine, f"of {workload.name}")
+            yield limit._replace(named=workload.name)
 
 
 def compile_caps(fleet: ResolvedFleet) -> Iterator[Limit]:
+    """Yield a limit on the whole fleet for each capped category."""
     for position, cap in enumerate(fleet.spec.policy.caps):
         members = tuple(index for index, each in enumerate(fleet.workloads) if each.spec.category == cap.category)
-        source = Source("caps", "policy", "caps", str(position))
-        yield Limit(source, members, None, cap.max, f"replica in the category {cap.category}")
+        source = Source("caps", "policy", "caps", str(position), position)
+        yield Limit.on_replicas(source, members, None, cap.max, f"in the category {cap.category}")

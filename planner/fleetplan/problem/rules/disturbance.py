@@ -8,6 +8,7 @@ from fleetplan.problem.primitives import Ceiling, Pin, Source
 
 
 def compile_disturbance(fleet: ResolvedFleet) -> Iterator[Pin | Ceiling]:
+    """Yield a pin for each immovable workload that runs, and the ceiling on moves."""
     for index, workload in enumerate(fleet.workloads):
         if not workload.movable and workload.spec.running:
             yield Pin(Source.of("movable", workload), index)

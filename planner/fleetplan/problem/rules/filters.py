@@ -13,6 +13,7 @@ from fleetplan.problem.rules.taints import compile_taints
 
 
 def compile_required(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Yield a filter for each axis of each workload's `required`."""
     for index, workload in enumerate(fleet.workloads):
         for rule, field, test in selector_tests(workload.spec.required):
             yield Filter(Source.of(rule, workload, f"required.{field}"), index, test)
@@ -29,6 +30,7 @@ FILTERS: tuple[Callable[[ResolvedFleet], Iterable[Filter]], ...] = (
 
 @per_object
 def filters_by_workload(fleet: ResolvedFleet) -> list[tuple[Filter, ...]]:
+    """Return each workload's filters."""
     found: list[list[Filter]] = [[] for _ in fleet.workloads]
     for rule in FILTERS:
         for primitive in rule(fleet):
@@ -37,5 +39,6 @@ def filters_by_workload(fleet: ResolvedFleet) -> list[tuple[Filter, ...]]:
 
 
 def compile_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Yield every workload's filters."""
     for filters in filters_by_workload(fleet):
         yield from filters

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.primitives import Limit, Source
-from fleetplan_models.ports import parse_port
+from fleetplan_models.ports import Port, parse_port
 
 
 def compile_ports(fleet: ResolvedFleet) -> Iterator[Limit]:
+    """Yield a limit of one to a machine for each socket."""
     binders: dict[tuple[str, int], dict[str | None, set[int]]] = defaultdict(lambda: defaultdict(set))
     for index, workload in enumerate(fleet.workloads):
         for port in map(parse_port, workload.spec.host_ports):
@@ -20,4 +21,5 @@ def compile_ports(fleet: ResolvedFleet) -> Iterator[Limit]:
             joined = tuple(sorted(members | everywhere))
             socket = f"{protocol}/{address}:{number}" if address else f"{protocol}/{number}"
             source = Source.of("host_ports", fleet.workloads[joined[0]])
-            yield Limit(source, joined, "machine", 1, f"replica binding {socket}", port=socket)
+            limit = Limit.on_replicas(source, joined, "machine", 1, f"binding {socket}")
+            yield limit._replace(port=Port(protocol, number, address))

@@ -9,9 +9,9 @@ from fleetplan.problem.rules.selection import selector_tests
 
 
 def compile_preferences(fleet: ResolvedFleet) -> Iterator[MachinePreference]:
+    """Yield each entry's tests and weight."""
     for index, workload in enumerate(fleet.workloads):
-        for position, wish in enumerate(workload.spec.prefer):
-            tests = tuple(test for _, _, test in selector_tests(wish))
-            yield MachinePreference(
-                Source.of("prefer", workload, f"prefer[{position}]"), index, tests, Fraction(wish.weight)
-            )
+        for position, preference in enumerate(workload.spec.prefer):
+            source = Source.of_entry("prefer", workload, position)
+            tests = tuple(axis.test for axis in selector_tests(preference))
+            yield MachinePreference(source, index, tests, Fraction(preference.weight))

@@ -9,6 +9,7 @@ from fleetplan.problem.primitives import Ceiling, PurchaseLimit, Source
 
 
 def compile_purchases(fleet: ResolvedFleet) -> Iterator[PurchaseLimit | Ceiling]:
+    """Yield a limit over the offers of each type that has one, and the ceiling on cost."""
     offers = defaultdict(list)
     for candidate, offer in enumerate(fleet.offers, start=len(fleet.machines)):
         offers[offer.instance_type].append(candidate)

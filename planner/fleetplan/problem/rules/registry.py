@@ -38,4 +38,5 @@ RULES: tuple[Callable[[ResolvedFleet], Iterable[Primitive]], ...] = (
 
 
 def compile_rules(fleet: ResolvedFleet) -> list[Primitive]:
+    """Return the primitives of all the fleet's own rules."""
     return [primitive for rule in RULES for primitive in rule(fleet)]

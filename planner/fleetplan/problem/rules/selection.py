@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fleetplan.problem.primitives import MachineTest, Mismatch
 from fleetplan_models.resolved import ResolvedMachine
@@ -18,6 +19,8 @@ _MEMBERSHIP = {
 
 @dataclass(frozen=True)
 class OneOf(MachineTest):
+    """The machine has the field, and its value is in the list."""
+
     field: str
     values: tuple[str, ...]
 
@@ -48,6 +51,8 @@ class OneOf(MachineTest):
 
 @dataclass(frozen=True)
 class HasTags(MachineTest):
+    """The machine has every one of the mesh tags."""
+
     tags: tuple[str, ...]
     view = "mesh_tags"
 
@@ -66,6 +71,8 @@ class HasTags(MachineTest):
 
 @dataclass(frozen=True)
 class HasLabels(MachineTest):
+    """The machine has every one of the labels, with that value."""
+
     labels: tuple[tuple[str, str], ...]
 
     @property
@@ -117,6 +124,8 @@ class MatchesAny(MachineTest):
 
 @dataclass(frozen=True)
 class HasDomain(MachineTest):
+    """The machine lies in some domain of the key."""
+
     key: str
 
     @property
@@ -133,18 +142,26 @@ class HasDomain(MachineTest):
         return f"has a {self.key}"
 
 
-def selector_tests(selector: MachineSelector) -> Iterator[tuple[str, str, MachineTest]]:
-    """Yield the rule name, the field and the test of each axis that asks something."""
+class Axis(NamedTuple):
+    """One thing that a selector asks: the rule's name, the selector's field, and the test."""
+
+    rule: str
+    field: str
+    test: MachineTest
+
+
+def selector_tests(selector: MachineSelector) -> Iterator[Axis]:
+    """Yield each axis that asks something."""
     if not selector.model_fields_set:
         return
     for axis, field in _MEMBERSHIP.items():
         if values := getattr(selector, axis):
-            yield axis, axis, OneOf(field, values)
+            yield Axis(axis, axis, OneOf(field, values))
     if selector.mesh_tags:
-        yield "mesh_tags", "mesh_tags", HasTags(selector.mesh_tags)
+        yield Axis("mesh_tags", "mesh_tags", HasTags(selector.mesh_tags))
     if selector.labels:
-        yield "labels", "labels", HasLabels(tuple(selector.labels.items()))
+        yield Axis("labels", "labels", HasLabels(tuple(selector.labels.items())))
     if selector.match:
-        yield "match", "match", MatchesAny((selector.match,))
+        yield Axis("match", "match", MatchesAny((selector.match,)))
     if selector.match_any:
-        yield "match", "match_any", MatchesAny(selector.match_any)
+        yield Axis("match", "match_any", MatchesAny(selector.match_any))

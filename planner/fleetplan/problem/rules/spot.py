@@ -16,12 +16,14 @@ def _bound_workloads(fleet: ResolvedFleet) -> list[tuple[int, ResolvedWorkload]]
 
 
 def compile_spot_filters(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Keep each workload that allows no spot machine off them."""
     for index, workload in _bound_workloads(fleet):
         if not workload.spec.spot:
             yield Filter(Source.of("spot", workload), index, OneOf("market", ("on-demand",)))
 
 
 def compile_spot_shares(fleet: ResolvedFleet) -> Iterator[ShareLimit]:
+    """Yield the share limit of each workload that may be partly on spot machines."""
     for index, workload in _bound_workloads(fleet):
         if 0 < workload.spec.spot < 1:
             yield ShareLimit(

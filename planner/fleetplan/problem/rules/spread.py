@@ -11,10 +11,11 @@ from fleetplan.problem.rules.selection import HasDomain
 
 
 def compile_spread(fleet: ResolvedFleet) -> Iterator[TopologySpread | Filter]:
+    """Yield each entry's spread and, for a hard one, a filter for the machines that lack its key."""
     filters = filters_by_workload(fleet)
     for index, workload in enumerate(fleet.workloads):
         for position, spread in enumerate(workload.spec.spread):
-            source = Source.of("spread", workload, f"spread[{position}]")
+            source = Source.of_entry("spread", workload, position)
             selected = fleet.selected(spread.selector) if spread.selector else ()
             others = [other for other in selected if other != index and not fleet.workloads[other].daemon]
             eligible = filters[index]
@@ -25,11 +26,11 @@ def compile_spread(fleet: ResolvedFleet) -> Iterator[TopologySpread | Filter]:
             yield TopologySpread(
                 source,
                 index,
-                tuple(sorted((index, *others))),
-                spread.over,
-                eligible,
-                spread.max_skew,
-                spread.max_per_domain,
-                spread.min_domains or 0,
-                Fraction(spread.weight) if spread.soft else None,
+                members=tuple(sorted((index, *others))),
+                over=spread.over,
+                eligible=eligible,
+                max_skew=spread.max_skew,
+                max_per_domain=spread.max_per_domain,
+                min_domains=spread.min_domains or 0,
+                weight=Fraction(spread.weight) if spread.soft else None,
             )

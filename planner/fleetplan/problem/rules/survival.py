@@ -7,6 +7,7 @@ from fleetplan.problem.primitives import Source, Survival, TopologySpread
 
 
 def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | TopologySpread]:
+    """Yield the rule itself, and the spread that each essential quorum then needs."""
     key = fleet.spec.policy.survive
     if key is None:
         return
@@ -14,7 +15,17 @@ def compile_survival(fleet: ResolvedFleet) -> Iterator[Survival | TopologySpread
     replaced = tuple(index for index, each in essential.items() if each.spec.on_failure == "replace")
     quorums = tuple(index for index, each in essential.items() if each.spec.quorum)
     yield Survival(Source("survive", "policy", "survive", ""), key, replaced, quorums)
-    # A majority outlives any one domain only if none holds half. Said as a balance, every engine heeds it.
+    # A majority outlives any one domain only if none holds half. Said as a spread, every engine heeds it.
     for index in quorums:
-        source = Source.of("survive", essential[index], "quorum")
-        yield TopologySpread(source, index, (index,), key, (), None, (essential[index].high - 1) // 2, 0, None)
+        yield TopologySpread(
+            Source.of("survive", essential[index], "quorum"),
+            index,
+            members=(index,),
+            over=key,
+            eligible=(),
+            max_skew=None,
+            max_per_domain=(essential[index].high - 1) // 2,
+            min_domains=0,
+            weight=None,
+            quorum=True,
+        )

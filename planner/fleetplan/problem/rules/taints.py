@@ -12,6 +12,8 @@ RULE = "taints"
 
 @dataclass(frozen=True)
 class Untainted(MachineTest):
+    """The machine has none of the taints that repel the workload."""
+
     repelling: frozenset[str]
     view = "taints"
 
@@ -28,6 +30,8 @@ class Untainted(MachineTest):
 
 @dataclass(frozen=True)
 class Carries(MachineTest):
+    """The key is among the machine's taints or mesh tags."""
+
     key: str
     view = "taints and tags"
 
@@ -44,6 +48,7 @@ class Carries(MachineTest):
 
 
 def compile_taints(fleet: ResolvedFleet) -> Iterator[Filter]:
+    """Yield filters for the taints that each workload does not tolerate, and for the one that it requires."""
     present = {taint for candidate in fleet.candidates for taint in candidate.taints}
     repelling = [
         (frozenset(taint for taint in present if fleet.taint_effects[taint] == effect), effect == "repels-new")

@@ -1,5 +1,6 @@
 """For each rule, a placement that just keeps it and one that just breaks it, put to every judge of placements."""
 
+import itertools
 from collections import Counter
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import pytest
 from fleetplan import CustomFilter, CustomLimit, Fleet, Plan, verify
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, as_columns
-from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.ledger import Ledger, source_of
 from fleetplan.problem.naming import end_state, layout_of
 from fleetplan.problem.primitives import Keep, MachinePreference, Primitive, Survival
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.problem.rules.registry import RULES
+from fleetplan.rollout.occupancy import RolloutOccupancy
+from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.model import RegionModel
 from fleetplan.solve.cpsat.region import Region
@@ -225,6 +228,18 @@ EXAMPLES = {
 TOTALS = ("replicas", "movable", "max_moves", "max_count", "budget")
 
 
+def examples_of(*rules, but=()):
+    return {name: each for name, each in EXAMPLES.items() if each.rule in rules and name not in but}
+
+
+# A rollout starts a replica only where its filters pass, so its occupancy judges what a machine holds.
+THROUGHOUT = examples_of(
+    *("capacity", "gpu", "host_ports", "max_per_machine", "colocate_with", "separate_from", "caps", "own"),
+    but=("headroom rounds up", "a separation's key", "a custom filter"),
+)
+AT_THE_END = examples_of("spread", "spot") | {"headroom": EXAMPLES["headroom rounds up"]}
+
+
 def each_example(without=()):
     chosen = {name: each for name, each in EXAMPLES.items() if each.rule not in without}
     return pytest.mark.parametrize(Example._fields, chosen.values(), ids=chosen)
@@ -246,8 +261,23 @@ def ledger_finds(fleet, plan):
     for workload, place, devices in layout.replicas():
         ledger.remove(workload, place, devices)
         staying = ledger.guests[place].get(workload, 0) < sum(home == place for home, _ in problem.running[workload])
-        found |= {getattr(each, "rule", each).source.rule for each in ledger.blockers(workload, place, staying=staying)}
+        found |= {source_of(each).rule for each in ledger.blockers(workload, place, staying=staying)}
         ledger.add(workload, place, devices)
+    return found
+
+
+def rollout_finds(fleet, plan):
+    """Stop each replica in turn, and name what bars its start or leaves it without a partner."""
+    problem, layout = compiled(fleet, plan)
+    occupancy, found = RolloutOccupancy(problem, layout.candidates, Snapshot.of(layout), strict=True), set()
+    for replica in itertools.starmap(RolloutReplica, layout.replicas()):
+        occupancy.shift(replica, -1)
+        if obstacle := occupancy.obstacle(replica):
+            found.add(source_of(obstacle).rule)
+        for affinity in occupancy.rows[replica.workload].affinities:
+            if not occupancy.count(affinity.partners, replica.machine):
+                found.add(affinity.rule.source.rule)
+        occupancy.shift(replica, 1)
     return found
 
 
@@ -278,6 +308,17 @@ def test_the_audit(rule, fleet, kept, broken):
 def test_the_ledger(rule, fleet, kept, broken):
     assert ledger_finds(fleet, kept) == set()
     assert ledger_finds(fleet, broken) == {rule}
+
+
+@pytest.mark.parametrize(Example._fields, THROUGHOUT.values(), ids=THROUGHOUT)
+def test_the_rollout(rule, fleet, kept, broken):
+    assert rollout_finds(fleet, kept) == set()
+    assert rollout_finds(fleet, broken) == {rule}
+
+
+@pytest.mark.parametrize(Example._fields, AT_THE_END.values(), ids=AT_THE_END)
+def test_the_rollout_may_pass_through_what_only_the_end_forbids(rule, fleet, kept, broken):
+    assert rollout_finds(fleet, broken) == set()
 
 
 @each_example()

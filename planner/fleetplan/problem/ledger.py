@@ -203,12 +203,6 @@ class Ledger:
         self.on_rollback(self._drop_last_machine)
         return machine
 
-    def pop_machine(self) -> None:
-        """Undo the last `append_machine`."""
-        self.switch_off(len(self.candidates) - 1)
-        self.on_rollback(self.append_machine, self.candidates[-1])
-        self._drop_last_machine()
-
     def _drop_last_machine(self) -> None:
         self.candidates, self.on, self.free = self.candidates[:-1], self.on[:-1], self.free[:-1]
         self.guests.pop()

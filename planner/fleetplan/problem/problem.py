@@ -37,6 +37,7 @@ from fleetplan.problem.primitives import (
     ShareLimit,
     Survival,
     TopologySpread,
+    written_rule,
 )
 from fleetplan.problem.renumbering import carried
 from fleetplan.problem.rules.registry import compile_rules
@@ -282,8 +283,7 @@ class Problem(Immutable):
 
 def _identity(rule: Primitive) -> tuple[object, ...]:
     """Return what tells a primitive from the others of its fleet, and outlasts an edit of that fleet."""
-    # One `host_ports` list makes a limit for each port.
-    return type(rule), rule.source, rule.port if isinstance(rule, Limit) else None
+    return type(rule), written_rule(rule)
 
 
 @per_object

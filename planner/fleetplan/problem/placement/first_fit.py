@@ -61,11 +61,6 @@ class FirstFit:
     def _forget_from(self, position: int) -> None:
         del self.placed[position:]
 
-    def undo(self) -> None:
-        """Remove every replica that was placed. Machines that were bought or switched on meanwhile stay."""
-        while self.placed:
-            self.ledger.remove(*self.placed.pop())
-
     def fill(self, workload: int) -> int | None:
         """Bring a workload and its partners to their minimum. Return the workload that found no place, if any."""
         queue = [workload]

@@ -1,5 +1,6 @@
 """What a machine has left for replicas once its daemons run."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,20 @@ from fleetplan.problem.problem import Problem
 from fleetplan_models.quantities import WHOLE_GPU
 
 
+def daemon_load(problem: Problem, demand: Ints) -> Ints:
+    """Return what the daemons take on each candidate.
+
+    Args:
+        problem: Says which daemons run where.
+        demand: An amount, or a row of amounts, for one replica of each workload.
+    """
+    load = np.zeros((len(problem.candidates), *demand.shape[1:]), dtype=np.int64)
+    for daemon, runs_on in problem.daemons.items():
+        if demand[daemon].any():
+            load[runs_on] += demand[daemon]
+    return load
+
+
 def less_daemons(problem: Problem, supply: Ints, demand: Ints) -> Ints:
     """Return what each candidate has left of a supply once its daemons run. That may be negative.
 
@@ -19,9 +34,21 @@ def less_daemons(problem: Problem, supply: Ints, demand: Ints) -> Ints:
         supply: An amount, or a row of amounts, for each candidate.
         demand: The same for one replica of each workload.
     """
-    left = supply.copy()
-    for daemon, runs_on in problem.daemons.items():
-        left[runs_on] -= demand[daemon]
+    return supply - daemon_load(problem, demand)
+
+
+def net_ceiling(problem: Problem, ceiling: int, weights: Iterable[tuple[int, int]]) -> Ints:
+    """Return what each candidate's own daemons leave of a limit's ceiling. That may be negative.
+
+    Args:
+        problem: Says which daemons run where.
+        ceiling: The weight that the limit allows.
+        weights: Workloads that it counts, each with the weight of one replica.
+    """
+    left = np.full(len(problem.candidates), ceiling)
+    for workload, weight in weights:
+        if workload in problem.daemons:
+            left[problem.daemons[workload]] -= weight
     return left
 
 

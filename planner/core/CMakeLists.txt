@@ -38,6 +38,15 @@ function(fleetplan_configure target)
   endif()
 endfunction()
 
+add_library(fleetplan_search STATIC
+  src/model/model.cpp
+  src/search/local_search.cpp
+  src/state/objective_costs.cpp
+  src/state/search_state.cpp
+)
+set_target_properties(fleetplan_search PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+fleetplan_configure(fleetplan_search)
+
 if(FLEETPLAN_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -46,7 +55,13 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
-# NOMINSIZE: the inner loops are headers, so they are compiled with the bindings and must be optimised for speed.
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS bindings/module.cpp)
+# NOMINSIZE: some inner loops are headers, so they are compiled with the bindings and must be optimised for speed.
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  bindings/local_search.cpp
+  bindings/model.cpp
+  bindings/module.cpp
+  bindings/pricing.cpp
+)
+target_link_libraries(_core PRIVATE fleetplan_search)
 fleetplan_configure(_core)
 install(TARGETS _core LIBRARY DESTINATION fleetplan)

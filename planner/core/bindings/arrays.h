@@ -25,6 +25,16 @@ using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 
 constexpr std::int64_t kMostIndex = std::numeric_limits<Index>::max();
 
+inline Index to_index(std::int64_t value) {
+    require(-kMostIndex <= value && value <= kMostIndex, "an index is out of range");
+    return static_cast<Index>(value);
+}
+
+template <typename First, typename... Others>
+void require_same_size(const First& first, const Others&... others) {
+    require(((first.size() == others.size()) && ...), "arrays that run parallel differ in length");
+}
+
 template <typename Value, typename... Traits>
 std::vector<Value> to_vector(const nb::ndarray<const Value, Traits...>& array) {
     return {array.data(), array.data() + array.size()};
@@ -34,9 +44,7 @@ template <typename... Traits>
 std::vector<Index> to_indices(const nb::ndarray<const std::int64_t, Traits...>& array) {
     std::vector<Index> indices(array.size());
     for (std::size_t position = 0; position < indices.size(); ++position) {
-        const std::int64_t value = array.data()[position];
-        require(-kMostIndex <= value && value <= kMostIndex, "an index is out of range");
-        indices[position] = static_cast<Index>(value);
+        indices[position] = to_index(array.data()[position]);
     }
     return indices;
 }
@@ -44,10 +52,6 @@ std::vector<Index> to_indices(const nb::ndarray<const std::int64_t, Traits...>& 
 template <typename Value>
 Matrix<Value> to_matrix(const Array<Value, 2>& array) {
     return {static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)), to_vector(array)};
-}
-
-inline Matrix<Index> to_index_matrix(const IntTable& array) {
-    return {static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)), to_indices(array)};
 }
 
 template <typename Value, typename Container>

@@ -1,12 +1,11 @@
-#pragma once
-
 #include "arrays.h"
+#include "module.h"
 #include "pricing/branch_and_bound.h"
 #include "pricing/ruin_and_recreate.h"
 
 namespace fleetplan::bindings {
 
-inline void bind_pricing(nb::module_& module) {
+void bind_pricing(nb::module_& module) {
     using namespace nb::literals;
 
     nb::class_<Knapsack>(module, "Knapsack")

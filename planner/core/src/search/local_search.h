@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "common/random.h"
+#include "common/types.h"
+#include "state/search_state.h"
+
+namespace fleetplan {
+
+struct SearchParams {
+    // The mean rise in penalised cost that is accepted.
+    double temperature = 0;
+    // The share of steps that start from a violation, while there is one.
+    double focus = 0.9;
+    // Each such step makes its violation dearer by this share: slowly, so that many ways round it are tried first.
+    double penalty_growth = 0.002;
+    // Now and then, every penalty sinks this share of the way back to 1.
+    double penalty_decay = 0.1;
+};
+
+// Simulated annealing with adaptive penalties over a fixed set of machines, by shifts and swaps.
+//
+// Rules may be broken on the way. A violation that persists grows dearer until some move mends it or passes it on, so
+// overload drifts to where there is room. The feasible state with the least priced cost is kept as the best.
+class LocalSearch {
+public:
+    LocalSearch(std::shared_ptr<const Model> model, std::vector<Machine> machines, Matrix<Amount> room,
+                const std::vector<Replica>& replicas, std::uint64_t seed);
+
+    SearchParams params;
+
+    const SearchState& state() const { return state_; }
+    void set_prices(std::vector<double> prices) { state_.costs().set_prices(std::move(prices)); }
+    void set_ceilings(std::vector<double> ceilings) { state_.costs().set_ceilings(std::move(ceilings)); }
+
+    // Set slots aside, each a machine for one replica of its group.
+    void set_slots(std::vector<Index> group_of_replica, const std::vector<Index>& group_of_slot,
+                   const std::vector<Index>& machine_of_slot);
+    // Insert those of these replicas that are unassigned, in order: into their groups' slots, or on any open machine.
+    void insert_into_slots(const std::vector<Index>& replicas, Index tries);
+    void insert(const std::vector<Index>& replicas, Index tries);
+
+    // Search for this much work. It does nothing while a replica is unassigned, or if none can move.
+    void run(Work work, bool until_feasible);
+    bool can_move() const { return !movable_.empty() && state_.assignment().unassigned() == 0; }
+
+    // How often a feasible state has been the best so far.
+    std::int64_t improvements() const { return improvements_; }
+    const std::vector<Index>& best_machines() const { return best_machines_; }
+    const std::vector<double>& best_totals() const { return best_totals_; }
+
+private:
+    // The replica that a step moves, and what the rules that its estimate leaves out might give back.
+    struct Pick {
+        Index replica = kNone;
+        double relief = 0;
+    };
+
+    void check_insertion(const std::vector<Index>& replicas, Index tries) const;
+    void keep_if_best();
+    void step();
+    Pick pick_from_violation();
+    Pick pick_from_machine(Index machine);
+    Pick pick_from_rule(Index rule);
+    Pick pick_costly();
+    Index pick_target(Index replica);
+    double local_relief(const Replica& replica) const;
+    void try_best_move(const Pick& pick, Index target, double threshold);
+
+    SearchState state_;
+    Random random_;
+    std::vector<Index> movable_;
+    std::vector<Index> group_of_replica_;
+    std::vector<std::vector<Index>> slots_;
+    std::int64_t decay_interval_ = 0;
+    std::int64_t steps_until_decay_ = 0;
+    std::int64_t improvements_ = 0;
+    std::vector<Index> best_machines_;
+    std::vector<double> best_totals_;
+};
+
+}  // namespace fleetplan

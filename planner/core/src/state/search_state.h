@@ -1,0 +1,168 @@
+// An assignment that may break rules, with its penalised cost kept up to date.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/index_set.h"
+#include "common/types.h"
+#include "model/model.h"
+#include "state/assignment.h"
+#include "state/device_check.h"
+#include "state/objective_costs.h"
+#include "state/penalties.h"
+#include "state/tally_counts.h"
+
+namespace fleetplan {
+
+// Any overload costs at least this share of a typical replica's, so that a tiny one is not ignored.
+constexpr double kLeastOverload = 0.1;
+
+// The penalised cost is the priced objectives plus each violation times its penalty.
+//
+// A move is a *trial*: any number of calls to `relocate`, and then `commit` or `rollback`. The sets of violations
+// and the objectives' totals change only on `commit`.
+class SearchState {
+public:
+    // `room` is by machine and resource. A replica that may not be on its machine starts unassigned.
+    SearchState(std::shared_ptr<const Model> model, std::vector<Machine> machines, Matrix<Amount> room,
+                const std::vector<Replica>& replicas);
+    // Its parts refer to each other.
+    SearchState(const SearchState&) = delete;
+    SearchState& operator=(const SearchState&) = delete;
+
+    const Model& model() const { return *model_; }
+    const Assignment& assignment() const { return assignment_; }
+    const Replica& replica(Index index) const { return assignment_.replica(index); }
+    const ObjectiveCosts& costs() const { return costs_; }
+    ObjectiveCosts& costs() { return costs_; }
+    const Penalties& penalties() const { return penalties_; }
+    Penalties& penalties() { return penalties_; }
+
+    // By resource. It is negative where the machine is overloaded.
+    const Amount* free(Index machine) const { return free_[machine]; }
+    // The excess of a machine's local rules, and 1 more if its GPU devices do not suffice.
+    Amount conflicts(Index machine) const { return local_excess_[machine] + (devices_short_[machine] ? 1 : 0); }
+    // Of a rule that is not local.
+    Amount excess(Index rule) const { return excess_[rule]; }
+    const IndexSet& violated_machines() const { return violated_machines_; }
+    const IndexSet& violated_rules() const { return violated_rules_; }
+    Index violations() const { return violated_machines_.size() + violated_rules_.size(); }
+    bool feasible() const { return violations() == 0 && assignment_.unassigned() == 0 && costs_.within_ceilings(); }
+
+    // The open machines on which a replica of this workload may start.
+    const std::vector<Index>& open_machines(Index workload);
+    // The replicas that committed trials have moved. Whoever reads it clears it.
+    IndexSet& moved() { return moved_; }
+
+    Work work() const { return work_; }
+    void add_work(Work work) { work_ += work; }
+
+    // The penalised overload and priced overuse of a place, were it to gain and lose these replicas, or none.
+    double load_cost(Index place, const Replica* gained = nullptr, const Replica* lost = nullptr) const {
+        if (!is_machine(place)) {
+            return 0;
+        }
+        const double overload = overload_cost(place, demand_on(gained, place), demand_on(lost, place));
+        if (model_->overuses() == 0) {
+            return overload;
+        }
+        return overload +
+               costs_.priced_overuse(place, gained ? gained->workload : kNone, lost ? lost->workload : kNone);
+    }
+
+    // The priced change in what a replica costs by its place and its flows, were it to move.
+    double replica_change(const Replica& replica, Index to) const {
+        const double change = costs_.priced_replica(replica, to) - costs_.priced_replica(replica, replica.machine);
+        if (model_->localities() == 0 || to == kLeftOut || replica.machine == kLeftOut) {
+            return change;
+        }
+        return change + costs_.priced_flows(replica.workload, replica.machine, to);
+    }
+
+    // Add one step to the trial. `to` differs from the replica's place.
+    void relocate(Index replica, Index to);
+    // The trial's change in penalised cost. Nothing may be relocated between this and the trial's end.
+    double evaluate();
+    // Commit the trial if it costs less than `threshold` and breaks no ceiling, or else roll it back.
+    bool accept_below(double threshold);
+    void commit();
+    void rollback();
+
+private:
+    struct Step {
+        Index replica;
+        Index from;
+    };
+    struct ExcessChange {
+        Index rule;
+        Index place;
+        Amount change;
+    };
+    // A rule's excess in the buckets that a replica leaves and enters.
+    struct BucketExcess {
+        Index left;
+        Index entered;
+        Amount in_left;
+        Amount in_entered;
+    };
+
+    const Amount* demand_on(const Replica* replica, Index machine) const {
+        return replica ? model_->demand(replica->workload, replica->home == machine) : no_demand_.data();
+    }
+
+    double overload_cost(Index machine, const Amount* more, const Amount* less) const {
+        const Amount* room = free_[machine];
+        const double* penalty = penalties_.overload[machine];
+        const double* scale = model_->scale();
+        double cost = 0;
+        for (Index resource = 0; resource < free_.columns(); ++resource) {
+            const Amount overload = more[resource] - less[resource] - room[resource];
+            if (overload > 0) {
+                cost += penalty[resource] * (kLeastOverload + static_cast<double>(overload) * scale[resource]);
+            }
+        }
+        return cost;
+    }
+
+    void place_initially(const std::vector<Replica>& replicas);
+    void take_room(const Replica& replica, Index place, Amount copies);
+    double overload_change(const Replica& replica, Index to) const;
+    void read_buckets(Index workload, Index from, Index to);
+    void update_rules(Index workload, Index from, Index to);
+    void record_excess(Index rule, Index place, Amount change);
+    void check_devices();
+    double most_device_relief() const;
+    void review_machine(Index place);
+    void end_trial();
+
+    std::shared_ptr<const Model> model_;
+    Assignment assignment_;
+    TallyCounts counts_;
+    ObjectiveCosts costs_;
+    Penalties penalties_;
+    DeviceCheck device_check_;
+    Matrix<Amount> free_;
+    std::vector<Amount> no_demand_;
+    std::vector<Amount> local_excess_;
+    std::vector<bool> devices_short_;
+    std::vector<Amount> excess_;
+    IndexSet violated_machines_;
+    IndexSet violated_rules_;
+    IndexSet moved_;
+    // By profile, each listed when it is first asked for.
+    std::vector<std::vector<Index>> open_machines_;
+    std::vector<bool> listed_;
+    Work work_ = 0;
+
+    // The trial.
+    std::vector<Step> steps_;
+    std::vector<ExcessChange> excess_changes_;
+    std::vector<BucketExcess> before_;
+    // The machines whose devices are yet to be checked, and those for which the answer has changed.
+    IndexSet unchecked_;
+    std::vector<Index> flipped_;
+    double penalty_change_ = 0;
+};
+
+}  // namespace fleetplan

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         path.write_text(json.dumps(study(fleet, options.scenarios)), encoding="utf-8")
         command = [*FLEETPLAN, "whatif", path, "--json", "--repeatable", "--workers", 1, "--fresh"]
         command += ["--seconds-each", options.seconds_each]
-        # Compiling the kernels must not count against the first run.
+        # Reading the program from disk must not count against the first run.
         run_command(*command, "--only", "base")
         one, many = (run_command(*command, "--processes", processes) for processes in (1, options.processes))
     if failure := next((run for run in (one, many) if run.status), None):

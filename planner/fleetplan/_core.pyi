@@ -165,7 +165,7 @@ class Model:
         objectives: Sequence[Objective],
     ) -> None: ...
 
-class SearchParams:
+class Tuning:
     """The tuning of one local search.
 
     Attributes:
@@ -197,7 +197,7 @@ class LocalSearch:
         seed: Fixes every random choice.
     """
 
-    params: SearchParams
+    tuning: Tuning
 
     def __init__(
         self,

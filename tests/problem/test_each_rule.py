@@ -21,6 +21,9 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.model import RegionModel
 from fleetplan.solve.cpsat.region import Region
 from fleetplan.solve.cpsat.sat import solve
+from fleetplan.solve.local_search.assignment import assignment_of
+from fleetplan.solve.local_search.search import LocalSearch
+from support.core import flat_prices
 from support.shorthand import fleet_of, plan_of
 
 
@@ -292,6 +295,12 @@ def exact_model_finds(fleet, plan):
     return solve(model.model, Clock(300)).status
 
 
+def core_accepts(fleet, plan):
+    problem, layout = compiled(fleet, plan)
+    search = LocalSearch(assignment_of(problem, layout), flat_prices(problem), Clock(300), np.random.default_rng(0))
+    return search.core.feasible
+
+
 @each_example()
 def test_the_verifier(rule, fleet, kept, broken):
     assert verifier_finds(fleet, kept) == set()
@@ -319,6 +328,13 @@ def test_the_rollout(rule, fleet, kept, broken):
 @pytest.mark.parametrize(Example._fields, AT_THE_END.values(), ids=AT_THE_END)
 def test_the_rollout_may_pass_through_what_only_the_end_forbids(rule, fleet, kept, broken):
     assert rollout_finds(fleet, broken) == set()
+
+
+# The core is given its machines and its replicas, and is told which of those may not move.
+@each_example(without=("replicas", "movable", "max_count", "budget"))
+def test_the_compiled_core(rule, fleet, kept, broken):
+    assert core_accepts(fleet, kept)
+    assert not core_accepts(fleet, broken)
 
 
 @each_example()

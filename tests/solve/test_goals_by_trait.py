@@ -9,7 +9,6 @@ import fleetplan.solve
 from fleetplan.problem.goals.registry import GOALS
 
 SOLVE = Path(fleetplan.solve.__file__).parent
-NOT_YET = {"local_search", "kernels", "level.py"}
 GOAL_MODULES = {type(goal).__module__ for goal in GOALS.values()} | {"fleetplan.problem.goals.registry"}
 # `replicas` is a rule too, and these take a rule's name.
 TAKE_A_RULE = {"Source.of", "Source", "Reason"}
@@ -25,8 +24,7 @@ def goals_named(source):
 
 
 def test_no_engine_names_or_imports_a_goal():
-    sources = [path for path in SOLVE.rglob("*.py") if not NOT_YET & set(path.parts)]
-    named = {str(path.relative_to(SOLVE)): goals_named(path.read_text()) for path in sources}
+    named = {str(path.relative_to(SOLVE)): goals_named(path.read_text()) for path in SOLVE.rglob("*.py")}
     assert "cpsat/model.py" in named
     assert {path: names for path, names in named.items() if names} == {}
 

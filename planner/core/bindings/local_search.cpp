@@ -100,15 +100,15 @@ void bind_readings(nb::class_<LocalSearch>& search) {
 void bind_local_search(nb::module_& module) {
     module.attr("UNASSIGNED") = kUnassigned;
     module.attr("LEFT_OUT") = kLeftOut;
-    nb::class_<SearchParams>(module, "SearchParams")
-        .def_rw("temperature", &SearchParams::temperature)
-        .def_rw("focus", &SearchParams::focus)
-        .def_rw("penalty_growth", &SearchParams::penalty_growth)
-        .def_rw("penalty_decay", &SearchParams::penalty_decay);
+    nb::class_<Tuning>(module, "Tuning")
+        .def_rw("temperature", &Tuning::temperature)
+        .def_rw("focus", &Tuning::focus)
+        .def_rw("penalty_growth", &Tuning::penalty_growth)
+        .def_rw("penalty_decay", &Tuning::penalty_decay);
     nb::class_<LocalSearch> search(module, "LocalSearch");
     search.def("__init__", &construct, "model"_a, nb::kw_only(), "candidate"_a, "open"_a, "gives_domain"_a, "room"_a,
                "workload"_a, "machine"_a, "home"_a, "fixed"_a, "home_devices"_a, "seed"_a);
-    search.def_rw("params", &LocalSearch::params);
+    search.def_rw("tuning", &LocalSearch::tuning);
     bind_steps(search);
     bind_readings(search);
 }

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from fleetplan import _core
-from fleetplan.problem.primitives import Ints
 from fleetplan_models.quantities import WHOLE_GPU
 
 # Devices that are not known, or not chosen yet.
@@ -57,48 +56,3 @@ def pack(loads: Sequence[int], needs: Sequence[int]) -> list[int] | None:
         needs: For each replica, a share of one device or a multiple of a whole one.
     """
     return _core.pack_devices(loads, needs)
-
-
-_MOST_STEPS = 2000
-
-
-def pack_sorted(loads: Ints, devices: int, needs: Ints, count: int, masks: Ints) -> bool:
-    """Give devices to the first `count` needs, which descend, by best fit with bounded backtracking.
-
-    It changes `loads` and fills `masks`. The search kernel compiles this very function, hence its plain style.
-    """
-    first_share = 0
-    while first_share < count and needs[first_share] >= WHOLE_GPU:
-        left = needs[first_share] // WHOLE_GPU
-        masks[first_share] = 0
-        for device in range(devices):
-            if left > 0 and loads[device] == 0:
-                loads[device] = WHOLE_GPU
-                masks[first_share] |= 1 << device
-                left -= 1
-        if left > 0:
-            return False
-        first_share += 1
-    # While it searches, `masks` holds device numbers. Devices with equal loads are alike, so one of each is tried.
-    at, below = first_share, WHOLE_GPU
-    for _ in range(count + _MOST_STEPS):
-        if at == count:
-            for share in range(first_share, count):
-                masks[share] = 1 << masks[share]
-            return True
-        chosen = -1
-        for device in range(devices):
-            fits = loads[device] < below and loads[device] + needs[at] <= WHOLE_GPU
-            if fits and (chosen < 0 or loads[device] > loads[chosen]):
-                chosen = device
-        if chosen >= 0:
-            loads[chosen] += needs[at]
-            masks[at] = chosen
-            at, below = at + 1, WHOLE_GPU
-        elif at == first_share:
-            return False
-        else:
-            at -= 1
-            loads[masks[at]] -= needs[at]
-            below = loads[masks[at]]
-    return False

@@ -15,11 +15,9 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan.solve.presolve.residual import Residual, residual
-from fleetplan_models.policy import Goal
 
 # An engine does a short piece of work at each step, and ends when it has no more to offer.
 Engine = Iterator[None]
-SET_GOALS = ("cost", "machines")
 # The counted work of building the residual problem.
 _RESIDUAL_SECONDS, _RESIDUAL_SECONDS_PER_WORKLOAD = 2e-3, 5e-6
 _SEEDS = 2**63
@@ -28,8 +26,8 @@ _SEEDS = 2**63
 class PatternSolution(NamedTuple):
     """A rounded solution of column generation: each machine's class, and the shapes of its replicas."""
 
-    kinds: Ints
-    loads: list[Ints]
+    classes: Ints
+    columns: list[Ints]
 
 
 class Level:
@@ -67,7 +65,6 @@ class Level:
         self.held = found.objectives[:rank] if found else ()
         self.objective: Objective = incumbent.objectives[rank] if found else packing_objective(self.problem)
         self.ceilings = Ceilings(self.problem, self.held)
-        self.goal: Goal = self.objective.goals[0].name
         self.pattern_solutions: deque[PatternSolution] = deque()
         self.pattern_solutions_made = 0
         self._seeds = np.random.SeedSequence([seed % _SEEDS, rank])

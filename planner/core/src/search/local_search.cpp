@@ -124,9 +124,9 @@ void LocalSearch::step() {
     state_.add_work(kWorkPerStep);
     if (--steps_until_decay_ < 0) {
         steps_until_decay_ = decay_interval_;
-        state_.penalties().decay(params.penalty_decay);
+        state_.penalties().decay(tuning.penalty_decay);
     }
-    const bool focused = state_.violations() > 0 && random_.uniform() < params.focus;
+    const bool focused = state_.violations() > 0 && random_.uniform() < tuning.focus;
     const Pick pick = focused ? pick_from_violation() : pick_costly();
     if (pick.replica == kNone || state_.replica(pick.replica).fixed) {
         return;
@@ -138,8 +138,8 @@ void LocalSearch::step() {
     }
     // A step from a violation must gain something. Any other may drift along a plateau.
     double threshold = focused ? -2 * kEpsilon : 2 * kEpsilon;
-    if (params.temperature > 0) {
-        threshold -= params.temperature * std::log(random_.uniform());
+    if (tuning.temperature > 0) {
+        threshold -= tuning.temperature * std::log(random_.uniform());
     }
     try_best_move(pick, target, threshold);
 }
@@ -157,18 +157,18 @@ LocalSearch::Pick LocalSearch::pick_from_machine(Index machine) {
     Penalties& penalties = state_.penalties();
     for (Index resource = 0; resource < state_.model().resources(); ++resource) {
         if (state_.free(machine)[resource] < 0) {
-            Penalties::raise(penalties.overload[machine][resource], params.penalty_growth);
+            Penalties::raise(penalties.overload[machine][resource], tuning.penalty_growth);
         }
     }
     if (state_.conflicts(machine) > 0) {
-        Penalties::raise(penalties.conflict[machine], params.penalty_growth);
+        Penalties::raise(penalties.conflict[machine], tuning.penalty_growth);
     }
     return {any_of(state_.assignment().residents(machine), random_), 0};
 }
 
 LocalSearch::Pick LocalSearch::pick_from_rule(Index rule) {
     double& penalty = state_.penalties().rule[rule];
-    Penalties::raise(penalty, params.penalty_growth);
+    Penalties::raise(penalty, tuning.penalty_growth);
     const Index workload = any_of(state_.model().rules().members_of(rule), random_);
     if (workload == kNone) {
         return {};

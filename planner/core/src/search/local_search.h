@@ -10,7 +10,7 @@
 
 namespace fleetplan {
 
-struct SearchParams {
+struct Tuning {
     // The mean rise in penalised cost that is accepted.
     double temperature = 0;
     // The share of steps that start from a violation, while there is one.
@@ -30,7 +30,7 @@ public:
     LocalSearch(std::shared_ptr<const Model> model, std::vector<Machine> machines, Matrix<Amount> room,
                 const std::vector<Replica>& replicas, std::uint64_t seed);
 
-    SearchParams params;
+    Tuning tuning;
 
     const SearchState& state() const { return state_; }
     void set_prices(std::vector<double> prices) { state_.costs().set_prices(std::move(prices)); }

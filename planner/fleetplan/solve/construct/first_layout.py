@@ -10,9 +10,7 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.placement.net_room import net_room
-from fleetplan.problem.placement.ordering import bulk as bulk
-from fleetplan.problem.placement.ordering import hardest_first as hardest_first
-from fleetplan.problem.placement.ordering import typical_room
+from fleetplan.problem.placement.ordering import hardest_first, typical_room
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import anchors

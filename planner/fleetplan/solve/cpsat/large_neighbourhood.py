@@ -4,9 +4,9 @@ import numpy as np
 
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.occupancy import busy_machines
+from fleetplan.problem.placement.ordering import bulk
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.staying import match_running
-from fleetplan.solve.construct.first_layout import bulk
 from fleetplan.solve.cpsat.model import RegionModel
 from fleetplan.solve.cpsat.region import Region, neighbourhood
 from fleetplan.solve.cpsat.sat import SEEDS, solve

@@ -1,1 +1,1 @@
-"""Local search for large fleets: a compiled walk over one set of machines, and ways to choose that set."""
+"""Local search: the compiled core moves replicas among a fixed set of machines, and the engines choose that set."""

@@ -1,147 +1,149 @@
-"""Lower a goal that depends on where each replica is, on the machines that the earlier goals leave."""
+"""Lower an objective that depends on where each replica is, on the machines that the earlier ranks leave."""
 
 from collections.abc import Generator
-from dataclasses import replace
 from fractions import Fraction
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.solve.bounds.evictions import crowded
 from fleetplan.solve.incumbent import Solution
-from fleetplan.solve.level import SET_GOALS, Engine, Level, PatternSolution
-from fleetplan.solve.local_search.aims import WALKED_GOALS, room_within, stage_aims
-from fleetplan.solve.local_search.clearing import cleared
-from fleetplan.solve.local_search.draft import LEFT_OUT, Draft, draft_of
-from fleetplan.solve.local_search.growth import grow
-from fleetplan.solve.local_search.lineup import Slots, attachment, follow_sketch, line_up, open_counts, sketch_counts
-from fleetplan.solve.local_search.repair import walk_until_sound
-from fleetplan.solve.local_search.trims import Trimmer
-from fleetplan.solve.local_search.walker import Walker, layout_of_draft
-from fleetplan.solve.presolve.sizes import sizes
+from fleetplan.solve.level import Engine, Level, PatternSolution
+from fleetplan.solve.local_search.assignment import Assignment
+from fleetplan.solve.local_search.ejection import with_ejections
+from fleetplan.solve.local_search.machine_counts import attachment, score_counts
+from fleetplan.solve.local_search.model import terms_of
+from fleetplan.solve.local_search.pattern_restart import pattern_counts, pattern_restart
+from fleetplan.solve.local_search.repair import Attempt, Repair
+from fleetplan.solve.local_search.scalarisation import level_prices, scalarise
+from fleetplan.solve.local_search.search import LocalSearch, Slots
+from fleetplan.solve.local_search.widening import on_other_machines, widest
 
-# The price of a typical loss to begin with, and the mean heat of a round as a share of its price.
-_PRICE, _HEAT = 0.3, 0.15
-_STEPS = 16
+
+class _Round(NamedTuple):
+    """One cooling from a start.
+
+    Attributes:
+        seconds: How long it cools.
+        price: What one misplaced replica costs.
+        temperature: Its first temperature, as a share of that.
+    """
+
+    start: Assignment
+    seconds: float
+    price: float
+    temperature: float = 0.0
+    slots: Slots | None = None
 
 
 class Annealing:
+    """Simulated annealing with restarts from the incumbent, in rounds that grow longer.
+
+    A maximum over machines gives moves no slope to follow. It is lowered by capping their room and repairing.
+
+    Args:
+        level: What to work on. It must have an incumbent.
+    """
+
     def __init__(self, level: Level) -> None:
-        self._level, self._residual, self._random = level, level.residual, level.random()
-        self._trimmer = Trimmer(level, self._random)
-        self._bound_set = any(goal in self._residual.held for goal in SET_GOALS)
+        self._level = level
+        self._params = params = level.params.local_search.annealing
+        self._random = level.random()
+        self._terms = terms_of(level.problem, level.objective)
+        replicas = len(self._incumbent.layout.machine)
+        self._first_seconds = params.first_seconds + params.first_seconds_per_replica * replicas
+        self._effort = 1.0
+        self._price = params.first_price
+        self._reach = params.first_reach
 
     @property
-    def _found(self) -> Solution:
+    def _incumbent(self) -> Solution:
         found = self._level.incumbent.solution
         assert found is not None
         return found
 
-    def _affordable(self, draft: Draft) -> bool:
-        return not self._trimmer.score(draft.candidates[draft.open])[0]
-
-    def _widest(self) -> Draft:
-        """Return the best layout's draft, with every further machine open that costs the earlier goals nothing."""
-        problem = self._level.problem
-        draft = draft_of(problem, self._found.layout)
-        usable = sizes(problem).usable[draft.candidates]
-        for more in (usable, usable & ~problem.releasable[draft.candidates]):
-            if self._affordable(wider := draft.with_machines(draft.open | more, draft.candidates[:0])):
-                return wider
-        return draft
-
-    def _other_machines(self, draft: Draft) -> Draft:
-        """Return the draft on machines that promise more, if there are any."""
-        level, problem, random = self._level, self._level.problem, self._random
-        if self._bound_set and level.goal in ("moves", "replicas"):
-            counts = self._trimmer.propose(open_counts(self._residual, draft), 10 ** random.uniform(-3.5, -1.5))
-            other = (
-                None
-                if counts is None
-                else line_up(self._residual, draft, counts, attachment(self._residual, draft, random))
-            )
-        else:
-            needy = (
-                np.flatnonzero(draft.machine == LEFT_OUT) if level.goal == "replicas" else draft.dissatisfied(problem)
-            )
-            if level.goal != "replicas" and not len(needy):
-                needy = np.flatnonzero(draft.machine >= 0)[::8]
-            needy = random.permutation(needy)[: int(np.ceil(len(needy) * random.random() ** (4 * self._bound_set)))]
-            lack = 1.2 * sizes(problem).demand[draft.workload[needy]].sum(axis=0, dtype=np.float64)
-            other = grow(problem, draft, needy, lack, self._trimmer.price + 1e-9, random, preferences=True)
-        return other if other and self._affordable(other) else draft
-
-    def _offer(self, walker: Walker) -> None:
-        self._level.incumbent.offer(layout_of_draft(self._level.problem, walker.draft()))
-
-    def _round(
-        self, draft: Draft, seconds: float, price: float, heat: float, slots: Slots | None = None
-    ) -> Generator[None, None, bool]:
-        """Cool from `heat` to nothing, then let the price fall until the last faults go. Return whether they did."""
-        level = self._level
-        aims = stage_aims(level, draft, price)
-        walker = Walker(level.problem, draft, aims, level.clock, int(self._random.integers(2**62)), slots)
-        for step in range(_STEPS):
-            walker.retune(heat=price * heat * (1 - step / (_STEPS - 1)), focus=0.5)
-            walker.run(seconds / _STEPS, until_sound=False)
-            yield
-        for _ in range(_STEPS):
-            if not walker.faults:
-                break
-            price /= 2
-            walker.retune(prices=stage_aims(level, draft, price).prices, focus=0.9)
-            walker.run(seconds / _STEPS / 2, until_sound=False)
-            yield
-        if walker.saves:
-            self._offer(walker)
-        return not walker.faults
-
-    def _follow(self, pattern_solution: PatternSolution, draft: Draft, seconds: float) -> Engine:
-        """Fill in a sketch, without its last machines if rounding has taken it past what is held."""
-        residual, (kinds, loads) = self._residual, pattern_solution
-        count = len(kinds)
-        while count and self._trimmer.score_counts(sketch_counts(residual, kinds[:count]))[0]:
-            count -= 1
-        if count:
-            draft, slots = follow_sketch(
-                residual,
-                draft,
-                PatternSolution(kinds[:count], loads[:count]),
-                attachment(residual, draft, self._random),
-            )
-            yield from self._round(draft, seconds, 0.05, 0.0, slots)
-
-    def _flatten(self, draft: Draft, reach: Fraction, patience: float) -> Generator[None, None, bool]:
-        """Ask for a `balance` this share of the way to its floor. Return whether it was had."""
-        level, highest = self._level, self._found.objectives[self._level.rank]
-        share = highest - (highest - (level.incumbent.lower_bound(level.rank) or 0)) * reach
-        aims = replace(stage_aims(level, draft), room=room_within(level.problem, share, strictly=True))
-        walker = Walker(level.problem, draft, aims, level.clock, int(self._random.integers(2**62)))
-        if (yield from walk_until_sound(level, walker, patience)):
-            self._offer(walker)
-        return self._found.objectives[level.rank] < highest
+    @property
+    def _value(self) -> Fraction:
+        return self._incumbent.objectives[self._level.rank]
 
     def run(self) -> Engine:
-        level, random = self._level, self._random
-        seconds, reach, effort = 0.02 + 4e-6 * len(self._found.layout.machine), Fraction(1, 2), 1.0
-        price, turn = _PRICE, 0
-        while True:
-            draft, before, turn = self._widest(), self._found.objectives[level.rank], turn + 1
-            length = min(seconds * effort, 0.3 * level.clock.left + 0.01)
-            if turn % 2 == 0 and (self._bound_set or level.problem.fleet.offers):
-                draft = self._other_machines(draft)
-            if pattern_solution := level.take_pattern_solution():
-                yield from self._follow(pattern_solution, draft, max(length / 4, 4 * seconds))
-            elif level.goal == "moves" and turn % 3 == 0 and crowded(level.problem):
-                yield from self._round(cleared(self._residual, draft, random), length / 2, price, 0.0)
-            elif level.goal in WALKED_GOALS:
-                tried = price * 2 ** random.normal(0, 0.7), _HEAT * random.uniform(0, 2) * (turn > 2)
-                sound = yield from self._round(draft, length, *tried)
-                if self._found.objectives[level.rank] < before:
-                    price = tried[0]
-                elif not sound:
-                    # On a large, full fleet a high price keeps some fault alive somewhere.
-                    price = min(price, tried[0]) / 3
-                effort *= 1.5
-            elif not (yield from self._flatten(draft, reach, effort)):
-                reach, effort = (reach / 3, effort) if reach > Fraction(1, 500) else (Fraction(1, 8), effort * 2)
+        """Search until the level ends."""
+        level, params = self._level, self._params
+        for turn in count(1):
+            start = widest(level, self._incumbent.layout)
+            if turn % params.machine_period == 0:
+                start = on_other_machines(level, start, self._random)
+            longest = params.most_share * level.clock.left + params.least_seconds
+            seconds = min(self._first_seconds * self._effort, longest)
+            if solution := level.take_pattern_solution():
+                yield from self._restart_from_patterns(solution, start, seconds)
+            elif level.objective.counts_displaced and turn % params.ejection_period == 0 and crowded(level.problem):
+                yield from self._cool(_Round(with_ejections(level, start, self._random), seconds / 2, self._price))
+            elif self._terms.prices_replicas:
+                yield from self._anneal(start, seconds, cold=turn <= params.cold_rounds)
+            else:
+                yield from self._cap_room(start)
             yield
+
+    def _anneal(self, start: Assignment, seconds: float, *, cold: bool) -> Engine:
+        """Try a price near the last good one."""
+        params, before = self._params, self._value
+        price = self._price * 2 ** self._random.normal(0, params.price_spread)
+        temperature = 0.0 if cold else params.temperature * self._random.uniform(0, 2)
+        mended = yield from self._cool(_Round(start, seconds, price, temperature))
+        if self._value < before:
+            self._price = price
+        elif not mended:
+            # On a large, full fleet a high price keeps some violation alive somewhere.
+            self._price = min(self._price, price) * params.price_shrinkage
+        self._effort *= params.growth
+
+    def _cool(self, planned: _Round) -> Generator[None, None, bool]:
+        """Cool to nothing, and then let the price fall until the last violations go. Return whether they did."""
+        level, params, price = self._level, self._params, planned.price
+        search = LocalSearch(planned.start, scalarise(level, price), level.clock, self._random)
+        search.insert(level.params.local_search.repair.insertion_tries, planned.slots)
+        tuning, step_seconds = search.core.tuning, planned.seconds / params.steps
+        tuning.focus = params.cooling_focus
+        for temperature in np.linspace(price * planned.temperature, 0, params.steps):
+            tuning.temperature = temperature
+            search.run(step_seconds)
+            yield
+        tuning.focus = params.mending_focus
+        for _ in range(params.steps):
+            if not search.core.violations:
+                break
+            price /= 2
+            search.core.set_prices(level_prices(level, price))
+            search.run(step_seconds / 2)
+            yield
+        if search.found:
+            level.incumbent.offer(search.best().to_layout())
+        return not search.core.violations
+
+    def _restart_from_patterns(self, solution: PatternSolution, start: Assignment, seconds: float) -> Engine:
+        """Fill in a pattern solution, without its last machines if rounding has taken it past a ceiling."""
+        level, params = self._level, self._params
+        while solution.columns and score_counts(level, pattern_counts(level.residual, solution)).excess:
+            solution = PatternSolution(solution.classes[:-1], solution.columns[:-1])
+        if solution.columns:
+            start, slots = pattern_restart(level.residual, start, solution, attachment(start, self._random))
+            seconds = max(seconds / params.pattern_length, self._first_seconds * params.pattern_length)
+            yield from self._cool(_Round(start, seconds, params.pattern_price, slots=slots))
+
+    def _cap_room(self, start: Assignment) -> Engine:
+        """Ask for a value some of the way to the lower bound, and for less next time if that fails."""
+        level, params, before = self._level, self._params, self._value
+        assert self._terms.room_cap is not None
+        wanted = before - (before - (level.incumbent.lower_bound(level.rank) or 0)) * self._reach
+        caps = self._terms.room_cap.room(wanted, strictly=True)
+        repair = Repair(level, scalarise(level).with_room_caps(level.problem, caps.items()), self._random)
+        if repaired := (yield from repair.run(Attempt(start, self._effort))):
+            level.incumbent.offer(repaired.to_layout())
+        if self._value < before:
+            return
+        if self._reach > params.least_reach:
+            self._reach *= params.reach_shrinkage
+        else:
+            self._reach, self._effort = params.later_reach, 2 * self._effort

@@ -1,151 +1,192 @@
-"""Lower `cost` or `machines`, or find a first valid layout: choose fewer or cheaper machines, and make all fit."""
+"""Lower an objective that follows the machines in use, or find a first valid layout."""
 
 from collections.abc import Generator
-from fractions import Fraction
 
 import numpy as np
 
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats
 from fleetplan.solve.bounds.evictions import crowded
 from fleetplan.solve.incumbent import Solution
-from fleetplan.solve.level import Engine, Level
-from fleetplan.solve.local_search.aims import stage_aims
-from fleetplan.solve.local_search.clearing import cleared
-from fleetplan.solve.local_search.draft import Draft, draft_of
-from fleetplan.solve.local_search.lineup import attachment, follow_sketch, homes_by_machine, line_up, open_counts
-from fleetplan.solve.local_search.repair import Attempt, mend
-from fleetplan.solve.local_search.trims import Trim, Trimmer, applied
-from fleetplan.solve.local_search.walker import layout_of_draft
+from fleetplan.solve.level import Engine, Level, PatternSolution
+from fleetplan.solve.local_search.assignment import Assignment, assignment_of
+from fleetplan.solve.local_search.ejection import with_ejections
+from fleetplan.solve.local_search.exchanges import Exchange, Exchanges
+from fleetplan.solve.local_search.lp_restart import restart_counts
+from fleetplan.solve.local_search.machine_counts import (
+    Score,
+    attachment,
+    homes_by_machine,
+    open_counts,
+    score_machines,
+    with_counts,
+)
+from fleetplan.solve.local_search.model import terms_of
+from fleetplan.solve.local_search.pattern_restart import pattern_restart
+from fleetplan.solve.local_search.repair import Attempt, Repair
+from fleetplan.solve.local_search.scalarisation import scalarise
 from fleetplan.solve.presolve.sizes import sizes
-
-_FIRST_SLACK, _LEAST_SLACK = 0.04, 4e-4
-# Patience grows by this factor with each failure, and shrinks by it with each success.
-_PERSISTENCE = 1.3
-Score = tuple[Fraction, Fraction]
 
 
 class Descent:
-    """Leaps go to the linear program's machines, with less slack each time. Trims then exchange a few at a time."""
+    """Descent over sets of machines: choose fewer or cheaper ones, and repair until every replica fits.
+
+    LP-guided restarts come first, with less slack each time. Exchanges of a few machines then take over.
+
+    Args:
+        level: What to work on.
+        start: Where to begin while there is no incumbent.
+    """
 
     def __init__(self, level: Level, start: Layout) -> None:
-        self._level, self._residual, self._random = level, level.residual, level.random()
-        self._trimmer = Trimmer(level, self._random)
-        self._draft = draft_of(level.problem, start)
-        self._aims = stage_aims(level, self._draft)
-        # Of the draft, once it is sound.
+        self._level = level
+        self._residual = level.residual
+        self._params = level.params.local_search.descent
+        self._random = level.random()
+        self._exchanges = Exchanges(level, self._random)
+        self._repair = Repair(level, scalarise(level), self._random)
+        self._current = assignment_of(level.problem, start)
+        # None until the current assignment is feasible.
         self._score: Score | None = None
-        self._seen: Solution | None = None
-        self._patience, self._stride = 1.0, 1
-
-    def _adopt_best(self) -> None:
-        found, level = self._level.incumbent.solution, self._level
-        if found and found is not self._seen:
-            draft = draft_of(level.problem, found.layout)
-            self._seen, score = found, self._trimmer.score(draft.candidates[draft.open])
-            if self._score is None or score < self._score:
-                self._draft, self._score = self._lightened(draft), score
-
-    def _lightened(self, draft: Draft) -> Draft:
-        """Leave out the optional replicas that no earlier goal wants."""
-        held = self._residual.held
-        return draft if "replicas" in held else draft.without_optional(self._level.problem, keep_homes="moves" in held)
-
-    def _promising(self, draft: Draft) -> bool:
-        return self._score is None or self._trimmer.score(draft.candidates[draft.open]) < self._score
-
-    def _no_worse(self, draft: Draft) -> bool:
-        return self._score is None or self._trimmer.score(draft.candidates[draft.open]) <= self._score
-
-    def _attempt(self, attempt: Attempt) -> Engine:
-        """Try to make a draft sound, and keep it unless it is worse: an equal one is a fresh place to start from."""
-        level = self._level
-        draft = yield from mend(level, attempt, self._aims, self._trimmer.price, self._promising, self._random)
-        if draft and self._no_worse(draft := draft.without_idle_machines()):
-            level.incumbent.offer(layout_of_draft(level.problem, draft))
-            self._draft, self._score = draft, self._trimmer.score(draft.candidates[draft.open])
-
-    def _ranking(self) -> Floats:
-        return attachment(self._residual, self._draft, self._random)
-
-    def _leap(self, slack: float) -> Generator[None, None, bool]:
-        """Return whether the program's machines promised enough to be tried."""
-        counts = self._trimmer.propose(open_counts(self._residual, self._draft), slack)
-        if counts is not None:
-            draft = line_up(self._residual, self._draft, counts, self._ranking())
-            if self._promising(draft):
-                yield from self._attempt(Attempt(draft, self._patience, rounds=12))
-                return True
-        return False
-
-    def _stays(self, ranking: Floats) -> Floats | None:
-        """Under a limit on moves, return by class the moves that closing its next machine forces."""
-        if "moves" not in self._residual.held:
-            return None
-        draft, stays = self._draft, np.zeros(len(self._residual.classes.most) + 1)
-        order = np.flatnonzero(draft.open)[np.argsort(-ranking[draft.open])]
-        stays[self._residual.classes.of_candidate[draft.candidates[order]]] = homes_by_machine(self._residual, draft)[
-            order
-        ]
-        return stays[:-1]
-
-    def _trim(self) -> Engine:
-        counts, ranking = open_counts(self._residual, self._draft), self._ranking()
-        trims: list[Trim] = []
-        stays = self._stays(ranking)
-        while len(trims) < self._stride and (trim := self._trimmer.choose(counts, stays=stays)):
-            trims.append(trim)
-            counts = applied(counts, trim)
-        before = self._score
-        if trims:
-            yield from self._attempt(Attempt(line_up(self._residual, self._draft, counts, ranking), self._patience))
-        if self._score != before:
-            self._stride, self._patience = min(64, 2 * len(trims)), max(1.0, self._patience / _PERSISTENCE)
-        elif len(trims) > 1:
-            self._stride = max(1, len(trims) // 3)
-        else:
-            self._trimmer.failures.update(trims)
-            self._patience *= _PERSISTENCE if trims else 1
-        yield
-
-    def _find_any(self) -> Engine:
-        # Where nothing runs, nothing is disturbed by starting on few machines.
-        if not len(self._level.problem.running_machine):
-            yield from self._leap(0.1 * self._patience)
-        if self._score is None:
-            yield from self._open_everything()
-        if self._score is None:
-            yield from self._leap(self._random.uniform(0, 0.3))
-
-    def _open_everything(self) -> Engine:
-        problem, draft = self._level.problem, self._draft
-        usable = sizes(problem).usable[draft.candidates]
-        no_more: Ints = draft.candidates[:0]
-        draft = draft.with_machines(draft.open | usable, no_more)
-        if crowded(problem) and self._patience == 1:
-            draft = cleared(self._residual, draft, self._random)
-        yield from self._attempt(Attempt(draft, 4 * self._patience, rounds=30))
-        self._patience *= 2 if self._score is None else 1
+        self._last_seen: Solution | None = None
+        self._patience = 1.0
+        self._stride = 1
+        self._slack = self._params.first_slack
+        self._misses = 0
 
     def run(self) -> Engine:
-        level, slack, misses = self._level, _FIRST_SLACK, 0
+        """Search until the level ends."""
         while True:
-            self._adopt_best()
-
-            if pattern_solution := level.take_pattern_solution():
-                draft, slots = follow_sketch(self._residual, self._draft, pattern_solution, self._ranking())
-                if self._no_worse(draft):
-                    yield from self._attempt(Attempt(draft, max(2.0, self._patience), rounds=12, slots=slots))
+            self._adopt_incumbent()
+            if solution := self._level.take_pattern_solution():
+                yield from self._restart_from_patterns(solution)
             elif self._score is None:
-                yield from self._find_any()
-            elif (slack > _LEAST_SLACK and misses < 2) or self._random.random() < 0.5 / (2 + misses):
-                before, slack = (
-                    self._score,
-                    slack if slack > _LEAST_SLACK else _FIRST_SLACK * 10 ** self._random.uniform(-2.5, 0),
-                )
-                tried = yield from self._leap(slack)
-                misses += tried and self._score == before
-                slack = slack / 2.5 if misses < 2 else 0.0
+                yield from self._seek()
+            elif self._is_restart_due():
+                yield from self._restart_tighter()
             else:
-                yield from self._trim()
+                yield from self._exchange()
             yield
+
+    def _score_of(self, assignment: Assignment) -> Score:
+        return score_machines(self._level, assignment.open_candidates)
+
+    def _is_better(self, assignment: Assignment) -> bool:
+        return self._score is None or self._score_of(assignment) < self._score
+
+    def _is_no_worse(self, assignment: Assignment) -> bool:
+        return self._score is None or self._score_of(assignment) <= self._score
+
+    def _ranking(self) -> Floats:
+        return attachment(self._current, self._random)
+
+    def _adopt_incumbent(self) -> None:
+        found = self._level.incumbent.solution
+        if found is None or found is self._last_seen:
+            return
+        self._last_seen = found
+        assignment = assignment_of(self._level.problem, found.layout)
+        if self._is_better(assignment):
+            self._current, self._score = self._without_unwanted(assignment), self._score_of(assignment)
+
+    def _without_unwanted(self, assignment: Assignment) -> Assignment:
+        """Leave out the optional replicas that no earlier rank wants."""
+        ceilings = self._level.ceilings
+        if any(terms_of(assignment.problem, held).left_out is not None for held in ceilings.most):
+            return assignment
+        return assignment.without_optional(keep_homes=ceilings.most_displaced is not None)
+
+    def _attempt(self, attempt: Attempt) -> Engine:
+        """Repair an assignment, and keep it unless it is worse: an equal one is a fresh place to start from."""
+        repaired = yield from self._repair.run(attempt, self._is_better)
+        if repaired is None:
+            return
+        repaired = repaired.without_idle_machines()
+        if self._is_no_worse(repaired):
+            self._level.incumbent.offer(repaired.to_layout())
+            self._current, self._score = repaired, self._score_of(repaired)
+
+    def _restart_from_patterns(self, solution: PatternSolution) -> Engine:
+        start, slots = pattern_restart(self._residual, self._current, solution, self._ranking())
+        if self._is_no_worse(start):
+            patience = max(self._params.pattern_patience, self._patience)
+            yield from self._attempt(Attempt(start, patience, self._params.restart_rounds, slots))
+
+    def _restart(self, slack: float) -> Generator[None, None, bool]:
+        """Return whether the covering relaxation's machines promised enough to be tried."""
+        in_use = open_counts(self._residual, self._current)
+        counts = restart_counts(self._level, in_use, slack, self._exchanges, self._random)
+        if counts is None:
+            return False
+        start = with_counts(self._residual, self._current, counts, self._ranking())
+        if not self._is_better(start):
+            return False
+        yield from self._attempt(Attempt(start, self._patience, self._params.restart_rounds))
+        return True
+
+    def _is_restart_due(self) -> bool:
+        params = self._params
+        if self._slack > params.least_slack and self._misses < params.most_misses:
+            return True
+        return self._random.random() < params.restart_chance / (params.most_misses + self._misses)
+
+    def _restart_tighter(self) -> Engine:
+        params, before, slack = self._params, self._score, self._slack
+        if slack <= params.least_slack:
+            slack = params.first_slack / 10 ** self._random.uniform(0, params.slack_decades)
+        tried = yield from self._restart(slack)
+        if tried and self._score == before:
+            self._misses += 1
+        self._slack = slack * params.slack_shrinkage if self._misses < params.most_misses else 0.0
+
+    def _displaced_by_class(self, ranking: Floats) -> Floats | None:
+        """Under a limit on displaced replicas, return by class how many its least attached machine holds."""
+        if self._level.ceilings.most_displaced is None:
+            return None
+        current, classes = self._current, self._residual.classes
+        order = np.flatnonzero(current.open)[np.argsort(-ranking[current.open])]
+        # The last entry takes the machines of no class. Of the machines of one class, the last one written counts.
+        displaced = np.zeros(classes.count + 1)
+        displaced[classes.of_candidate[current.candidates[order]]] = homes_by_machine(current)[order]
+        return displaced[:-1]
+
+    def _exchange(self) -> Engine:
+        counts, ranking = open_counts(self._residual, self._current), self._ranking()
+        displaced, before = self._displaced_by_class(ranking), self._score
+        made: list[Exchange] = []
+        while len(made) < self._stride and (exchange := self._exchanges.choose(counts, displaced=displaced)):
+            made.append(exchange)
+            counts = exchange.applied_to(counts)
+        if made:
+            start = with_counts(self._residual, self._current, counts, ranking)
+            yield from self._attempt(Attempt(start, self._patience))
+            self._adapt(made, succeeded=self._score != before)
+
+    def _adapt(self, made: list[Exchange], *, succeeded: bool) -> None:
+        params = self._params
+        if succeeded:
+            self._stride = min(params.most_stride, 2 * len(made))
+            self._patience = max(1.0, self._patience / params.patience_growth)
+        elif len(made) > 1:
+            self._stride = max(1, len(made) // params.stride_shrinkage)
+        else:
+            self._exchanges.failures.update(made)
+            self._patience *= params.patience_growth
+
+    def _seek(self) -> Engine:
+        # Where nothing runs, nothing is disturbed by starting on few machines.
+        if not len(self._level.problem.running_machine):
+            yield from self._restart(self._params.seeking_slack * self._patience)
+        if self._score is None:
+            yield from self._repair_on_every_machine()
+        if self._score is None:
+            self._patience *= 2
+            yield from self._restart(self._random.uniform(0, self._params.most_seeking_slack))
+
+    def _repair_on_every_machine(self) -> Engine:
+        problem, params, current = self._level.problem, self._params, self._current
+        start = current.with_machines(current.open | sizes(problem).usable[current.candidates])
+        is_first_try = self._patience == 1
+        if is_first_try and crowded(problem):
+            start = with_ejections(self._level, start, self._random)
+        yield from self._attempt(Attempt(start, params.seeking_patience * self._patience, params.seeking_rounds))

@@ -1,81 +1,101 @@
-"""Walk a draft until it is sound, opening more machines where the walk cannot mend it."""
+"""Make an assignment feasible, opening more machines where moving replicas is not enough."""
 
+import math
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Floats
-from fleetplan.solve.kernels.board import MOVES
 from fleetplan.solve.level import Level
-from fleetplan.solve.local_search.aims import Aims
-from fleetplan.solve.local_search.draft import Draft
-from fleetplan.solve.local_search.growth import grow
-from fleetplan.solve.local_search.lineup import Slots
-from fleetplan.solve.local_search.walker import Walker
-
-# The seconds that a walk may go without progress, and how many more for each replica.
-_STALL, _STALL_PER_ITEM = 0.03, 6e-6
-_LONGEST_STEP = 0.1
+from fleetplan.solve.local_search.assignment import NO_HOME, Assignment
+from fleetplan.solve.local_search.opening import with_more_machines
+from fleetplan.solve.local_search.scalarisation import Scalarisation
+from fleetplan.solve.local_search.search import SEEDS, LocalSearch, Slots
 
 
 class Attempt(NamedTuple):
-    draft: Draft
-    # Scales how long the walk may go without progress.
+    """An assignment to repair, and the effort that it is worth.
+
+    Attributes:
+        start: The assignment.
+        patience: Scales how long the search may go without progress.
+        rounds: How many times the search may start, with more machines each time.
+        slots: Where its unassigned replicas should go, if it comes from a rounded pattern solution.
+    """
+
+    start: Assignment
     patience: float
-    # How many times the walk may start, with more machines each time.
     rounds: int = 1
     slots: Slots | None = None
 
-
-def walk_until_sound(
-    level: Level, walker: Walker, patience: float, *, urgent: bool = False
-) -> Generator[None, None, bool]:
-    """Walk while the damage keeps falling, and unless `urgent` while no sketch waits. Return whether it is sound."""
-    allowance = patience * (_STALL + _STALL_PER_ITEM * len(walker.board.items))
-    step, least, stalled = min(_LONGEST_STEP, allowance / 4), np.inf, 0.0
-    while stalled < allowance and level.clock.left and not walker.stranded:
-        if walker.run(step, until_sound=True):
-            return True
-        if level.pattern_solutions and not urgent:
-            break
-        damage = walker.damage()
-        least, stalled = (damage, 0.0) if damage < 0.93 * least else (least, stalled + step)
-        yield
-    return False
+    def gives_way(self, level: Level) -> bool:
+        """Return whether a rounded pattern solution is waiting, which promises more than any other start."""
+        return bool(level.pattern_solutions) and self.slots is None
 
 
-def mend(
-    level: Level,
-    attempt: Attempt,
-    aims: Aims,
-    price: Floats,
-    promising: Callable[[Draft], bool],
-    random: np.random.Generator,
-) -> Generator[None, None, Draft | None]:
-    """Return a sound draft, or None once rounds run out or more machines would no longer be `promising`."""
-    draft, patience, rounds, slots = attempt
-    homes = draft.home_machines(level.problem)
-    if rounds == 1 and np.count_nonzero(~draft.open[homes[homes >= 0]]) > aims.limits[MOVES]:
+class Repair:
+    """Greedy insertion, and then local search for as long as the infeasibility keeps falling.
+
+    Args:
+        level: Gives the clock and the tuning.
+        scalarisation: What the result must keep to.
+        random: Seeds each search.
+    """
+
+    def __init__(self, level: Level, scalarisation: Scalarisation, random: np.random.Generator) -> None:
+        self._level = level
+        self._params = level.params.local_search.repair
+        self._scalarisation = scalarisation
+        self._random = random
+
+    def run(
+        self, attempt: Attempt, promising: Callable[[Assignment], bool] = lambda _: True
+    ) -> Generator[None, None, Assignment | None]:
+        """Return a feasible assignment, or None once the rounds run out.
+
+        Args:
+            attempt: What to repair.
+            promising: Says whether an assignment with more machines is still worth repairing.
+        """
+        level, start, slots = self._level, attempt.start, attempt.slots
+        if attempt.rounds == 1 and self._displaces_too_many(start):
+            return None
+        for done in range(attempt.rounds):
+            search = LocalSearch(start, self._scalarisation, level.clock, self._random)
+            search.insert(self._params.insertion_tries, slots)
+            yield from self._search_until_stalled(search, attempt)
+            if search.found:
+                return search.best()
+            if done + 1 == attempt.rounds or not level.clock.left or attempt.gives_way(level):
+                break
+            wider = self._widened(search, done)
+            if wider is None or not promising(wider):
+                break
+            start, slots = wider, None
         return None
-    for turn in range(1, rounds + 1):
-        walker = Walker(level.problem, draft, aims, level.clock, int(random.integers(2**62)), slots)
-        if (yield from walk_until_sound(level, walker, patience, urgent=attempt.slots is not None)):
-            return walker.draft()
-        if turn == rounds or not level.clock.left or (level.pattern_solutions and not attempt.slots):
-            break
-        needy, lack = walker.trouble(random)
-        preferences = "preferences" in level.residual.held
-        grown = grow(
-            level.problem,
-            walker.draft(saved=False),
-            needy,
-            lack * 1.4**turn / 2,
-            price + 1e-9,
-            random,
-            preferences=preferences,
-        )
-        if grown is None or not promising(grown):
-            break
-        draft, slots = grown, None
-    return None
+
+    def _displaces_too_many(self, start: Assignment) -> bool:
+        most, homes = self._level.ceilings.most_displaced, start.home_machine
+        return most is not None and np.count_nonzero(~start.open[homes[homes != NO_HOME]]) > most
+
+    def _search_until_stalled(self, search: LocalSearch, attempt: Attempt) -> Generator[None, None, None]:
+        params, replicas = self._params, len(attempt.start.machine)
+        allowance = attempt.patience * (params.stall_seconds + params.stall_seconds_per_replica * replicas)
+        step = min(params.longest_step_seconds, allowance / params.checks_per_stall)
+        least, stalled = math.inf, 0.0
+        while stalled < allowance and self._level.clock.left:
+            search.run(step, until_feasible=True)
+            if search.found or not search.core.can_move or attempt.gives_way(self._level):
+                return
+            infeasibility = search.core.infeasibility()
+            if infeasibility < params.progress * least:
+                least, stalled = infeasibility, 0.0
+            else:
+                stalled += step
+            yield
+
+    def _widened(self, search: LocalSearch, rounds_done: int) -> Assignment | None:
+        needy = search.core.conflicted_replicas(int(self._random.integers(SEEDS)))
+        share = self._params.first_room_share * self._params.room_growth**rounds_done
+        room = share * search.core.missing_room()
+        return with_more_machines(self._level, search.current(), needy, room, self._random)

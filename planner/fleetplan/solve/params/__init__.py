@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from fleetplan.solve.params.column_generation import ColumnGenerationParams
 from fleetplan.solve.params.finishing import FinishingParams
+from fleetplan.solve.params.local_search import LocalSearchParams
 from fleetplan.solve.params.neighbourhood import NeighbourhoodParams
 from fleetplan.solve.params.portfolio import PortfolioParams
 from fleetplan.solve.params.reachability import ReachabilityParams
@@ -19,6 +20,7 @@ class SearchParams:
         schedule: How the time limit is split between the phases of a plan.
         portfolio: Which engines run on a lexicographic level, and how they share its time.
         column_generation: How hard it prices, and how its dives round.
+        local_search: Its prices, its patience and its temperatures.
         neighbourhood: The regions of the large neighbourhood search.
         survival: How the search under `survive` splits its time.
         finishing: How much time is kept for what follows the search.
@@ -29,7 +31,8 @@ class SearchParams:
     schedule: ScheduleParams = field(default_factory=ScheduleParams)
     portfolio: PortfolioParams = field(default_factory=PortfolioParams)
     column_generation: ColumnGenerationParams = field(default_factory=ColumnGenerationParams)
-    neighbourhood: NeighbourhoodParams = NeighbourhoodParams()
+    local_search: LocalSearchParams = field(default_factory=LocalSearchParams)
+    neighbourhood: NeighbourhoodParams = field(default_factory=NeighbourhoodParams)
     survival: SurvivalParams = field(default_factory=SurvivalParams)
     finishing: FinishingParams = field(default_factory=FinishingParams)
     reachability: ReachabilityParams = field(default_factory=ReachabilityParams)

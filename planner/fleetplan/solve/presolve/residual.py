@@ -1,7 +1,6 @@
 """Aggregation: what is left to decide once the replicas that must stay have stayed, with like things collapsed."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -132,11 +131,6 @@ class Residual:
     sure_replicas: Ints
     classes: Classes
     shapes: Shapes
-
-    @property
-    def held(self) -> dict[str, Fraction]:
-        """The most that each goal's objective may be, by name."""
-        return {goal.name: most for goal, most in self.ceilings.by_goal.items()}
 
 
 class _Unplaced(NamedTuple):

@@ -1,0 +1,92 @@
+"""Between counts of machines by class and the open machines of an assignment."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.problem.primitives import Floats, Ints
+from fleetplan.problem.staying import anchors, rank_within
+from fleetplan.solve.level import Level
+from fleetplan.solve.local_search.assignment import Assignment
+from fleetplan.solve.presolve.residual import NO_CLASS, Residual
+from fleetplan.solve.presolve.sizes import sizes
+
+# What being open, and being the fullest, add to a machine's attachment. Together they are less than one home.
+_OPEN_WEIGHT, _FILL_WEIGHT = 0.1, 0.8
+_FILL_NOISE = 0.2
+
+
+class Score(NamedTuple):
+    """How good a set of machines is, whatever is on them. Lower is better.
+
+    Attributes:
+        excess: How far they are past the level's ceilings.
+        objective: The level's objective, as far as they decide it.
+    """
+
+    excess: Fraction
+    objective: Fraction
+
+
+def score_machines(level: Level, candidates: Ints) -> Score:
+    """Return the score of having one machine of each of these candidates in use."""
+    return Score(
+        level.ceilings.excess_of_machines(candidates), level.objective.value_of_machines(level.problem, candidates)
+    )
+
+
+def score_counts(level: Level, counts: Ints) -> Score:
+    """Return the score of having so many machines of each class in use."""
+    return score_machines(level, np.repeat(level.residual.classes.example, counts))
+
+
+def are_available(residual: Residual, counts: Ints) -> bool:
+    """Return whether so many machines of each class exist or may be bought, and include those that must be used."""
+    classes = residual.classes
+    if (counts < classes.least).any() or (counts > classes.most).any():
+        return False
+    by_candidate = np.append(counts, 0)[classes.of_candidate]
+    limits = residual.problem.purchase_limits
+    return all(by_candidate[list(limit.candidates)].sum() <= limit.ceiling for limit in limits)
+
+
+def open_counts(residual: Residual, assignment: Assignment) -> Ints:
+    """Count an assignment's open machines by class."""
+    machine_class = residual.classes.of_candidate[assignment.open_candidates]
+    return np.bincount(machine_class[machine_class != NO_CLASS], minlength=residual.classes.count)
+
+
+def homes_by_machine(assignment: Assignment) -> Ints:
+    """Count, for each machine of an assignment, the replicas that could be at home there."""
+    could_stay = assignment.among(anchors(assignment.problem).viable)
+    return np.bincount(assignment.home_machine[could_stay], minlength=len(assignment.candidates))
+
+
+def attachment(assignment: Assignment, random: np.random.Generator) -> Floats:
+    """Rank an assignment's machines for staying in use: by their homes, and then by about how full they are."""
+    size, placed, machines = sizes(assignment.problem), assignment.placed, len(assignment.candidates)
+    bulk = (size.demand / size.typical).sum(axis=1)[assignment.workload[placed]]
+    fill = np.bincount(assignment.machine[placed], bulk, machines) * random.uniform(1 - _FILL_NOISE, 1, machines)
+    relative_fill = fill / (fill.max(initial=0) or 1)
+    ranking: Floats = homes_by_machine(assignment) + np.where(assignment.open, _OPEN_WEIGHT, 0)
+    return ranking + _FILL_WEIGHT * relative_fill
+
+
+def with_counts(residual: Residual, assignment: Assignment, counts: Ints, ranking: Floats) -> Assignment:
+    """Return an assignment on other machines, buying those that it lacks.
+
+    Args:
+        residual: Has the classes.
+        assignment: The assignment.
+        counts: How many machines of each class are to be open.
+        ranking: By machine. In each class, the highest are opened first.
+    """
+    classes, order = residual.classes, np.argsort(-ranking, kind="stable")
+    machine_class = classes.of_candidate[assignment.candidates[order]]
+    opened = np.zeros(len(order), dtype=np.bool_)
+    opened[order] = rank_within(machine_class) < np.append(counts, 0)[machine_class]
+    missing = counts - np.bincount(machine_class[opened[order]], minlength=len(counts))
+    is_offer = classes.example >= residual.problem.declared
+    bought = np.repeat(classes.example[is_offer], missing[is_offer])
+    return assignment.with_machines(opened, bought).compacted()

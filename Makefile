@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+CORE_SOURCES := $(shell find planner/core -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint wheel-check conformance bench clean
+.PHONY: demo test core-test lint wheel-check conformance bench clean
 
 demo: $(READY)
 	$(BIN)/fleetplan plan scenarios/shop.toml
@@ -10,9 +11,17 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
+# The core's own tests, under the address and undefined-behaviour sanitizers.
+core-test: $(READY)
+	$(BIN)/cmake -S planner/core -B build/sanitized -DCMAKE_BUILD_TYPE=Debug \
+		-DFLEETPLAN_TESTS=ON -DFLEETPLAN_SANITIZE=ON -DFLEETPLAN_WARNINGS_AS_ERRORS=ON
+	$(BIN)/cmake --build build/sanitized --parallel 2
+	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CORE_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -26,12 +35,13 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv dist
+	rm -rf .venv build dist
 
-# The last steps compile the sources, and the search kernels if the build used another numba than the pinned one.
-$(READY): pyproject.toml requirements-dev.txt
+# Installing compiles the core, so a change to its sources installs again.
+$(READY): pyproject.toml requirements-dev.txt planner/core/CMakeLists.txt $(CORE_SOURCES)
+	@command -v $(firstword $(CXX)) >/dev/null || \
+		{ echo "fleetplan needs a C++17 compiler: install g++ or clang, or name one in CXX." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q planner models
-	$(BIN)/python -m fleetplan.solve.kernels
 	touch $@

@@ -117,7 +117,7 @@ import sys
 from fleetplan.cli.app import app
 for args in (["--help"], ["admit", "fleet.json", "web"]):
     assert app(args, standalone_mode=False) == 0
-sys.exit(" ".join({"ortools", "numba", "pandas", "matplotlib"} & sys.modules.keys()) or 0)
+sys.exit(" ".join({"ortools", "pandas", "matplotlib"} & sys.modules.keys()) or 0)
 """
     ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (0, "")

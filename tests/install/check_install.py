@@ -166,7 +166,9 @@ def main():
         user = User(home)
         empty, began = megabytes(home / "venv"), time.monotonic()
         user.install(wheel)
-        print(f"   {megabytes(home / 'venv') - empty:.0f} MB with its dependencies, in {time.monotonic() - began:.0f} s")
+        print(
+            f"   {megabytes(home / 'venv') - empty:.0f} MB with its dependencies, in {time.monotonic() - began:.0f} s"
+        )
 
         step("a large fleet, from a read-only install with no writable home")
         plan_from_read_only_install(user)

@@ -79,7 +79,7 @@ def _by_kind(primitives: Iterable[Primitive]) -> Iterable[list[Primitive]]:
     # A spread or a relation also makes a filter, for machines that lack its key. The rule itself says more.
     for rule in sorted(primitives, key=lambda rule: isinstance(rule, Filter)):
         speaker.setdefault(written_rule(rule), rule)
-    kinds: dict[Hashable, list[Primitive]] = defaultdict(list)
+    kinds: dict[tuple[Hashable, type], list[Primitive]] = defaultdict(list)
     for rule in speaker.values():
         kinds[kind_of(rule), type(rule)].append(rule)
     return kinds.values()

@@ -1,5 +1,6 @@
 """GPU devices. A replica's devices are the bits of an integer, and loads are in thousandths of a device."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from fleetplan import _core
@@ -56,3 +57,20 @@ def pack(loads: Sequence[int], needs: Sequence[int]) -> list[int] | None:
         needs: For each replica, a share of one device or a multiple of a whole one.
     """
     return _core.pack_devices(loads, needs)
+
+
+def pack_or_overload(loads: Sequence[int], needs: Sequence[int]) -> list[int]:
+    """Return a mask for each need as `pack` does or, where that fails, masks that overload the first devices.
+
+    Args:
+        loads: What each device already carries.
+        needs: For each replica, a share of one device or a multiple of a whole one.
+    """
+    if (masks := pack(loads, needs)) is not None:
+        return masks
+    loads, masks = list(loads), []
+    for need in needs:
+        first_devices = range(min(len(loads), math.ceil(need / WHOLE_GPU)))
+        masks.append(best_fit(loads, need) or to_mask(first_devices))
+        charge(loads, need, masks[-1])
+    return masks

@@ -7,11 +7,10 @@ from itertools import count
 
 import numpy as np
 
-from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
+from fleetplan.problem.devices import UNASSIGNED, charge, pack_or_overload
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan_models.plan import Purchase
-from fleetplan_models.quantities import WHOLE_GPU
 
 # A workload, its machine and its devices.
 Replica = tuple[int, int, int]
@@ -57,13 +56,7 @@ def _assign_devices(problem: Problem, candidates: Ints, workload: Ints, machines
         floating = [replica for replica in replicas if devices[replica] == UNASSIGNED]
         for replica in set(replicas) - set(floating):
             charge(loads, int(need[replica]), int(devices[replica]))
-        if (masks := pack(loads, need[floating].tolist())) is not None:
-            devices[floating] = masks
-            continue
-        for replica in floating:
-            wanted = int(need[replica])
-            devices[replica] = best_fit(loads, wanted) or to_mask(range(min(len(loads), -(-wanted // WHOLE_GPU))))
-            charge(loads, wanted, int(devices[replica]))
+        devices[floating] = pack_or_overload(loads, need[floating].tolist())
 
 
 def settle(

@@ -18,7 +18,6 @@ from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.pricing import Pricing
 from fleetplan.problem.primitives import (
-    Affinity,
     Bools,
     Ceiling,
     Daemon,
@@ -26,7 +25,6 @@ from fleetplan.problem.primitives import (
     Filter,
     Ints,
     Keep,
-    Limit,
     MachinePreference,
     Minimum,
     Pin,
@@ -34,9 +32,7 @@ from fleetplan.problem.primitives import (
     PurchaseLimit,
     Reserve,
     Resource,
-    ShareLimit,
     Survival,
-    TopologySpread,
     written_rule,
 )
 from fleetplan.problem.renumbering import carried
@@ -235,8 +231,7 @@ class Problem(Immutable):
     @cached_property
     def tallies(self) -> Tallies:
         """The counters that limits, affinities, share limits and spreads read."""
-        counting = (*self.all(Limit), *self.all(Affinity), *self.all(ShareLimit), *self.all(TopologySpread))
-        return Tallies(self.fleet, counting, self.masks)
+        return Tallies(self.fleet, self.primitives, self.masks)
 
     @cached_property
     def pricing(self) -> Pricing:

@@ -13,7 +13,7 @@ import numpy as np
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
-from fleetplan.problem.primitives import Affinity, Bools, Ints, Limit, ShareLimit, TopologySpread
+from fleetplan.problem.primitives import Affinity, Bools, Ints, Limit, Primitive, ShareLimit, TopologySpread
 from fleetplan.problem.running import running_replicas
 
 # The bucket of a machine that lies in none.
@@ -108,7 +108,7 @@ class Tallies(Immutable):
 
     Args:
         fleet: The candidates and workloads.
-        rules: The rules that count replicas.
+        rules: The primitives. Those that count no replicas are passed over.
         masks: The candidates' answers to tests.
 
     Attributes:
@@ -116,9 +116,7 @@ class Tallies(Immutable):
         counting: For each workload, the tallies that count it, with its weight in each.
     """
 
-    def __init__(
-        self, fleet: ResolvedFleet, rules: Sequence[Limit | Affinity | ShareLimit | TopologySpread], masks: Masks
-    ) -> None:
+    def __init__(self, fleet: ResolvedFleet, rules: Sequence[Primitive], masks: Masks) -> None:
         self._fleet = fleet
         self._masks = masks
         self._scopes: dict[Hashable, Scope] = {}
@@ -156,8 +154,8 @@ class Tallies(Immutable):
         else:
             domains = [candidate.domain(key) for candidate in candidates]
         names = tuple(name for name in dict.fromkeys(domains) if name is not None)
-        bucket_of = {None: OUTSIDE, **{name: bucket for bucket, name in enumerate(names)}}
-        of_candidate = np.array([bucket_of[domain] for domain in domains], dtype=np.int64)
+        bucket_of: dict[str | None, int] = {name: bucket for bucket, name in enumerate(names)}
+        of_candidate = np.array([bucket_of.get(domain, OUTSIDE) for domain in domains], dtype=np.int64)
         if within is not None:
             of_candidate[~within] = OUTSIDE
         return Scope(len(self._scopes), key, key == "machine", read_only(of_candidate), names)

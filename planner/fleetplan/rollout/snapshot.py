@@ -1,18 +1,17 @@
 """The replicas that a rollout starts from, and how they differ from an end state."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.devices import UNASSIGNED, best_fit, charge, pack, to_mask
+from fleetplan.problem.devices import UNASSIGNED, charge, pack_or_overload, to_mask
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import match_running
-from fleetplan_models.quantities import WHOLE_GPU, amounts
+from fleetplan_models.quantities import amounts
 
 CURRENT = -1
 
@@ -91,15 +90,7 @@ def _assume_on_machine(loads: list[int], users: list[_GpuUser], devices: Ints) -
             unknown[user.row] = user.need
         else:
             charge(loads, user.need, user.devices)
-    masks = pack(loads, list(unknown.values()))
-    if masks is not None:
-        devices[list(unknown)] = masks
-        return
-    for row, need in unknown.items():
-        first_devices = range(min(len(loads), math.ceil(need / WHOLE_GPU)))
-        mask = best_fit(loads, need) or to_mask(first_devices)
-        devices[row] = mask
-        charge(loads, need, mask)
+    devices[list(unknown)] = pack_or_overload(loads, list(unknown.values()))
 
 
 def _assume_devices(problem: Problem, candidates: Ints, snapshot: Snapshot) -> None:

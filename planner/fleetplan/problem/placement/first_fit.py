@@ -170,7 +170,7 @@ class FirstFit:
     def _added_cost(self, offers: Ints) -> Floats:
         pricing = self.problem.pricing
         if not self.problem.fleet.spec.commitments:
-            return pricing.list_price[offers]
+            return np.asarray(pricing.list_price[offers])
         on = self.ledger.candidates[self.ledger.on]
         return np.array([float(pricing.cost(np.append(on, offer))) for offer in offers]) - float(pricing.cost(on))
 

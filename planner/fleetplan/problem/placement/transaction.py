@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.ledger import Journal, Ledger
 
 
 class Transaction:
@@ -18,10 +18,11 @@ class Transaction:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._committed = False
+        self._journal: Journal = []
 
     def __enter__(self) -> Self:
         self._enclosing = self._ledger.journal
-        self._ledger.journal = self._journal = []
+        self._ledger.journal = self._journal
         return self
 
     def commit(self) -> None:

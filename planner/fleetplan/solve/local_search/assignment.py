@@ -28,7 +28,8 @@ def _most_fitting(problem: Problem) -> Ints:
     all_room = size.room[size.usable].sum(axis=0, dtype=np.float64)
     by_resource = np.where(size.demand > 0, all_room / np.maximum(size.demand, 1), np.inf)
     by_volume = np.minimum(problem.high, by_resource.min(axis=1, initial=np.inf) + 1).astype(np.int64)
-    return np.minimum(by_volume, machine_caps(problem) * problem.declared)
+    most: Ints = np.minimum(by_volume, machine_caps(problem) * problem.declared)
+    return most
 
 
 @per_object

@@ -69,8 +69,9 @@ def attachment(assignment: Assignment, random: np.random.Generator) -> Floats:
     bulk = (size.demand / size.typical).sum(axis=1)[assignment.workload[placed]]
     fill = np.bincount(assignment.machine[placed], bulk, machines) * random.uniform(1 - _FILL_NOISE, 1, machines)
     relative_fill = fill / (fill.max(initial=0) or 1)
-    ranking: Floats = homes_by_machine(assignment) + np.where(assignment.open, _OPEN_WEIGHT, 0)
-    return ranking + _FILL_WEIGHT * relative_fill
+    tie_break = np.where(assignment.open, _OPEN_WEIGHT, 0) + _FILL_WEIGHT * relative_fill
+    ranking: Floats = homes_by_machine(assignment) + tie_break
+    return ranking
 
 
 def with_counts(residual: Residual, assignment: Assignment, counts: Ints, ranking: Floats) -> Assignment:

@@ -76,7 +76,7 @@ class Repair:
 
     def _displaces_too_many(self, start: Assignment) -> bool:
         most, homes = self._level.ceilings.most_displaced, start.home_machine
-        return most is not None and np.count_nonzero(~start.open[homes[homes != NO_HOME]]) > most
+        return most is not None and int(np.count_nonzero(~start.open[homes[homes != NO_HOME]])) > most
 
     def _search_until_stalled(self, search: LocalSearch, attempt: Attempt) -> Generator[None, None, None]:
         params, replicas = self._params, len(attempt.start.machine)

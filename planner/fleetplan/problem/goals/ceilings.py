@@ -7,9 +7,15 @@ from functools import cached_property
 
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.objective import Objective, ObjectiveVector, objectives_of
-from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.goals.registry import GOALS
+from fleetplan.problem.primitives import Bools, Ceiling, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying, staying_within
+
+
+def limited_goal(ceiling: Ceiling) -> Goal:
+    """Return the goal that a ceiling limits."""
+    return GOALS[ceiling.goal]
 
 
 class Ceilings:

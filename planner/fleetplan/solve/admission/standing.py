@@ -13,8 +13,9 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.problem.rules.vetoes import split_filters
 from fleetplan.solve.admission.compatibility import layered_fleet
-from fleetplan.solve.admission.own_rules import AdmittingFit, split_filters
+from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan_models.custom import CustomFilter
 from fleetplan_models.fleet import Fleet
 

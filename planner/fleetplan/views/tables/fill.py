@@ -8,7 +8,7 @@ from typing import Literal
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.admission.own_rules import split_filters
+from fleetplan.problem.rules.vetoes import split_filters
 from fleetplan.views.tables.end_state import bought_machines
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from fleetplan.problem.goals.cost import Cost
+from fleetplan.problem.goals.ceilings import limited_goal
 from fleetplan.problem.primitives import Ceiling
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity, Shortage
@@ -35,9 +35,15 @@ def _least_bill(problem: Problem, capacity: FleetCapacity) -> float:
     return float(pricing.list_price[~problem.releasable].sum()) + max(covers, default=0.0)
 
 
+def _bounded_by_bill(problem: Problem, ceiling: Ceiling) -> bool:
+    """Whether a bill above the ceiling would break it."""
+    above = ceiling.most + 1
+    return limited_goal(ceiling).bound_if_billed(problem, above) == above
+
+
 def budget_shortages(problem: Problem, capacity: FleetCapacity) -> Iterator[Shortage]:
     """Yield each budget that is below the least possible bill."""
-    budgets = [rule for rule in problem.all(Ceiling) if rule.goal == Cost.name]
+    budgets = [rule for rule in problem.all(Ceiling) if _bounded_by_bill(problem, rule)]
     for budget in budgets:
         least = _least_bill(problem, capacity)
         if Fraction(least) > budget.most * _ROUNDING_ALLOWANCE:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.goals.registry import GOALS
+from fleetplan.problem.goals.ceilings import limited_goal
 from fleetplan.problem.primitives import Ceiling, Limit, Pin, TopologySpread
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.tallies import OUTSIDE, Tally
@@ -59,7 +59,7 @@ def _forced_moves(problem: Problem, capacity: FleetCapacity) -> Iterator[Shortag
             yield Shortage(pin.source, (pin.workload,), message)
     total = int(forced.sum())
     for ceiling in problem.all(Ceiling):
-        allowed = GOALS[ceiling.goal].most_displaced(problem, ceiling.most)
+        allowed = limited_goal(ceiling).most_displaced(problem, ceiling.most)
         if allowed is not None and total > allowed:
             message = f"at most {allowed} may move, and {total:,} cannot stay where they run"
             yield Shortage(ceiling.source, fewest(forced.astype(np.float64), allowed), message)

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from fleetplan_models.errors import InputError
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 
 OURS = "fleetplan"
 Outcome = Literal["valid", "invalid", "no answer", "skipped", "missing"]

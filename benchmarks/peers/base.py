@@ -9,7 +9,7 @@ from fleetplan.problem.audit import audit
 from fleetplan.problem.goals.values import direction
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 
 
 class Skipped(Exception):

@@ -11,7 +11,7 @@ from benchmarks.peers.statement import Statement
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import STAY_ONLY
 from fleetplan.problem.spread_excess import domains_among
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 from fleetplan_models.quantities import WHOLE_GPU
 
 # Prices, values and weights are counted in millionths.

@@ -15,7 +15,7 @@ from fleetplan.problem.primitives import Ints, Limit
 from fleetplan.problem.problem import BARRED, STAY_ONLY
 from fleetplan.problem.spread_excess import domains_among
 from fleetplan.problem.staying import match_running
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 
 Call = tuple[Any, ...]
 # Its binding takes these enumerations by number.

@@ -1,6 +1,8 @@
 """The base class and field types that every model shares."""
 
+from collections.abc import Iterable
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -15,7 +17,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from fleetplan_models.limits import MAX_NAME_LENGTH, MAX_NUMBER, MAX_REPLICAS
+from fleetplan_models.limits import MAX_MONTHS, MAX_NAME_LENGTH, MAX_NUMBER, MAX_REPLICAS
 
 
 class Model(BaseModel):
@@ -64,3 +66,10 @@ Number = Annotated[
     PlainSerializer(plain_number, when_used="json"),
 ]
 Share = Annotated[Number, Field(le=1)]
+Positive = Annotated[Number, Field(gt=0)]
+Months = Annotated[StrictInt, Field(ge=0, le=MAX_MONTHS)]
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name is one of the patterns, in which `*` and `?` are wildcards and letter case plays no part."""
+    return any(fnmatchcase(name.lower(), pattern.lower()) or name == pattern for pattern in patterns)

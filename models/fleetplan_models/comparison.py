@@ -9,9 +9,9 @@ from fleetplan_models.display import Displayed
 from fleetplan_models.drill import Timeline
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Format
+from fleetplan_models.goals import Goal
 from fleetplan_models.limits import FORMAT
 from fleetplan_models.plan import Plan, Status
-from fleetplan_models.policy import Goal
 
 # `error`: the scenario's process failed. `pending`: the sweep was interrupted first.
 ScenarioStatus = Literal[Status, "error", "pending"]

@@ -1,6 +1,6 @@
 """A fleet as users declare it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, StrictInt
@@ -12,9 +12,13 @@ from fleetplan_models.display import Displayed
 from fleetplan_models.edits import machines as machine_edits
 from fleetplan_models.edits import settings as setting_edits
 from fleetplan_models.edits import workloads as workload_edits
-from fleetplan_models.limits import FORMAT
+from fleetplan_models.edits.edit import Edit
+from fleetplan_models.errors import Diagnostic
+from fleetplan_models.limits import FORMAT, MAX_EDITS, MAX_FLOWS, MAX_POOLS
 from fleetplan_models.machine import Catalog, InstanceType, Machine
 from fleetplan_models.policy import Commitment, DisruptionBudget, Policy, Service, TaintEffect
+from fleetplan_models.pool import Pool
+from fleetplan_models.relations import Flow, WorkloadSet
 from fleetplan_models.workload import Workload
 
 
@@ -38,6 +42,8 @@ class Fleet(Displayed, Model):
     """The machines, what may be bought, the workloads and the policy. Its fields are the keys of a fleet file."""
 
     format: Format = FORMAT
+    # Such as USD. It is shown beside prices, which are never converted.
+    currency: Name | None = None
     catalogs: tuple[Annotated[Catalog, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v)], ...] = ()
     defaults: Layer = Layer()
     services: dict[Name, Service] = Field(default_factory=dict)
@@ -48,10 +54,16 @@ class Fleet(Displayed, Model):
     commitments: tuple[Commitment, ...] = ()
     workloads: tuple[Workload, ...] = ()
     disruption_budgets: tuple[DisruptionBudget, ...] = ()
+    pools: Annotated[tuple[Pool, ...], Field(max_length=MAX_POOLS)] = ()
+    sets: tuple[WorkloadSet, ...] = ()
+    traffic: Annotated[tuple[Flow, ...], Field(max_length=MAX_FLOWS)] = ()
+    # Applied in order, once the files are joined and the catalogs are read.
+    edits: Annotated[tuple[Edit, ...], Field(max_length=MAX_EDITS)] = ()
 
     _origins: Mapping[tuple[str, str], Origin] = PrivateAttr(default_factory=dict)
     _rules: tuple[CustomRule, ...] = PrivateAttr(default=())
     _store: Any = PrivateAttr(default=None)
+    _notices: tuple[Diagnostic, ...] = PrivateAttr(default=())
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with some fields changed. It keeps the rules of the caller's own.
@@ -61,7 +73,25 @@ class Fleet(Displayed, Model):
         """
         fleet = super().replace(**changes)
         fleet._origins, fleet._rules, fleet._store = self._origins, self._rules, self._store
+        fleet._notices = self._notices
         return fleet
+
+    def with_notices(self, notices: Iterable[Diagnostic]) -> Self:
+        """Return the fleet with more warnings from its reading, which then travel with its plans.
+
+        Args:
+            notices: What its content does not show, such as a file that was skipped.
+        """
+        if not (more := tuple(notices)):
+            return self
+        fleet = self.model_copy()
+        fleet._notices = (*self._notices, *more)
+        return fleet
+
+    @property
+    def notices(self) -> tuple[Diagnostic, ...]:
+        """The warnings from its reading."""
+        return self._notices
 
     def with_policy(self, **changes: Any) -> Self:
         """Return a copy with some keys of its policy changed.

@@ -18,3 +18,10 @@ MAX_ALIASED_VALUES = 1_000_000
 # Of one CSV file.
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
+MAX_POOLS = 1_000
+# Entries of `traffic`.
+MAX_FLOWS = 100_000
+# Of one fleet, or one scenario.
+MAX_EDITS = 1_000
+# Of a forecast's horizon, a commitment's term or a lead time.
+MAX_MONTHS = 120

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AllowInfNan, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
-from fleetplan_models.base import Model, Name, Number, Share, instead_of
+from fleetplan_models.base import Model, Months, Name, Number, Positive, Share, instead_of
 from fleetplan_models.limits import MAX_GPUS, MAX_MACHINES
 from fleetplan_models.quantities import Capacity, Demand
 
@@ -39,6 +39,10 @@ class Hardware(Model):
     allocatable: Capacity | None = None
     nominal: Capacity = Field(default_factory=dict)
     committed: Demand = Field(default_factory=dict)
+    # Use above these amounts counts under the `overload` goal.
+    soft_limit: Capacity = Field(default_factory=dict)
+    # What one of its vCPUs is worth, against the vCPUs that requests are written in.
+    performance: Annotated[Positive, Field(le=100)] | None = None
     gpus: Gpus | None = None
     price: Number | None = None
     price_per_month: Annotated[Number | None, instead_of("price")] = None
@@ -51,11 +55,24 @@ class Machine(Hardware):
     instance_type: Name | None = None
     market: Market = "on-demand"
     keep: StrictBool = False
+    pool: Name | None = None
+    # It takes nothing, and its replicas are to be replaced.
+    down: StrictBool = False
+    # In a forecast, the last month that it serves.
+    retires_after_month: Months | None = None
 
     @property
     def names(self) -> list[str]:
         """The machines that this entry declares."""
         return [self.name] if self.count is None else [f"{self.name}-{n}" for n in range(1, self.count + 1)]
+
+
+class ZonePrice(Model):
+    """What differs for an instance type in one of its zones."""
+
+    price: Number | None = None
+    spot_price: Number | None = None
+    region: Name | None = None
 
 
 class InstanceType(Hardware):
@@ -64,6 +81,20 @@ class InstanceType(Hardware):
     zones: Annotated[tuple[Name, ...], instead_of("zone")] = ()
     spot_price: Number | None = None
     max_count: MachineCount | None = None
+    # False keeps it known, for the machines that exist, and off sale.
+    on_offer: StrictBool = True
+    zone_prices: dict[Name, ZonePrice] = Field(default_factory=dict)
+    # On a spot machine these are added to `labels`, and win.
+    spot_labels: dict[Name, StrictStr] = Field(default_factory=dict)
+    # The sizes that a flexible reservation covers together. By default, the name up to its first dot.
+    family: Name | None = None
+    lead_time_months: Months = 0
+
+    @property
+    def sold_in(self) -> tuple[str, ...]:
+        """Its zones, however they are given."""
+        listed = self.zones or ((self.zone,) if self.zone else tuple(self.zone_prices))
+        return tuple(dict.fromkeys(listed))
 
 
 class Catalog(Model):
@@ -75,6 +106,7 @@ class Catalog(Model):
     zones: tuple[Name, ...] = ()
     # Put on every type. A value of exactly "{name}" or "{arch}" stands for the type's own.
     labels: dict[Name, StrictStr] = Field(default_factory=dict)
+    spot_labels: dict[Name, StrictStr] = Field(default_factory=dict)
     discount: Share | None = None
     include: tuple[Name, ...] = ()
     exclude: tuple[Name, ...] = ()

@@ -8,11 +8,13 @@ from fleetplan_models.about import AboutFleet
 from fleetplan_models.base import Model
 from fleetplan_models.conflict import Cause, Remedy
 from fleetplan_models.cost import CostReport
+from fleetplan_models.errors import Diagnostic
 from fleetplan_models.fleet import Format
+from fleetplan_models.goals import Goal
 from fleetplan_models.limits import FORMAT
 from fleetplan_models.machine import Market
-from fleetplan_models.policy import Goal
-from fleetplan_models.rollout import Action, Detour, Downtime, Migration
+from fleetplan_models.pool import PoolSize
+from fleetplan_models.rollout import Action, Detour, Downtime, Job, Migration
 
 Status = Literal["optimal", "feasible", "infeasible", "blocked", "unknown", "partial"]
 
@@ -24,6 +26,38 @@ class Purchase(Model):
     instance_type: str
     zone: str | None = None
     market: Market = "on-demand"
+    pool: str | None = None
+
+
+class Risk(Model):
+    """One unit of the `risk` goal."""
+
+    workload: str
+    message: str
+
+
+class Note(Model):
+    """Something about a plan that its figures do not show, such as a saving that a default holds back."""
+
+    kind: str
+    message: str
+
+
+class RankValue(Model):
+    """One rank of the goals: its weights, its value in the plan, and the bound that is proved on it."""
+
+    weights: dict[Goal, int | float]
+    value: int | float
+    bound: int | float | None = None
+
+
+class NewCommitment(Model):
+    """A commitment that carrying the plan out makes."""
+
+    # Its index among the fleet's commitments, and the machines or the hourly spend that are added.
+    commitment: int
+    amount: int | float
+    message: str
 
 
 class Progress(Model):
@@ -45,11 +79,22 @@ class Plan(AboutFleet):
     buy: tuple[Purchase, ...] = ()
     release: tuple[str, ...] = ()
     commit: tuple[int, ...] | None = None
+    new_commitments: tuple[NewCommitment, ...] = ()
+    pools: dict[str, PoolSize] = Field(default_factory=dict)
     # Each in rank order. A gap is the distance from value to bound, as a share of the larger.
     goals: dict[Goal, int | float] = Field(default_factory=dict)
     goals_before: dict[Goal, int | float] = Field(default_factory=dict)
     bounds: dict[Goal, int | float] = Field(default_factory=dict)
     gaps: dict[Goal, float] = Field(default_factory=dict)
+    ranks: tuple[RankValue, ...] = ()
+    risks: tuple[Risk, ...] = ()
+    # What `validate` says of the fleet.
+    warnings: tuple[Diagnostic, ...] = ()
+    notes: tuple[Note, ...] = ()
+    # For a job: what was broken or missing before it, and still is.
+    job: Job | None = None
+    standing: tuple[Cause, ...] = ()
+    currency: str | None = None
     # The caps that the plan was made under, so that `verify` holds it to them.
     max_moves: int | None = None
     max_parallel: int | None = None
@@ -80,7 +125,7 @@ class Plan(AboutFleet):
     @property
     def has_changes(self) -> bool:
         """Whether there is anything to carry out."""
-        return bool(self.waves)
+        return bool(self.waves or self.new_commitments)
 
     def to_json(self) -> str:
         """Return it as the JSON that `--json` prints."""

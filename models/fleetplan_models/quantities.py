@@ -19,6 +19,7 @@ Rounding = Callable[[Fraction], int]
 WHOLE_GPU = 1000
 WHOLE_CPU = 1000
 MIB_PER_GIB = 1024
+CORES = "cores"
 _ALIASES = {"cpu_millis": "cpu", "memory_mb": "memory", "disk_mb": "disk", "cores": "cpu"}
 BUILT_IN_KEYS = ("cpu", "memory", "disk", "gpu", *_ALIASES)
 _TEXT = re.compile(r"(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})\s*([a-z]*)", re.ASCII)
@@ -95,11 +96,17 @@ def resource_of(key: str) -> str:
 
 
 def amounts(table: Mapping[str, Quantity], rounding: Rounding = math.ceil) -> dict[str, int]:
-    """Return whole amounts by resource. Demand rounds up; pass `math.floor` for capacity."""
+    """Return whole amounts by resource. Demand rounds up; pass `math.floor` for capacity.
+
+    Dedicated `cores` are a resource of their own, and are vCPUs too.
+    """
     found = {_ALIASES.get(key, key): _amount(key, value, rounding) for key, value in table.items()}
-    if len(found) < len(table):
-        # Only `cores` may stand beside another key for the same resource.
-        found["cpu"] = max(_amount(key, value, rounding) for key, value in table.items() if resource_of(key) == "cpu")
+    if CORES in table:
+        dedicated = _amount(CORES, table[CORES], rounding)
+        stated = [_amount(key, table[key], rounding) for key in ("cpu", "cpu_millis") if key in table]
+        # A demand takes at least its cores. A capacity has the vCPUs that it states.
+        found["cpu"] = stated[0] if stated and rounding is math.floor else max([dedicated, *stated])
+        found[CORES] = dedicated // WHOLE_CPU
     return found
 
 

@@ -1,9 +1,9 @@
 """Rules that tie a workload's replicas to one another, or to other workloads."""
 
 from decimal import Decimal
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import SerializerFunctionWrapHandler, StrictBool, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, StrictBool, model_serializer, model_validator
 
 from fleetplan_models.base import Count, Model, Name, Number
 from fleetplan_models.selectors import WorkloadSelector
@@ -22,10 +22,13 @@ class Spread(Model):
     selector: WorkloadSelector | None = None
     # Let machines that only their taints bar give domains too, as Kubernetes does by default.
     count_tainted: StrictBool = False
+    # No start may leave its own domain more than this above the emptiest, as a scheduler checks it.
+    max_skew_at_start: Annotated[Count, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if self.max_skew is None and self.max_per_domain is None and self.min_domains is None:
+        asked = (self.max_skew, self.max_per_domain, self.min_domains, self.max_skew_at_start)
+        if all(limit is None for limit in asked):
             raise ValueError("asks nothing; give max_skew, max_per_domain or min_domains")
         return self
 
@@ -64,3 +67,22 @@ class Separation(Peer):
     """Each domain with this workload has at most `allow` replicas of the peers. No replica counts against itself."""
 
     allow: Count = 0
+    # Each replica in a crowded domain then costs `weight` under `preferences`, and breaks no rule.
+    soft: StrictBool = False
+    weight: Number = Decimal(1)
+
+
+class Flow(Model):
+    """Traffic between two workloads. The part of it that leaves a domain of `over` counts under the `traffic` goal."""
+
+    between: tuple[Name, Name]
+    amount: Number
+    over: Name = "machine"
+
+
+class WorkloadSet(Model):
+    """Workloads that fail and recover as one, such as the members of a StatefulSet that each keep to a zone."""
+
+    name: Name
+    workloads: Annotated[tuple[Name, ...], Field(min_length=1)]
+    quorum: StrictBool = False

@@ -1,7 +1,7 @@
 """Machines and workloads as the rules see them: defaults filled in, aliases folded, quantities whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from fleetplan_models.constraints import Resolution
@@ -37,6 +37,11 @@ class ResolvedMachine:
     price: Fraction | None
     market: Market
     keep: bool
+    pool: str | None = None
+    down: bool = False
+    family: str | None = None
+    # By resource, the use above which `overload` counts: the machine's own amount, or else the policy's share.
+    soft_limit: Mapping[str, Fraction] = field(default_factory=dict)
 
     def domain(self, key: str) -> str | None:
         if key == "machine":
@@ -47,9 +52,14 @@ class ResolvedMachine:
         return self.labels.get(key)
 
     @property
+    def voter(self) -> bool:
+        """Whether it is a declared machine that votes in a sovereign group."""
+        return self.entry is not None and self.sovereign_group is not None and self.sovereign_role != "non-voter"
+
+    @property
     def releasable(self) -> bool:
         """Whether a plan may release it once it is empty."""
-        return self.price is not None and not self.keep and not self.committed
+        return self.price is not None and not self.keep and not self.committed and not self.voter
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,12 +8,14 @@ from fleetplan_models.base import Model
 class Action(Model):
     """One step of a wave."""
 
-    action: Literal["buy", "start", "stop", "release"]
+    action: Literal["buy", "start", "stop", "release", "maintain"]
     machine: str
     workload: str | None = None
     devices: tuple[int, ...] | None = None
     # On a stop: it ends a replica of an older size or revision.
     outdated: bool | None = None
+    # On a stop: the replica's own name, where the fleet gives one.
+    replica: str | None = None
 
 
 class Detour(Model):
@@ -39,3 +41,12 @@ class Migration(Model):
 
     workload: str
     to: str
+
+
+class Job(Model):
+    """What `drain`, `migrate` or `maintain` was asked to do. Its plan need not mend what was broken before."""
+
+    kind: Literal["drain", "migrate", "maintain"]
+    # The machines that are emptied or taken down, and whether they stay on.
+    machines: tuple[str, ...] = ()
+    keep: bool = False

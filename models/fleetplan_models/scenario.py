@@ -24,7 +24,6 @@ from fleetplan_models.limits import FORMAT
 # Of one file, with every matrix multiplied out.
 MAX_SCENARIOS = 1_000
 # Of one scenario, with those that it inherits and every repeat.
-MAX_EDITS = 1_000
 MAX_FAILURES = 10_000
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _SPAN = re.compile(r"(\d{1,9})\s*(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*", re.ASCII)

@@ -69,6 +69,8 @@ class Required(MachineSelector):
     memory_mb: Annotated[StrictInt, Field(ge=0, le=MAX_QUANTITY)] | None = None
     cpu_millis: Annotated[StrictInt, Field(ge=0, le=MAX_QUANTITY)] | None = None
     replicas: Replicas | None = None
+    # The axes then bind only replicas that start: one that already runs elsewhere may stay.
+    starts_only: StrictBool = False
 
 
 class Preference(MachineSelector):
@@ -91,6 +93,11 @@ class Outdated(Model):
     devices: tuple[Device, ...] = ()
     requests: Demand = Field(default_factory=dict)
     revision: Revision | None = None
+    # What it was started with, where that is not what the workload now says.
+    host_ports: tuple[HostPort, ...] | None = None
+    labels: dict[Name, StrictStr] | None = None
+    separate_from: tuple[Separation, ...] | None = None
+    category: Name | None = None
 
 
 _NOTHING_REQUIRED = Required()
@@ -127,6 +134,15 @@ class Workload(Layer):
     essential: StrictBool = True
     on_failure: Literal["replace", "drop"] = "replace"
     max_restarts_per_hour: Count | None = None
+    # Those of `running` that hold room but do not serve.
+    unready: tuple[Name, ...] = ()
+    multi_arch: StrictBool = False
+    move_cost: Count = 1
+    # What the system that runs it calls such a thing, as in "StatefulSet", and each replica of `running`, in order.
+    kind: Name | None = None
+    replica_names: tuple[Name, ...] = ()
+    # Why it is not movable, for explanations.
+    pinned_by: Name | None = None
 
     @property
     def declared_replicas(self) -> int | Range | Literal["every"]:

@@ -153,7 +153,7 @@ def test_import_writes_or_prints_the_same_fleet(run):
         (("csv", "in.json", "--pack"), "applies to juju"),
         (("csv", "in.json", "--zones", "a"), "need --catalog"),
         (("yah", "a", "b"), "one workspace"),
-        (("kubernetes", "in.json", "--out", "./in.json"), "is being imported"),
+        (("kubernetes", "in.json", "--out", "./in.json"), "one of the command's inputs"),
         (("nomad", "in.json"), "kubernetes"),
     ],
 )

@@ -68,7 +68,8 @@ def test_the_command_prints_or_saves_a_valid_schema(run, kind):
 def test_the_format_page_names_every_key(run):
     docs = Path(__file__).parents[2] / "docs"
     pages = "".join(
-        (docs / name).read_text(encoding="utf-8") for name in ("fleet-format.md", "buying.md", "import-csv.md")
+        (docs / name).read_text(encoding="utf-8")
+        for name in ("fleet-format.md", "buying.md", "import-csv.md", "whatif.md")
     )
     words = {word for code in re.findall("`([^`\n]+)`", pages) for word in re.findall(r"\w+", code)}
     schema = json.loads(run("schema").stdout)

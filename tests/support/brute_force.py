@@ -6,7 +6,6 @@ from itertools import combinations, combinations_with_replacement, pairwise, pro
 
 from fleetplan.verifier import measure_goals, verify
 from fleetplan.verifier.devices import device_count
-from fleetplan.verifier.filters import CORDON
 from fleetplan.verifier.index import IndexedMachine, index_fleet
 from fleetplan.verifier.occupancy import Occupancy
 from fleetplan_models.plan import Plan, Purchase
@@ -35,7 +34,7 @@ def _candidates(index):
     for bought in _purchases(index):
         machines = [*index.machines.values(), *bought]
         buy = tuple(
-            Purchase(name=one.name, instance_type=one.instance_type, zone=one.zone, market=one.market)
+            Purchase(name=one.name, instance_type=one.instance_type, zone=one.zone, market=one.market, pool=one.pool)
             for one in (machine.resolved for machine in bought)
         )
         to_fill = set() if index.policy.survive else set(bought)
@@ -83,7 +82,7 @@ def _in_order(bought, placed):
         return [(at, devices) for at, replicas in placed.items() for home, devices in replicas if home is machine]
 
     def offer(machine):
-        return machine.resolved.instance_type, machine.resolved.zone, machine.resolved.market
+        return machine.resolved.instance_type, machine.resolved.zone, machine.resolved.market, machine.resolved.pool
 
     return all(offer(one) != offer(other) or contents(one) >= contents(other) for one, other in pairwise(bought))
 
@@ -100,8 +99,7 @@ def _placements(index, machines, to_fill):
     occupancy = Occupancy(index)
     ordinary = [at for at, workload in enumerate(index.workloads) if not workload.daemon]
     allowed = {
-        at: [machine for machine in machines if index.filters.failed(at, machine.kind) in ((), (CORDON,))]
-        for at in ordinary
+        at: [machine for machine in machines if not index.filters.verdict(at, machine.kind).barred] for at in ordinary
     }
     slots = {at: [slot for machine in allowed[at] for slot in _slots(index, at, machine)] for at in ordinary}
 
@@ -120,8 +118,8 @@ def _placements(index, machines, to_fill):
             occupancy.add(at, machine, 1)
             occupancy.take_devices(at, machine, devices, 1)
             faults = [*occupancy.check_start(at, machine), *occupancy.check_devices(machine, devices)]
-            # A cordon bars a start, but the replica may be one that stays.
-            if all(rule == "taints" for rule, _ in faults):
+            # A closed machine bars a start, but the replica may be one that stays.
+            if all(fault.rule in index.filters.verdict(at, machine.kind).closed for fault in faults):
                 yield from extend(placed, position, number, (*replicas, (machine, devices)), empty - {machine})
             occupancy.add(at, machine, -1)
             occupancy.take_devices(at, machine, devices, -1)
@@ -147,7 +145,7 @@ def _accepted(fleet, plan):
         return plan
     index = index_fleet(fleet)
     machines = {name: machine.resolved for name, machine in index.machines.items() if name not in plan.release}
-    machines |= {new.name: index.offers[new.instance_type, new.zone, new.market] for new in plan.buy}
+    machines |= {new.name: index.offers[new.instance_type, new.zone, new.market, new.pool] for new in plan.buy}
     domains = {name: name if key == "machine" else machine.domain(key) for name, machine in machines.items()}
     # Losses are judged apart, so one call of the verifier tries one fallback for each of them.
     untried = {domain: _fallbacks(index, plan, domains, domain) for domain in domains.values()}

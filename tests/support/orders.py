@@ -93,7 +93,7 @@ def can_be_reached(fleet, end):
             after = _after(live, step)
             if (key := frozenset(after.items())) not in seen:
                 faults = check_waves(state, end.model_copy(update={"waves": (*waves, step, closing)}))
-                if all(rule == "waves" for rule, _ in faults):
+                if all(fault.rule == "waves" for fault in faults):
                     seen.add(key)
                     queue.append((after, (*waves, step)))
     return False

@@ -48,7 +48,7 @@ def test_the_parts_of_the_excess_add_up(asks, homes, excess):
         ("no-job", False, "c", 0),
         ("no-job", True, "", 1),
         ("cordon", False, "", 0),
-        ("cordon", False, "c", 1),
+        ("cordon", False, "c", 0),
         ("cordon", True, "", 1),
     ],
 )

@@ -26,6 +26,10 @@ Patterns = Annotated[
 ]
 
 
+class NoMatchError(InputError):
+    """An edit, or one of the values that it lists, matches nothing."""
+
+
 def refusal(failure: ValidationError, keys: Iterable[str], prefix: str = "") -> InputError:
     errors = []
     for error in failure.errors(include_url=False):
@@ -59,6 +63,13 @@ class Change(Model):
     @abstractmethod
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         """Return the edited fleet, or raise InputError."""
+
+    def apply_to_matches(self, fleet: AnyFleet) -> tuple[AnyFleet, tuple[Diagnostic, ...]]:
+        """Return the edited fleet, and what matched nothing. Any other mistake raises InputError."""
+        try:
+            return self.run(fleet, self), ()
+        except NoMatchError as failure:
+            return fleet, failure.errors
 
     @property
     def given(self) -> dict[str, Any]:
@@ -124,7 +135,7 @@ class Match(Model):
         if chosen := self.matching(candidates):
             return chosen
         keys = " and ".join(self.wanted())
-        raise InputError(f"matches nothing: no {self.noun} has that {keys}" if keys else f"there is no {self.noun}")
+        raise NoMatchError(f"matches nothing: no {self.noun} has that {keys}" if keys else f"there is no {self.noun}")
 
     def _check_values(self, field: str, wanted: Any, found: Sequence[Any]) -> None:
         if isinstance(wanted, dict):
@@ -135,7 +146,7 @@ class Match(Model):
             for pattern in wanted:
                 if pattern not in known and not _accepts((pattern,), tuple(known)):
                     message = f"matches nothing: no {self.noun} has {pattern!r}{did_you_mean(pattern, known)}"
-                    raise InputError(Diagnostic(field=field, message=message))
+                    raise NoMatchError(Diagnostic(field=field, message=message))
 
     def require_criteria(self) -> None:
         if not self.wanted():

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from fleetplan_models.base import Name, Number, instead_of
 from fleetplan_models.constraints import Layer
-from fleetplan_models.edits.base import AnyFleet, Change, Match, Patterns, Rewrite, changed
+from fleetplan_models.edits.base import AnyFleet, Change, Match, NoMatchError, Patterns, Rewrite, changed
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.policy import Policy, Reservation, SpendCommitment
 from fleetplan_models.workload import Range, count_or
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def _require(field: str, name: str, known: list[str]) -> None:
     if name not in known:
         message = f"matches nothing: no {field} is named {name!r}{did_you_mean(name, known)}"
-        raise InputError(Diagnostic(field=field, message=message))
+        raise NoMatchError(Diagnostic(field=field, message=message))
 
 
 class SetConstraints(Layer, Change):

@@ -4,21 +4,27 @@ import math
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
+from fleetplan.fleet.formats.outputs import will_write
+from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.limits import MAX_REPLICAS
 
 if TYPE_CHECKING:
-    from fleetplan_models.policy import Goal
+    from fleetplan_models.goals import Goal, Weights
 
 
-def writable(path: Path | None) -> Path | None:
-    """An option's callback that refuses a file that cannot be written, before any time is spent on its content."""
-    if path is None:
-        return None
+def writable(context: typer.Context, path: Path | None) -> Path | None:
+    """An option's callback that refuses a file that cannot or must not be written, before any time is spent."""
+    if path is not None:
+        _check_writable(path)
+        context.with_resource(will_write(path))
+    return path
+
+
+def _check_writable(path: Path) -> None:
     try:
         if path.is_dir():
             reason = "it is a folder"
@@ -28,7 +34,7 @@ def writable(path: Path | None) -> Path | None:
             # A file is replaced from a draft beside it. A pipe or a device is written to as it is.
             if path.is_file() or not path.exists():
                 tempfile.TemporaryFile(dir=path.resolve().parent).close()
-            return path
+            return
     except FileNotFoundError:
         reason = "its folder does not exist"
     except OSError as error:
@@ -47,20 +53,11 @@ def split_commas(text: str | None) -> tuple[str, ...]:
     return tuple(word for part in (text or "").split(",") if (word := part.strip()))
 
 
-def parse_goals(text: str | None) -> "tuple[Goal, ...] | None":
-    """Return the goals that `--goals` names, or raise InputError for each unknown one."""
-    from fleetplan_models.policy import Goal
+def parse_goals(text: str | None) -> "tuple[Goal | Weights, ...] | None":
+    """Return the ranks that `--goals` names, or raise InputError for each that cannot be read."""
+    from fleetplan_models.goals import parse_ranks
 
-    if text is None:
-        return None
-    known, words = get_args(Goal), split_commas(text.lower())
-    if errors := [
-        Diagnostic(field="--goals", message=f"{word!r} is not a goal ({', '.join(known)}){did_you_mean(word, known)}")
-        for word in words
-        if word not in known
-    ]:
-        raise InputError(*errors)
-    return cast("tuple[Goal, ...]", words)
+    return None if text is None else parse_ranks(text, "--goals")
 
 
 FleetPath = Annotated[
@@ -92,7 +89,10 @@ ProviderConstraints = Annotated[
 Goals = Annotated[
     str | None,
     typer.Option(
-        "--goals", metavar="A,B", help="Goals to rank first: moves, preferences, cost, replicas, machines, balance."
+        "--goals",
+        metavar="A,B",
+        help="Goals to rank first, or weighted sums such as 730*cost+5*moves: risk, moves, preferences, overload, "
+        "traffic, cost, replicas, machines, balance.",
     ),
 ]
 MaxMoves = Annotated[

@@ -19,7 +19,7 @@ from fleetplan.problem.primitives import (
 )
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import caps_moves, forced_by
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 
 
 def _lowered_rule(rule: Primitive, low: Ints, absent: Collection[int]) -> Primitive | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from zlib import crc32
 
+from fleetplan.fleet.formats.outputs import refuse_if_output
 from fleetplan_models.custom import DIVERT_PRINTS, CustomRule, PluginError, calling
 
 
@@ -39,7 +40,9 @@ def load_plugins(modules: Sequence[str]) -> tuple[CustomRule, ...]:
     DIVERT_PRINTS.set(True)
     rules: dict[int, CustomRule] = {}
     for name in dict.fromkeys([modules] if isinstance(modules, str) else modules):
-        found = {id(value): value for value in vars(_load(name)).values() if isinstance(value, CustomRule)}
+        module = _load(name)
+        refuse_if_output(module.__file__ or name)
+        found = {id(value): value for value in vars(module).values() if isinstance(value, CustomRule)}
         if not found:
             raise PluginError(f"plug-in {name} defines no rule; use custom_filter, custom_limit or sorter")
         rules |= found

@@ -14,8 +14,8 @@ from fleetplan.solve.options import SearchKeywords, SearchOptions
 from fleetplan_models.cost import CostReport
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.frontier import Frontier, FrontierRow
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
 
 _log = logging.getLogger(__name__)
 _MOST_CAPS = 5

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from fleetplan.fleet.documents.read import read_fleet
 from fleetplan.fleet.formats.read import file_error
-from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.resolve.fleet import resolve_fleet, warnings_of
 from fleetplan.fleet.state.overlay import lost_replicas, with_state
 from fleetplan.fleet.state.store import read_state, state_path
-from fleetplan.fleet.validate import find_warnings
 from fleetplan.importers.yah.roots import is_workspace
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.errors import Diagnostic, InputError
@@ -78,10 +77,11 @@ def read_sources(
     state = read_state(state_path(path, env)) if use_state else None
     read = _read_workspace if is_workspace(path) else _read_files
     sources = read(path, env, state)
+    fleet = sources.fleet.with_notices((*sources.not_carried, *_losses(sources, state_path(path, env))))
     if rules:
-        sources = sources._replace(fleet=sources.fleet.with_rules(*rules))
-    resolve_fleet(sources.fleet)
-    return sources
+        fleet = fleet.with_rules(*rules)
+    resolve_fleet(fleet)
+    return sources._replace(fleet=fleet)
 
 
 def _losses(sources: Sources, file: Path) -> Iterator[Diagnostic]:
@@ -89,10 +89,6 @@ def _losses(sources: Sources, file: Path) -> Iterator[Diagnostic]:
     for machine, count in islice(lost.items(), _MOST_LOSSES):
         were = "its replica is" if count == 1 else f"its {count} replicas are"
         yield Diagnostic(file=str(file), message=f"{machine!r} is no longer in the fleet, so {were} lost")
-
-
-def _warnings(fleet: Fleet) -> tuple[Diagnostic, ...]:
-    return tuple(find_warnings(resolve_fleet(fleet).spec))
 
 
 def load(path: str | Path, *, env: str | None = None, state: bool = True) -> Fleet:
@@ -117,8 +113,7 @@ def load_with_warnings(
 ) -> tuple[Fleet, tuple[Diagnostic, ...]]:
     """As `load`, but bind more `rules`, and return every warning instead of issuing any."""
     sources = read_sources(Path(path), env=env, use_state=state, rules=rules)
-    losses = _losses(sources, state_path(path, env))
-    return sources.fleet, (*sources.not_carried, *losses, *_warnings(sources.fleet))
+    return sources.fleet, warnings_of(sources.fleet)
 
 
 def validate(fleet: Fleet | str | Path, *, env: str | None = None, state: bool = True) -> Validation:
@@ -131,7 +126,7 @@ def validate(fleet: Fleet | str | Path, *, env: str | None = None, state: bool =
     """
     try:
         if isinstance(fleet, Fleet):
-            return Validation(warnings=_warnings(fleet))
+            return Validation(warnings=warnings_of(fleet))
         _, found = load_with_warnings(fleet, env=env, state=state)
         return Validation(warnings=found)
     except InputError as error:

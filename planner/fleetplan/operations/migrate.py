@@ -9,7 +9,6 @@ from fleetplan.problem.primitives import Filter, Source
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.problem.rules.selection import OneOf
 from fleetplan.solve.options import SearchKeywords, SearchOptions
-from fleetplan.verifier.pace import with_migration
 from fleetplan_models.conflict import Cause
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
@@ -62,6 +61,14 @@ def _offers_in(problem: Problem, group: str) -> list[int]:
     return [candidate for candidate, offer in offers if offer.sovereign_group == group]
 
 
+def _free_to_move(fleet: Fleet, name: str) -> Fleet:
+    """Return the fleet in which a migrating appliance is movable, unless it says otherwise itself."""
+    workloads = (
+        one.replace(movable=True) if one.name == name and one.movable is None else one for one in fleet.workloads
+    )
+    return fleet.model_copy(update={"workloads": tuple(workloads)})
+
+
 def migrate(fleet: Fleet, workload: str, to: str, **keywords: Unpack[SearchKeywords]) -> Plan:
     """Return the plan of fewest moves that has every replica of a workload in a sovereign group.
 
@@ -80,7 +87,7 @@ def migrate(fleet: Fleet, workload: str, to: str, **keywords: Unpack[SearchKeywo
     _check_migrates(declared.workloads[index])
 
     migration = Migration(workload=workload, to=to)
-    asked = with_overrides(with_migration(fleet, Plan(migration=migration)), moves_first(fleet), options.max_moves)
+    asked = with_overrides(_free_to_move(fleet, workload), moves_first(fleet), options.max_moves)
     problem = compile_fleet(asked).derive(add=[Filter(_TO_GROUP, index, OneOf("sovereign_group", (to,)))])
     if cause := _shut_out(problem, index, [*members, *_offers_in(problem, to)], to):
         return Plan(status="infeasible", conflict=(cause,), migration=migration).with_fleet(fleet)

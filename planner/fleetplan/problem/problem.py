@@ -40,7 +40,7 @@ from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.running import running_replicas
 from fleetplan.problem.tallies import Tallies
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.policy import Goal
+from fleetplan_models.goals import Goal
 
 __all__ = ["BARRED", "OPEN", "STAY_ONLY", "Problem", "compile_fleet"]
 
@@ -106,7 +106,7 @@ class Problem(Immutable):
         self.candidates = fleet.candidates
         self.workloads = fleet.workloads
         self.declared = len(fleet.machines)
-        self.ranks = tuple(map(Rank.of, fleet.spec.policy.ranked_goals if goals is None else goals))
+        self.ranks = tuple(map(Rank.of, fleet.spec.policy.ranks if goals is None else goals))
         self.goals = tuple(dict.fromkeys(goal for rank in self.ranks for goal in rank.goals))
         self.primitives = tuple(compile_rules(fleet) if primitives is None else primitives)
         self.added = tuple(added)

@@ -13,8 +13,8 @@ from fleetplan.problem.goals.objective import GoalValues, ObjectiveVector, objec
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
+from fleetplan_models.goals import Goal as GoalName
 from fleetplan_models.plan import Progress
-from fleetplan_models.policy import Goal as GoalName
 
 logger = logging.getLogger(__name__)
 

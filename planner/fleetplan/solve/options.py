@@ -5,13 +5,14 @@ A public function declares `**keywords: Unpack[SearchKeywords]`, or a narrower o
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
 from fleetplan.solve.clock import DEFAULT_SECONDS, Clock
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan_models.errors import InputError
+from fleetplan_models.goals import Ranks
 from fleetplan_models.plan import Progress
 
 
@@ -41,7 +42,7 @@ class SearchKeywords(SolverKeywords, total=False):
 class PlanKeywords(SearchKeywords, total=False):
     """The keywords of a call that also lets the caller rank the goals."""
 
-    goals: Sequence[str] | None
+    goals: Ranks | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class SearchOptions:
         max_moves: A cap on moves, in place of the policy's.
         max_parallel: A cap on the actions of one wave.
         on_progress: Called on the caller's thread as the plan or its bound improves.
-        goals: The goals in rank order, in place of the policy's.
+        goals: Goals, or weights by goal, in rank order, in place of the policy's.
         params: Tuning and the time schedule. It is not a keyword of the public functions.
     """
 
@@ -69,7 +70,7 @@ class SearchOptions:
     max_moves: int | None = None
     max_parallel: int | None = None
     on_progress: Callable[[Progress], None] | None = None
-    goals: Sequence[str] | None = None
+    goals: Ranks | None = None
     params: SearchParams = DEFAULT_PARAMS
 
     def __post_init__(self) -> None:

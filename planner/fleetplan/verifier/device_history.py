@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice, permutations, product
 
 from fleetplan.verifier.devices import Devices, can_pack, device_share, free_shares
-from fleetplan.verifier.index import Fault, IndexedMachine
+from fleetplan.verifier.faults import Fault
+from fleetplan.verifier.index import IndexedMachine
 
 _MOST_READINGS = 720
 
@@ -69,7 +70,7 @@ def _check_machine(machine: IndexedMachine, tenancies: Sequence[Tenancy]) -> Ite
     for tenancy in tenancies:
         left = tenancy.settle()
         if left is None:
-            yield "gpu", f"the waves do not lead {tenancy.name} on {machine.name} from its devices to the plan's"
+            yield Fault("gpu", f"the waves do not lead {tenancy.name} on {machine.name} from its devices to the plan's")
             return
         waves = [wave for wave, devices in tenancy.stops if devices is None]
         stop_waves += waves[: len(left)]
@@ -90,7 +91,7 @@ def _check_machine(machine: IndexedMachine, tenancies: Sequence[Tenancy]) -> Ite
             stay.last = wave
         if not (fault := _overfill(machine, stays, moments)):
             return
-    yield "gpu", fault or f"the waves stop a replica on {machine.name} before it starts on its devices"
+    yield Fault("gpu", fault or f"the waves stop a replica on {machine.name} before it starts on its devices")
 
 
 def _span(stay: Stay, moments: Sequence[int]) -> range:

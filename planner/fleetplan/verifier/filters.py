@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan_models.constraints import PORTABLE_SIZES, portable_size
@@ -10,8 +11,25 @@ from fleetplan_models.custom import CustomFilter
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
 from fleetplan_models.selectors import MachineSelector
 
-# Stands for a `repels-new` taint, which bars a start and lets a running replica stay.
-CORDON = "taints that repel new replicas"
+_DEFAULT_ARCH = "amd64"
+# A machine that fails only these still gives a domain to a spread with `count_tainted`.
+_LIKE_TAINTS = frozenset(("taints", "down", "drain"))
+
+
+class Verdict(NamedTuple):
+    """The names of the filters that a class of machine fails for a workload."""
+
+    # Those that bar its replicas altogether, and those that bar only a start.
+    barred: tuple[str, ...]
+    closed: tuple[str, ...]
+
+    @property
+    def failed(self) -> tuple[str, ...]:
+        return self.barred + self.closed
+
+    def gives_domain(self, count_tainted: bool) -> bool:
+        """Whether such a machine gives the workload's spread a domain."""
+        return _LIKE_TAINTS.issuperset(self.failed) if count_tainted else not self.failed
 
 
 def missed_axes(selector: MachineSelector, machine: ResolvedMachine) -> Iterator[str]:
@@ -51,11 +69,32 @@ def _meets(kind: str, key: str, wanted: str, machine: ResolvedMachine) -> bool:
         return False
 
 
+def _architectures(fleet: ResolvedFleet) -> list[frozenset[str] | None]:
+    """Return the architectures that each workload keeps to, or None where it is free."""
+    arch_of = {machine.name: machine.arch for machine in fleet.machines if machine.arch}
+    declared = frozenset(arch_of.values()) or frozenset([_DEFAULT_ARCH])
+    found: list[frozenset[str] | None] = []
+    for workload in fleet.workloads:
+        free = workload.daemon or workload.spec.multi_arch or fleet.spec.policy.multi_arch
+        runs_on = frozenset(arch_of[name] for name in workload.spec.running if name in arch_of)
+        found.append(None if free else runs_on or declared)
+    return found
+
+
+def _asked_for(workload: ResolvedWorkload, machine: ResolvedMachine) -> Iterator[str]:
+    """Yield what a machine fails of `requires_taint` and the constraints."""
+    required, layers = workload.spec.required, workload.layers
+    if required.requires_taint and required.requires_taint not in (*machine.taints, *machine.mesh_tags):
+        yield "requires_taint"
+    if not all(_meets(layers.kind, key, wanted, machine) for key, wanted in layers.constraints.items()):
+        yield "constraints"
+
+
 class Filters:
     """Sorts workloads and machines into classes, and remembers which filters each pair of classes fails."""
 
-    def __init__(self, fleet: ResolvedFleet) -> None:
-        self._fleet = fleet
+    def __init__(self, fleet: ResolvedFleet, drained: frozenset[str]) -> None:
+        self._fleet, self._drained = fleet, drained
         selectors = [workload.spec.required for workload in fleet.workloads]
         tests = [test for one in selectors for group in (one.match, *one.match_any) for test in group]
         self._keys = sorted({key for one in selectors for key in one.labels} | {test.key for test in tests})
@@ -65,21 +104,24 @@ class Filters:
         self._custom = [[rule for rule in custom if rule.applies(workload)] for workload in fleet.workloads]
         # The user's own code may tell any two machines apart, and any two workloads.
         self._every_name_counts = bool(custom) or any(test.operator in ("Gt", "Lt") for test in name_tests)
+        self._architectures = _architectures(fleet)
+        self._arch_binds: dict[int, bool] = {}
         self._machine_classes: dict[Hashable, int] = {}
         self._examples: list[ResolvedMachine] = []
-        self._verdicts: dict[tuple[int, int], tuple[str, ...]] = {}
+        self._verdicts: dict[tuple[int, int], Verdict] = {}
         firsts: dict[Hashable, int] = {}
         self.workload_class = [
-            at if self._custom[at] else firsts.setdefault(self._asks(one), at) for at, one in enumerate(fleet.workloads)
+            at if self._custom[at] else firsts.setdefault(self._asks(at), at) for at in range(len(fleet.workloads))
         ]
 
-    @staticmethod
-    def _asks(workload: ResolvedWorkload) -> Hashable:
+    def _asks(self, at: int) -> Hashable:
+        workload = self._fleet.workloads[at]
         required = workload.spec.required
         return (
             (required.nodes, required.regions, required.zones, required.providers, required.gpu_models),
             (required.mesh_tags, tuple(required.labels.items()), required.match, required.match_any),
-            (required.requires_taint, workload.tolerates, workload.daemon or workload.spec.spot > 0),
+            (required.requires_taint, required.starts_only, workload.tolerates),
+            (workload.daemon, workload.spec.spot > 0, self._architectures[at]),
             (workload.layers.kind, tuple(workload.layers.constraints.items())),
         )
 
@@ -90,36 +132,60 @@ class Filters:
             (machine.provider, machine.region, machine.zone, machine.arch, machine.instance_type, machine.gpu_model),
             (machine.mesh_tags, machine.taints, machine.market, tuple(map(machine.labels.get, self._keys))),
             (tuple(machine.nominal.items()), tuple(machine.provider_spec.items())),
+            (machine.down, machine.name in self._drained),
         )
         if signature not in self._machine_classes:
             self._machine_classes[signature] = len(self._examples)
             self._examples.append(machine)
         return self._machine_classes[signature]
 
-    def failed(self, workload: int, machine_class: int) -> tuple[str, ...]:
-        """Return the names of the filters that bar a workload from a class of machine, with CORDON among them."""
+    def verdict(self, workload: int, machine_class: int) -> Verdict:
+        """Return what the filters say of a workload on a class of machine."""
         pair = (self.workload_class[workload], machine_class)
         if pair not in self._verdicts:
-            self._verdicts[pair] = tuple(self._judge(workload, self._examples[machine_class]))
+            self._verdicts[pair] = self._judge(workload, self._examples[machine_class])
         return self._verdicts[pair]
 
-    def _judge(self, at: int, machine: ResolvedMachine) -> Iterator[str]:
+    def _judge(self, at: int, machine: ResolvedMachine) -> Verdict:
         workload = self._fleet.workloads[at]
-        required, layers = workload.spec.required, workload.layers
-        yield from missed_axes(required, machine)
+        barred: list[str] = []
+        closed: list[str] = []
+        axes = closed if workload.spec.required.starts_only else barred
+        axes += missed_axes(workload.spec.required, machine)
         effects = {self._fleet.taint_effects[taint] for taint in machine.taints if taint not in workload.tolerates}
         if "repels" in effects:
-            yield "taints"
+            barred.append("taints")
         elif "repels-new" in effects:
-            yield CORDON
-        if required.requires_taint and required.requires_taint not in (*machine.taints, *machine.mesh_tags):
-            yield "requires_taint"
+            closed.append("taints")
+        barred += (*_asked_for(workload, machine), *self._other_filters(at, machine))
+        return Verdict(tuple(barred), tuple(closed))
+
+    def _other_filters(self, at: int, machine: ResolvedMachine) -> Iterator[str]:
+        workload = self._fleet.workloads[at]
         if machine.market == "spot" and not workload.daemon and not workload.spec.spot:
             yield "spot"
-        if not all(_meets(layers.kind, key, wanted, machine) for key, wanted in layers.constraints.items()):
-            yield "constraints"
+        if self._is_foreign(at, machine):
+            yield "arch"
+        if machine.down:
+            yield "down"
+        if machine.name in self._drained and not workload.daemon:
+            yield "drain"
         for rule in self._custom[at]:
             # A machine is bought on the strength of its offer, before it has a name.
             known = machine if machine.entry else replace(machine, name="")
             if rule.ask(workload, [known], self._fleet.spec.store)[0].reason is not None:
                 yield rule.name
+
+    def _is_foreign(self, at: int, machine: ResolvedMachine) -> bool:
+        own = self._architectures[at]
+        if own is None or machine.arch is None or machine.arch in own:
+            return False
+        workload, kind = self._fleet.workloads[at], self.workload_class[at]
+        if kind not in self._arch_binds:
+            # A workload that asks only for machines of another architecture was built for it.
+            self._arch_binds[kind] = any(
+                not any(missed_axes(workload.spec.required, candidate)) and not any(_asked_for(workload, candidate))
+                for candidate in self._fleet.candidates
+                if candidate.arch in own
+            )
+        return self._arch_binds[kind]

@@ -1,19 +1,16 @@
 """What is worked out once per fleet, whatever the plan."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.verifier.filters import CORDON, Filters
+from fleetplan.verifier.filters import Filters
 from fleetplan.verifier.relations import Relations
+from fleetplan.verifier.versions import Versions
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.ports import parse_port
-from fleetplan_models.resolved import ResolvedMachine
-
-# A rule's name, and what breaks it.
-Fault = tuple[str, str]
+from fleetplan_models.plan import Plan
+from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,57 +25,50 @@ class IndexedMachine:
 class FleetIndex:
     """A resolved fleet with its machines, offers, daemons and relations ready to be looked up."""
 
-    def __init__(self, fleet: ResolvedFleet) -> None:
+    def __init__(self, fleet: ResolvedFleet, drained: frozenset[str] = frozenset()) -> None:
         self.fleet = fleet
         self.policy = fleet.spec.policy
         self.workloads = fleet.workloads
-        self.filters = Filters(fleet)
-        self.relations = Relations(fleet)
+        self.filters = Filters(fleet, drained)
+        self.versions = Versions(fleet)
+        self.relations = Relations(fleet, self.versions)
         self.machines = {one.name: IndexedMachine(one.name, one, self.filters.classify(one)) for one in fleet.machines}
-        self.offers = {(offer.instance_type, offer.zone, offer.market): offer for offer in fleet.offers}
+        self.offers = {(offer.instance_type, offer.zone, offer.market, offer.pool): offer for offer in fleet.offers}
         self.daemons = [at for at, workload in enumerate(fleet.workloads) if workload.daemon]
         self.gpu = [workload.requests.get("gpu", 0) for workload in fleet.workloads]
-        self.ports = [tuple(dict.fromkeys(map(parse_port, one.spec.host_ports))) for one in fleet.workloads]
         self.running = [Counter(map(self.machines.__getitem__, one.spec.running)) for one in fleet.workloads]
         self._classes_by_domain: dict[str, dict[str, set[int]]] = {}
         self._domains: dict[tuple[int, str, bool], frozenset[str]] = {}
-        self._machine_names: dict[tuple[int, ...], frozenset[str]] = {}
+        self._daemons_by_class: dict[int, list[int]] = {}
 
     def daemons_on(self, machine: IndexedMachine) -> list[int]:
-        return [daemon for daemon in self.daemons if not self.filters.failed(daemon, machine.kind)]
+        """Return the daemons that run on a machine while it is on."""
+        if machine.kind not in self._daemons_by_class:
+            passing = [daemon for daemon in self.daemons if not self.filters.verdict(daemon, machine.kind).failed]
+            self._daemons_by_class[machine.kind] = passing
+        return self._daemons_by_class[machine.kind]
 
-    def admits(self, workload: int, kind: int, count_tainted: bool) -> bool:
+    def alive(self, workload: int) -> dict[IndexedMachine, int]:
+        """Return a workload's running replicas, but for those on machines that are down."""
+        return {machine: count for machine, count in self.running[workload].items() if not machine.resolved.down}
+
+    def gives_domain(self, workload: int, kind: int, count_tainted: bool) -> bool:
         """Whether a class of machine gives a workload's spread its domains."""
-        failed = self.filters.failed(workload, kind)
-        return not failed or (count_tainted and failed in (("taints",), (CORDON,)))
+        return self.filters.verdict(workload, kind).gives_domain(count_tainted)
 
     def domains(self, workload: int, key: str, count_tainted: bool) -> frozenset[str]:
-        """Return the values of a key on the declared machines and offers that pass a workload's filters."""
+        """Return the values of a key on the declared machines and offers that give a workload's spread its domains."""
         question = (self.filters.workload_class[workload], key, count_tainted)
-        if question in self._domains:
-            return self._domains[question]
-        if key == "machine":
-            kinds = tuple(kind for kind in self._names_by_class if self.admits(workload, kind, count_tainted))
-            if kinds not in self._machine_names:
-                self._machine_names[kinds] = frozenset(name for kind in kinds for name in self._names_by_class[kind])
-            found = self._machine_names[kinds]
-        else:
-            found = frozenset(
+        if question not in self._domains:
+            self._domains[question] = frozenset(
                 value
-                for value, classes in self._classes(key).items()
-                if any(self.admits(workload, kind, count_tainted) for kind in classes)
+                for value, classes in self.classes_by_domain(key).items()
+                if any(self.gives_domain(workload, kind, count_tainted) for kind in classes)
             )
-        self._domains[question] = found
-        return found
+        return self._domains[question]
 
-    @cached_property
-    def _names_by_class(self) -> dict[int, list[str]]:
-        names = defaultdict(list)
-        for machine in self.machines.values():
-            names[machine.kind].append(machine.name)
-        return names
-
-    def _classes(self, key: str) -> dict[str, set[int]]:
+    def classes_by_domain(self, key: str) -> dict[str, set[int]]:
+        """Return the classes of the declared machines and offers in each domain. An offer's `machine` is empty."""
         if key not in self._classes_by_domain:
             classes = self._classes_by_domain[key] = defaultdict(set)
             for machine in self.fleet.candidates:
@@ -88,8 +78,28 @@ class FleetIndex:
 
 
 def index_fleet(fleet: Fleet) -> FleetIndex:
+    """Return the index of a fleet as it is declared."""
     # The user's own rules may read a store that has changed since the last call.
     return _index(fleet) if fleet.rules else _remembered_index(fleet)
+
+
+def index_for(fleet: Fleet, plan: Plan) -> FleetIndex:
+    """Return the index of a fleet under what a plan was asked: to drain, to migrate, or to leave replicas out."""
+    drained = frozenset(plan.job.machines if plan.job and plan.job.kind == "drain" else ())
+    if not (drained or plan.migration or plan.left_out):
+        return index_fleet(fleet)
+    resolved = resolve_fleet(fleet)
+    workloads = tuple(_as_asked(workload, plan) for workload in resolved.workloads)
+    return FleetIndex(replace(resolved, workloads=workloads), drained)
+
+
+def _as_asked(workload: ResolvedWorkload, plan: Plan) -> ResolvedWorkload:
+    # A migrating appliance is movable, unless it says otherwise itself.
+    if plan.migration and plan.migration.workload == workload.name and workload.spec.movable is None:
+        workload = replace(workload, movable=True)
+    if plan.status == "partial" and (lacking := plan.left_out.get(workload.name, 0)) > 0:
+        workload = replace(workload, low=max(0, workload.low - lacking))
+    return workload
 
 
 def _index(fleet: Fleet) -> FleetIndex:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from fleetplan.verifier.device_history import DeviceHistory, Stay
 from fleetplan.verifier.devices import device_fault
 from fleetplan.verifier.end_state import EndState
-from fleetplan.verifier.index import Fault, IndexedMachine
+from fleetplan.verifier.faults import Fault
+from fleetplan.verifier.index import IndexedMachine
 from fleetplan.verifier.occupancy import Occupancy
-from fleetplan.verifier.pace import Pace
+from fleetplan.verifier.pace import Pace, Replica
+from fleetplan.verifier.spread import StartSkew
 from fleetplan_models.plan import Plan
-from fleetplan_models.quantities import amounts
+from fleetplan_models.quantities import resource_of
 from fleetplan_models.rollout import Action
 from fleetplan_models.workload import Outdated
 
@@ -19,43 +21,72 @@ from fleetplan_models.workload import Outdated
 class _Change(NamedTuple):
     workload: int
     machine: IndexedMachine
-    # The size of an outdated replica.
-    requests: Mapping[str, int] | None = None
+    version: int
 
 
 class _Wave(NamedTuple):
     starts: list[_Change]
     stops: list[_Change]
-    # By action: the machines that are bought, and those that are released.
+    # By action: the machines that are bought, released or maintained.
     machines: dict[str, list[IndexedMachine]]
 
 
 def check_waves(end: EndState, plan: Plan) -> Iterator[Fault]:
+    """Yield what a plan's waves break on the way, and where they fall short of its end state."""
     if plan.waves is None:
         return
-    replay = _Replay(end, plan.waves)
+    replay = _Replay(end, plan)
     for number, wave in enumerate(plan.waves, start=1):
         if plan.max_parallel is not None and len(wave) > plan.max_parallel:
-            yield "max_parallel", f"wave {number} has {len(wave)} actions, above {plan.max_parallel}"
-        for rule, message in replay.run(number, wave):
-            yield rule, f"wave {number}: {message}"
+            yield Fault("max_parallel", f"wave {number} has {len(wave)} actions, above {plan.max_parallel}")
+        for fault in replay.run(number, wave):
+            yield Fault(fault.rule, f"wave {number}: {fault.message}")
     yield from replay.check_arrival()
 
 
+def _replicas(changes: Sequence[_Change]) -> list[Replica]:
+    return [(change.workload, change.machine) for change in changes]
+
+
+def _by_workload(changes: Sequence[_Change]) -> Mapping[int, Counter[IndexedMachine]]:
+    counts: dict[int, Counter[IndexedMachine]] = defaultdict(Counter)
+    for change in changes:
+        counts[change.workload][change.machine] += 1
+    return counts
+
+
+def _last_to_judge(end: EndState, plan: Plan) -> int:
+    """After its last removal a fleet only fills towards its end state, which is judged anyway."""
+    waves = plan.waves or ()
+    if plan.job or end.index.policy.transient:
+        return len(waves)
+    removals = (n for n, wave in enumerate(waves, start=1) if any(a.action in ("stop", "release") for a in wave))
+    return max(removals, default=0)
+
+
 class _Replay:
-    def __init__(self, end: EndState, waves: Sequence[Sequence[Action]]) -> None:
-        self._end, self._index = end, end.index
-        removals = (n for n, wave in enumerate(waves, start=1) if any(a.action in ("stop", "release") for a in wave))
-        self._last_removal = max(removals, default=0)
-        self._occupancy, self._pace, self._history = Occupancy(end.index), Pace(end), DeviceHistory()
+    """The fleet as each wave finds it."""
+
+    def __init__(self, end: EndState, plan: Plan) -> None:
+        self._end, self._index, self._job = end, end.index, plan.job
+        self._last_to_judge = _last_to_judge(end, plan)
+        self._transient = set(map(resource_of, end.index.policy.transient))
+        self._occupancy, self._pace, self._history = Occupancy(end.index), Pace(end, plan.waves or ()), DeviceHistory()
         self._on = set(end.index.machines.values())
         self._to_buy = set(end.bought)
+        self._maintained: set[IndexedMachine] = set()
         # By workload: its up-to-date replicas on each machine.
         self._current = [dict(running) for running in end.index.running]
-        self._outdated: dict[tuple[int, IndexedMachine], list[Outdated]] = defaultdict(list)
+        # By workload and machine: its outdated replicas, each with its version.
+        self._outdated: dict[Replica, list[tuple[Outdated, int]]] = defaultdict(list)
         # Where any workload has stopped an up-to-date replica, and where an immovable one has started any.
-        self._stopped: set[tuple[int, IndexedMachine]] = set()
-        self._started: set[tuple[int, IndexedMachine]] = set()
+        self._stopped: set[Replica] = set()
+        self._started: set[Replica] = set()
+        self._checked_at_start = {
+            at
+            for at, workload in enumerate(end.index.workloads)
+            if any(spread.max_skew_at_start for spread in workload.spec.spread)
+        }
         for at in range(len(end.placed)):
             self._begin(at)
         for machine in end.index.machines.values():
@@ -69,14 +100,14 @@ class _Replay:
         lists: dict[str, list[frozenset[int]]] = defaultdict(list)
         for name, devices in zip(spec.running, spec.running_devices or (), strict=False):
             lists[name].append(frozenset(devices))
-        for old in spec.outdated:
-            machine, requests = index.machines[old.machine], self._old_size(at, old)
+        for old, version in zip(spec.outdated, index.versions.of_outdated.get(at, ()), strict=True):
+            machine = index.machines[old.machine]
             self._current[at][machine] -= 1
-            self._outdated[at, machine].append(old)
-            self._occupancy.add(at, machine, 1, requests)
+            self._outdated[at, machine].append((old, version))
+            self._occupancy.add(version, machine, 1)
             if frozenset(old.devices) in lists[machine.name]:
                 lists[machine.name].remove(frozenset(old.devices))
-            if demand := requests.get("gpu"):
+            if demand := index.versions.all[version].requests.get("gpu"):
                 stay = Stay(demand, frozenset(old.devices) or None)
                 self._history.tenancy(machine, spec.name, id(old)).stays.append(stay)
         for machine, count in self._current[at].items():
@@ -85,9 +116,6 @@ class _Replay:
             if index.gpu[at]:
                 known: Sequence[frozenset[int] | None] = lists[machine.name][:count] or [None] * count
                 self._history.tenancy(machine, spec.name).stays += [Stay(index.gpu[at], one) for one in known]
-
-    def _old_size(self, at: int, old: Outdated) -> Mapping[str, int]:
-        return amounts(old.requests) if "requests" in old.model_fields_set else self._index.workloads[at].requests
 
     def _start_daemons(self, machine: IndexedMachine) -> None:
         for daemon in self._index.daemons_on(machine):
@@ -100,55 +128,98 @@ class _Replay:
         machine = self._end.machines.get(action.machine)
         at = self._index.fleet.workload_index.get(action.workload or "")
         if machine is None:
-            yield "waves", f"{action.machine} is neither declared nor bought"
+            yield Fault("waves", f"{action.machine} is neither declared nor bought")
         elif action.action in wave.machines:
             wave.machines[action.action].append(machine)
         elif at is None or self._index.workloads[at].daemon:
-            yield "waves", f"{action.workload} is not a workload to {action.action}"
+            yield Fault("waves", f"{action.workload} is not a workload to {action.action}")
         elif machine not in self._on:
-            yield "waves", f"{machine.name} is not on for the {action.action} of {action.workload}"
+            yield Fault("waves", f"{machine.name} is not on for the {action.action} of {action.workload}")
         elif action.action == "start":
-            wave.starts.append(_Change(at, machine))
+            wave.starts.append(_Change(at, machine, at))
             if self._index.gpu[at] or action.devices:
                 yield from self._take_devices(number, at, machine, action)
         elif stop := self._find_stop(number, at, machine, action):
             wave.stops.append(stop)
         else:
             age = "outdated" if action.outdated else "up-to-date"
-            yield "waves", f"{machine.name} has no {age} replica of {action.workload} to stop"
+            yield Fault("waves", f"{machine.name} has no {age} replica of {action.workload} to stop")
 
     def run(self, number: int, actions: Sequence[Action]) -> Iterator[Fault]:
-        wave = _Wave([], [], {"buy": [], "release": []})
+        wave = _Wave([], [], {"buy": [], "release": [], "maintain": []})
         for action in actions:
             yield from self._read(number, action, wave)
-        starts, stops, _ = wave
-        yield from self._pace.advance(Counter(one.workload for one in starts), Counter(one.workload for one in stops))
-        yield from self._buy(wave.machines["buy"])
-        yield from self._start(starts, may_overfill=number <= self._last_removal)
-        yield from self._release(wave.machines["release"], stops)
-        yield from self._stop(stops, starts)
-        for at, machine, _ in starts:
-            if at in self._index.relations.needs:
+        starts, stops, machines = wave
+        yield from self._maintain(machines["maintain"], [*starts, *stops])
+        paused = self._hosted(machines["maintain"])
+        yield from self._pace.advance(_replicas(starts), _replicas(stops), paused, machines["release"])
+        yield from self._buy(machines["buy"])
+        yield from self._start(starts, may_overfill=number <= self._last_to_judge)
+        yield from self._check_skew(starts, stops)
+        yield from self._release(machines["release"], stops)
+        self._stop(stops)
+        if self._index.relations.needs:
+            yield from self._check_left_alone(stops, starts)
+            for at, machine, _ in starts:
                 yield from self._occupancy.check_partners(at, machine)
 
+    def _maintain(self, machines: Sequence[IndexedMachine], changes: Sequence[_Change]) -> Iterator[Fault]:
+        busy = {change.machine for change in changes} if machines else set()
+        for machine in machines:
+            if self._job is None or machine.name not in self._job.machines or machine not in self._on:
+                yield Fault("waves", f"{machine.name} is maintained, but is not waiting to be")
+            elif machine in busy:
+                yield Fault("waves", f"{machine.name} is maintained while a replica starts or stops on it")
+            self._maintained.add(machine)
+
+    def _hosted(self, machines: Sequence[IndexedMachine]) -> Counter[Replica]:
+        """Return the replicas on some machines, daemons aside."""
+        hosted: Counter[Replica] = Counter()
+        for machine in set(machines):
+            for version, count in self._occupancy.tenants[machine].items():
+                at = self._index.versions.all[version].workload
+                if not self._index.workloads[at].daemon:
+                    hosted[at, machine] += count
+        return hosted
+
     def _start(self, starts: Sequence[_Change], may_overfill: bool) -> Iterator[Fault]:
-        """Apply starts. After the last stop a fleet only fills towards its end state, which is judged anyway."""
         for at, machine, _ in starts:
             self._current[at][machine] = self._current[at].get(machine, 0) + 1
             if not self._index.workloads[at].movable:
                 self._started.add((at, machine))
             if may_overfill or self._index.relations.needs:
                 self._occupancy.add(at, machine, 1)
+        check = self._occupancy.check_start if may_overfill else self._occupancy.check_filters
         for at, machine, _ in starts:
-            if may_overfill:
-                yield from self._occupancy.check_start(at, machine)
-            else:
-                yield from self._occupancy.check_filters(at, machine)
+            yield from check(at, machine)
+
+    def _check_skew(self, starts: Sequence[_Change], stops: Sequence[_Change]) -> Iterator[Fault]:
+        """Judge each start with the wave's stops still to come in its own domain, and done in the others."""
+        checked = self._checked_at_start.intersection(change.workload for change in starts)
+        if not checked:
+            return
+        started, stopped = _by_workload(starts), _by_workload(stops)
+        skew = StartSkew(self._index, self._on)
+        for at in sorted(checked):
+            yield from skew.check(
+                at,
+                started[at],
+                fullest=lambda member: self._live(member) + stopped[member],
+                emptiest=lambda member: self._live(member) - started[member],
+            )
+
+    def _live(self, at: int) -> Counter[IndexedMachine]:
+        """Return a workload's replicas of every version, as the current wave will leave them."""
+        live = Counter(self._current[at])
+        for name in {old.machine for old in self._index.workloads[at].spec.outdated}:
+            machine = self._index.machines[name]
+            live[machine] += len(self._outdated[at, machine])
+        return live
 
     def _take_devices(self, number: int, at: int, machine: IndexedMachine, action: Action) -> Iterator[Fault]:
         demand, devices = self._index.gpu[at], action.devices or ()
         if fault := device_fault(demand, devices, machine.resolved):
-            yield "gpu", f"the start of {action.workload} on {machine.name} {fault}"
+            yield Fault("gpu", f"the start of {action.workload} on {machine.name} {fault}")
         if demand:
             stay = Stay(demand, frozenset(devices), number)
             self._history.tenancy(machine, self._index.workloads[at].name).stays.append(stay)
@@ -162,15 +233,15 @@ class _Replay:
             self._stopped.add((at, machine))
             if self._index.gpu[at]:
                 self._history.tenancy(machine, name).stops.append((number, devices))
-            return _Change(at, machine)
+            return _Change(at, machine, at)
         olds = self._outdated[at, machine]
         if not olds:
             return None
-        old = olds.pop(next((place for place, old in enumerate(olds) if frozenset(old.devices) == devices), 0))
-        requests = self._old_size(at, old)
-        if requests.get("gpu"):
+        alike = (place for place, (old, _) in enumerate(olds) if frozenset(old.devices) == devices)
+        old, version = olds.pop(next(alike, 0))
+        if self._index.versions.all[version].requests.get("gpu"):
             self._history.tenancy(machine, name, id(old)).stops.append((number, devices))
-        return _Change(at, machine, requests)
+        return _Change(at, machine, version)
 
     def _buy(self, machines: Sequence[IndexedMachine]) -> Iterator[Fault]:
         for machine in machines:
@@ -179,59 +250,88 @@ class _Replay:
                 self._on.add(machine)
                 self._start_daemons(machine)
             else:
-                yield "waves", f"{machine.name} is bought, but is not waiting to be"
+                yield Fault("waves", f"{machine.name} is bought, but is not waiting to be")
 
     def _release(self, machines: Sequence[IndexedMachine], stops: list[_Change]) -> Iterator[Fault]:
         """Turn machines off, and add their daemons to the wave's stops."""
         for machine in machines:
             if machine not in self._end.released or machine not in self._on:
-                yield "waves", f"{machine.name} is released, but is not waiting to be"
+                yield Fault("waves", f"{machine.name} is released, but is not waiting to be")
                 continue
             self._on.remove(machine)
-            for at in self._occupancy.tenants[machine]:
+            for version in self._occupancy.tenants[machine]:
+                at = self._index.versions.all[version].workload
                 if self._index.workloads[at].daemon:
-                    stops.append(_Change(at, machine))
+                    stops.append(_Change(at, machine, at))
                 else:
-                    yield "waves", f"{machine.name} is released while {self._index.workloads[at].name} may be on it"
+                    yield Fault(
+                        "waves", f"{machine.name} is released while {self._index.workloads[at].name} may be on it"
+                    )
 
-    def _stop(self, stops: Sequence[_Change], starts: Sequence[_Change]) -> Iterator[Fault]:
-        """Apply stops, and find the replicas that they leave without a partner until the wave's starts are ready."""
+    def _stop(self, stops: Sequence[_Change]) -> None:
+        for at, machine, version in stops:
+            self._occupancy.add(version, machine, -1)
+            # An outdated replica is replaced, and leaves nothing behind to be copied.
+            if self._transient and version == at:
+                self._occupancy.hold(version, machine, self._transient, 1)
+
+    def _check_left_alone(self, stops: Sequence[_Change], starts: Sequence[_Change]) -> Iterator[Fault]:
+        """Find the replicas that a wave's stops leave without a partner until its starts are ready."""
         relations = self._index.relations
-        for at, machine, requests in stops:
-            self._occupancy.add(at, machine, -1, requests)
-        unready = Counter(
+        starting = Counter(
             (key, machine.resolved.domain(key), group)
-            for at, machine, _ in (starts if relations.needs else ())
+            for at, machine, _ in starts
             for key, group in relations.counted_in.get(at, ())
         )
-        for at, machine, _ in stops:
-            for key, group in relations.counted_in.get(at, ()):
+        for at, machine, version in stops:
+            # What was on a machine that is down has served nobody since.
+            for key, group in () if machine.resolved.down else relations.counted_in.get(version, ()):
                 needers, domain = relations.needed_by.get((key, group)), machine.resolved.domain(key)
-                if not needers or domain is None:
-                    continue
                 present = self._occupancy.groups(key, machine)
-                if present.get(group, 0) > unready[key, domain, group]:
+                if not needers or domain is None or present.get(group, 0) > starting[key, domain, group]:
                     continue
                 for needer in present.keys() & needers:
-                    if present[needer] > unready[key, domain, needer]:
+                    if present[needer] > starting[key, domain, needer]:
                         gone = f"{relations.titles[at]} leaves {key} {domain}"
-                        yield "colocate_with", f"{gone} before {relations.titles[needer]}, which needs it"
+                        yield Fault("colocate_with", f"{gone} before {relations.titles[needer]}, which needs it")
 
     def check_arrival(self) -> Iterator[Fault]:
-        end, workloads = self._end, self._index.workloads
-        faults = [f"{machine.name} is never bought" for machine in end.bought if machine in self._to_buy]
-        faults += sorted(f"{machine.name} is never released" for machine in end.released & self._on)
+        self._keep_outdated()
+        messages = [*self._machines_left(), *self._replicas_left()]
+        yield from (Fault("waves", message) for message in messages)
+        for at, name in sorted((at, machine.name) for at, machine in self._started & self._stopped):
+            workload = self._index.workloads[at]
+            yield Fault("movable", f"{workload.name} is not movable, and both starts and stops on {name}")
+        if not messages:
+            yield from self._history.check()
+
+    def _keep_outdated(self) -> None:
+        """Count the outdated replicas that a job leaves alone among those that it ends with."""
+        for at, machine, _ in self._end.outdated:
+            if not self._outdated[at, machine]:
+                continue
+            old, _ = self._outdated[at, machine].pop()
+            self._current[at][machine] += 1
+            if self._index.gpu[at]:
+                name = self._index.workloads[at].name
+                kept = self._history.tenancy(machine, name, id(old)).stays
+                self._history.tenancy(machine, name).stays += kept or [Stay(self._index.gpu[at], None)]
+                kept.clear()
+
+    def _machines_left(self) -> Iterator[str]:
+        end = self._end
+        yield from (f"{machine.name} is never bought" for machine in end.bought if machine in self._to_buy)
+        yield from sorted(f"{machine.name} is never released" for machine in end.released & self._on)
+        if self._job and self._job.kind == "maintain":
+            done = {machine.name for machine in self._maintained | end.released}
+            yield from (f"{name} is never maintained" for name in self._job.machines if name not in done)
+
+    def _replicas_left(self) -> Iterator[str]:
+        workloads = self._index.workloads
         for (at, machine), olds in self._outdated.items():
             if olds:
-                faults.append(f"an outdated replica of {workloads[at].name} on {machine.name} is never stopped")
-        for workload, current, placed in zip(workloads, self._current, end.placed, strict=True):
+                yield f"an outdated replica of {workloads[at].name} on {machine.name} is never stopped"
+        for workload, current, placed in zip(workloads, self._current, self._end.placed, strict=True):
             for machine in () if workload.daemon or current == placed else current | placed:
                 if (left := current.get(machine, 0)) != (wanted := placed.get(machine, 0)):
-                    faults.append(
-                        f"the waves leave {left} of {workload.name} on {machine.name}, and the plan has {wanted}"
-                    )
-        yield from (("waves", message) for message in faults)
-        for at, name in sorted((at, machine.name) for at, machine in self._started & self._stopped):
-            yield "movable", f"{workloads[at].name} is not movable, and both starts and stops on {name}"
-        if not faults:
-            yield from self._history.check()
+                    yield f"the waves leave {left} of {workload.name} on {machine.name}, and the plan has {wanted}"

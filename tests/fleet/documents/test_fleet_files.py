@@ -107,9 +107,9 @@ def test_json_may_write_a_count_with_a_point(write):
     assert (fleet.workloads[0].replicas, fleet.workloads[0].value) == (3, 0.5)
 
 
-def test_an_empty_file_in_a_folder_is_not_taken_for_no_workloads(write, refusal, tmp_path):
+def test_an_empty_file_is_not_taken_for_no_workloads(write, refusal, tmp_path):
     write("machines.toml", 'machines = [{ name = "a" }]')
-    assert read_fleet(write("workloads.toml", "\n")).workloads == ()
+    assert "is empty" in str(refusal(read_fleet, write("workloads.toml", "\n"))[0])
     assert "workloads.toml: is empty" in str(refusal(read_fleet, tmp_path)[0])
     write("workloads.toml", "# None yet.")
     assert len(read_fleet(tmp_path).machines) == 1

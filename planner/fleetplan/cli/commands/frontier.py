@@ -25,11 +25,13 @@ def _caps(text: str | None) -> list[int] | None:
     return [int(word) for word in words] or None
 
 
-def _writable_folder(folder: Path | None) -> Path | None:
+def _writable_folder(context: typer.Context, folder: Path | None) -> Path | None:
     if folder is not None and folder.exists() and not folder.is_dir():
         raise InputError(Diagnostic(file=str(folder), message="is a file, but each row needs its own; name a folder"))
     if folder is not None:
-        writable(folder / "moves-0.json" if folder.exists() else folder)
+        rows = {folder / "moves-0.json", *folder.glob("moves-*.json")} if folder.exists() else {folder}
+        for row in rows:
+            writable(context, row)
     return folder
 
 

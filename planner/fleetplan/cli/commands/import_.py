@@ -94,8 +94,6 @@ def command(
 
     given = {"--env": env, "--pack": pack, "--model-constraints": model_constraints, "--catalog": catalog}
     _refuse_unused_flags(kind, dict(given))
-    if out is not None and out.exists() and any(path.exists() and out.samefile(path) for path in paths):
-        raise InputError(Diagnostic(file=str(out), message="is being imported, so --out must name another file"))
     imported = _import(kind, paths, env, pack, model_constraints, _catalog(catalog, provider, zones))
     fleet = imported.strict() if strict else imported.fleet
     summary = fleet_summary(fleet)

@@ -76,8 +76,6 @@ def command(
 
     if as_csv and as_json:
         raise InputError("both --csv and --json are given; keep one, and save the other with --out")
-    if out is not None and out.resolve() == path.resolve():
-        raise InputError(Diagnostic(file=str(out), message="is the scenario file itself; choose another --out"))
     search = SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed, repeatable=repeatable)
     options = SweepOptions(search, seconds_each, processes, scheduler)
     study = read_study(

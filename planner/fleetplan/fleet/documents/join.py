@@ -1,24 +1,31 @@
 """The files of a fleet joined into one document, with where each part was written."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fleetplan.fleet.formats.outputs import refuse_outputs_in
 from fleetplan.fleet.formats.read import FilePath, file_error, files_in, read_json, read_text, read_toml
 from fleetplan.fleet.validate.survey import Gaps, entry_keys
 from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.limits import FORMAT, MAX_NAME_LENGTH
 from fleetplan_models.policy import Policy
+from fleetplan_models.words import listed
 
 NAMED_LISTS = ("machines", "instance_types", "workloads")
-LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets")
+LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets", "pools", "sets", "traffic", "edits")
 TABLES = ("defaults", "services", "taints", "policy")
 _READERS = {".toml": read_toml, ".json": read_json}
+# Nobody takes these for part of a fleet.
+_PROSE = (".md", ".html", ".png", ".svg")
+_SKIPPED_NAMED = 20
 _OTHER_KINDS = {
     "a plan": {"placement", "waves", "status"},
-    "a scenario file": {"scenario", "scenarios", "edits", "matrix", "base"},
+    "a forecast file": {"months"},
+    "a scenario file": {"scenario", "scenarios", "fleet", "matrix", "base"},
     "a Kubernetes file (see `fleetplan import kubernetes`)": {"apiVersion"},
 }
 
@@ -33,6 +40,7 @@ class Joined:
     keys: dict[str, list[str]] = field(default_factory=dict)
     errors: list[Diagnostic] = field(default_factory=list)
     gaps: Gaps = field(default_factory=Gaps)
+    notices: list[Diagnostic] = field(default_factory=list)
 
 
 def fleet_files(path: Path) -> list[Path]:
@@ -81,12 +89,20 @@ def _add_table(joined: Joined, file: str, section: str, table: dict[str, Any]) -
             joined.origins[section, key] = Origin(file, f"{section}.{key}")
 
 
+def _add_currency(joined: Joined, file: str, currency: str) -> None:
+    if (first := joined.document.setdefault("currency", currency)).upper() != currency.upper():
+        message = f"is {currency}, but {joined.origins['currency', ''].file} has {first}; a fleet has one currency"
+        joined.errors.append(Diagnostic(file=file, field="currency", message=message))
+
+
 def _add_section(joined: Joined, places: dict[str, list[Origin]], file: str, section: str, value: Any) -> None:
     if section in LISTS and isinstance(value, list):
         joined.document.setdefault(section, []).extend(value)
         places.setdefault(section, []).extend(Origin(file, f"{section}[{n}]") for n in range(len(value)))
     elif section in TABLES and isinstance(value, dict):
         _add_table(joined, file, section, value)
+    elif section == "currency" and isinstance(value, str):
+        _add_currency(joined, file, value)
     elif section != "format" or type(value) is not int or value != FORMAT:
         joined.errors.append(Diagnostic(file=file, field=section, message=_misfit(section)))
         if meant := Speller(Fleet.model_fields).nearest(section):
@@ -97,6 +113,8 @@ def _add_section(joined: Joined, places: dict[str, list[Origin]], file: str, sec
 def _misfit(section: str) -> str:
     if section == "format":
         return f"should be the whole number {FORMAT}"
+    if section == "currency":
+        return 'should be text, as in currency = "USD"'
     if section == "catalogs":
         return 'should be a list, as in catalogs = ["prices.csv"]'
     if section in LISTS:
@@ -136,15 +154,37 @@ def _locate_entries(joined: Joined, section: str, places: list[Origin]) -> None:
     joined.origins.update(((section, key), place) for key, place in zip(keys, places, strict=True))
 
 
+def _skipped(folder: Path, catalogs: Sequence[Any]) -> list[Diagnostic]:
+    """Name what a fleet's folder holds that is no part of it: a workload left out in silence would be stopped."""
+    if not folder.is_dir():
+        return []
+    paths = [entry.get("path") if isinstance(entry, dict) else entry for entry in catalogs]
+    price_lists = {part for path in paths if isinstance(path, str) for part in Path(path).parts}
+    names = [
+        entry.name + ("/" if entry.is_dir() else "")
+        for entry in sorted(folder.iterdir())
+        if not entry.name.startswith(".") and entry.name not in price_lists and _is_skipped(entry)
+    ]
+    if not names:
+        return []
+    message = f"skips {listed(names, _SKIPPED_NAMED)}: only the .toml and .json files directly in it are read"
+    return [Diagnostic(file=str(folder), message=message)]
+
+
+def _is_skipped(entry: Path) -> bool:
+    return entry.is_dir() or entry.suffix.lower() not in (*_READERS, *_PROSE)
+
+
 def join_files(path: Path) -> Joined:
     joined = Joined(origins={("", ""): Origin(str(path), "")})
     places: dict[str, list[Origin]] = {}
+    refuse_outputs_in(path, tuple(_READERS))
     for file in fleet_files(path):
         try:
             document = _read(file)
             refuse_newer_format(document, file)
             # A failed export leaves one, and a fleet that has silently lost its workloads would release their machines.
-            if file != path and not document and not read_text(file).strip():
+            if not document and not read_text(file).strip():
                 raise file_error(file, "is empty; if that is meant, put a comment in it")
         except InputError as error:
             joined.errors += error.errors
@@ -158,4 +198,5 @@ def join_files(path: Path) -> Joined:
             _add_section(joined, places, str(file), section, value)
     for section, found in places.items():
         _locate_entries(joined, section, found)
+    joined.notices += _skipped(path, joined.document.get("catalogs", ()))
     return joined

@@ -8,13 +8,23 @@ from fleetplan.fleet.documents.salvage import salvage
 from fleetplan.fleet.formats.catalog import expand_catalogs
 from fleetplan.fleet.formats.read import FilePath
 from fleetplan.fleet.validate import find_errors
+from fleetplan.fleet.validate.edits import apply_edits
+from fleetplan.fleet.validate.survey import Survey
+from fleetplan.fleet.validate.totals import absurd_counts
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import Catalog
 
 
+def _edited(fleet: Fleet) -> Fleet:
+    # Edits expand counts, so the limits come first.
+    if fleet.edits and (too_many := list(absurd_counts(Survey(fleet)))):
+        raise InputError(*too_many)
+    return apply_edits(fleet)
+
+
 def read_fleet(path: FilePath, adjust: Callable[[Fleet], Fleet] | None = None) -> Fleet:
-    """Return the checked fleet with its catalogs expanded, or raise InputError with every mistake.
+    """Return the checked fleet, with its catalogs read and its edits applied. Raise InputError with every mistake.
 
     `adjust` changes a well-formed fleet before its names are checked, as a state file does to `running`.
     """
@@ -30,6 +40,8 @@ def read_fleet(path: FilePath, adjust: Callable[[Fleet], Fleet] | None = None) -
     except InputError as error:
         joined.errors += error.errors
         joined.gaps.add("catalogs")
+    if not joined.errors:
+        fleet = _edited(fleet)
     if adjust and not joined.errors:
         fleet = adjust(fleet)
     if errors := joined.errors + find_errors(fleet, joined.gaps):

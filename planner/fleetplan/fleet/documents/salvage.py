@@ -112,4 +112,4 @@ def salvage(joined: Joined) -> Fleet:
         for section in set(LISTS) - set(NAMED_LISTS)
         for position, key in enumerate(joined.keys.get(section, ()))
     }
-    return fleet.with_origins(joined.origins | moved)
+    return fleet.with_origins(joined.origins | moved).with_notices(joined.notices)

@@ -15,6 +15,8 @@ from fleetplan_models.limits import FORMAT
 
 _WIDTH = 120
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+# Written as plain keys, which TOML wants before any table.
+_HEAD = ("format", "currency", "catalogs")
 # What identifies an entry comes first.
 _LEADING = ("name", "count", "instance_type", "service", "replicas", "requests")
 
@@ -57,13 +59,13 @@ def _lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def _toml(document: dict[str, Any]) -> str:
-    blocks = [list(_lines({key: value for key, value in document.items() if key in ("format", "catalogs")}))]
+    blocks = [list(_lines({key: value for key, value in document.items() if key in _HEAD}))]
     for section, value in document.items():
         if section == "services":
             blocks += [[f"[services.{_key(name)}]", *_lines(service)] for name, service in value.items()]
         elif isinstance(value, dict):
             blocks.append([f"[{section}]", *_lines(value)])
-        elif section not in ("format", "catalogs"):
+        elif section not in _HEAD:
             blocks += [[f"[[{section}]]", *_lines(entry)] for entry in value]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +12,11 @@ from fleetplan.fleet.formats.record import Record
 from fleetplan.fleet.formats.sheet import Sheet
 from fleetplan.fleet.formats.table import read_table
 from fleetplan.fleet.formats.validation import validate
+from fleetplan_models.base import matches
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.machine import HOURS_PER_MONTH, Catalog, InstanceType
+from fleetplan_models.policy import Reservation
 
 # Where a list has several of these, the first names the type: "Name" is often prose beside an "API Name".
 _NAMES = ("api_name", "instance_type", "name", "type")
@@ -45,12 +46,12 @@ def _open(path: Path) -> tuple[Sheet, str]:
     return sheet, next(column for column in _NAMES if column in sheet.columns)
 
 
-def _wanted(catalog: Catalog, name: str, region: str | None) -> bool:
-    def matches(patterns: tuple[str, ...]) -> bool:
-        return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+def _in_region(catalog: Catalog, region: str | None) -> bool:
+    return catalog.region is None or region is None or region.lower() == catalog.region.lower()
 
-    elsewhere = catalog.region is not None and region is not None and region.lower() != catalog.region.lower()
-    return not elsewhere and (not catalog.include or matches(catalog.include)) and not matches(catalog.exclude)
+
+def _on_offer(catalog: Catalog, name: str) -> bool:
+    return (not catalog.include or matches(name, catalog.include)) and not matches(name, catalog.exclude)
 
 
 def _fields(record: Record, catalog: Catalog) -> dict[str, Any]:
@@ -79,8 +80,8 @@ class _Listing(NamedTuple):
 class _PriceList:
     """Reads the rows of one catalog into instance types."""
 
-    def __init__(self, catalog: Catalog, path: Path, declared: set[str]) -> None:
-        self._catalog, self._path, self._declared = catalog, path, declared
+    def __init__(self, catalog: Catalog, path: Path, declared: set[str], in_use: set[str]) -> None:
+        self._catalog, self._path, self._declared, self._in_use = catalog, path, declared, in_use
         self._sheet, self._name_column = _open(path)
         self._listings: dict[str, _Listing] = {}
         self._rows = 0
@@ -114,14 +115,16 @@ class _PriceList:
                 record.refuse(self._sheet.columns[self._name_column][0], "is empty, so the type has no name")
             return
         sold_in = [zone for zone in zones if zone in catalog.zones] if catalog.zones else zones
-        if not _wanted(catalog, name, record.text("region")) or (zones and not sold_in):
+        # What is off sale still sizes the machines that have it.
+        wanted = name in self._in_use or (_on_offer(catalog, name) and (sold_in or not zones))
+        if not wanted or not _in_region(catalog, record.text("region")):
             return
         if name in self._declared:
             self._overridden += 1
             return
         fields = _fields(record, catalog)
         if record.sound:
-            self._list(record, name, fields, sold_in or catalog.zones)
+            self._list(record, name, fields, sold_in if zones else catalog.zones)
 
     def _list(self, record: Record, name: str, fields: dict[str, Any], zones: Sequence[str]) -> None:
         first = self._listings.setdefault(name, _Listing(record.row.line, fields, []))
@@ -139,8 +142,16 @@ class _PriceList:
         }
         zones = list(dict.fromkeys(listing.zones))
         fields = listing.fields | given(name=name, zones=zones or None, labels=labels)
+        fields |= given(spot_labels=self._catalog.spot_labels or None)
+        if not _on_offer(self._catalog, name) or (self._catalog.zones and not zones):
+            fields["on_offer"] = False
         origin = Origin(str(self._path), f"line {listing.line} ({name})")
         return validate(InstanceType, fields, origin.file, origin.field), origin
+
+
+def _types_in_use(fleet: Fleet) -> set[str]:
+    reserved = [deal.instance_type for deal in fleet.commitments if isinstance(deal, Reservation)]
+    return {*reserved, *(machine.instance_type for machine in fleet.machines if machine.instance_type)}
 
 
 def expand_catalogs(fleet: Fleet, folder: Path = Path()) -> Fleet:
@@ -151,21 +162,24 @@ def expand_catalogs(fleet: Fleet, folder: Path = Path()) -> Fleet:
     if not fleet.catalogs:
         return fleet
     declared = {kind.name for kind in fleet.instance_types}
-    types, errors = list(fleet.instance_types), list[Diagnostic]()
-    origins: dict[tuple[str, str], Origin] = {}
+    in_use = _types_in_use(fleet)
+    listed: dict[str, tuple[InstanceType, Origin]] = {}
+    errors: list[Diagnostic] = []
     for position, catalog in enumerate(fleet.catalogs):
         file, field = fleet.locate("catalogs", str(position))
         try:
-            found = _PriceList(catalog, folder / catalog.path, declared).types()
+            found = _PriceList(catalog, folder / catalog.path, declared, in_use).types()
         except InputError as error:
             errors += error.errors
             continue
-        if again := [kind.name for kind, _ in found if ("instance_types", kind.name) in origins]:
-            first = origins["instance_types", again[0]].file
+        sold = {name for name, (kind, _) in listed.items() if kind.on_offer}
+        if again := [kind.name for kind, _ in found if kind.on_offer and kind.name in sold]:
+            first = listed[again[0]][1].file
             message = f"{len(again)} of its types, such as {again[0]!r}, are also in {first}; exclude them from one"
             errors.append(Diagnostic(file=file, field=field, message=message))
-        types += [kind for kind, _ in found]
-        origins |= {("instance_types", kind.name): origin for kind, origin in found}
+        listed |= {kind.name: (kind, origin) for kind, origin in found if kind.on_offer or kind.name not in listed}
     if errors:
         raise InputError(*errors)
+    types = [*fleet.instance_types, *(kind for kind, _ in listed.values())]
+    origins = {("instance_types", name): origin for name, (_, origin) in listed.items()}
     return fleet.replace(catalogs=(), instance_types=types).with_origins(origins)

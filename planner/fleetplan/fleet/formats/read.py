@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import tomli
 
 from fleetplan.fleet.formats.habits import json_habit, pasted
+from fleetplan.fleet.formats.outputs import refuse_if_output
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.limits import MAX_FILE_BYTES, MAX_NESTING
 
@@ -26,6 +27,7 @@ def file_error(path: FilePath, message: str, field: str | None = None) -> InputE
 
 
 def read_text(path: FilePath) -> str:
+    refuse_if_output(path)
     too_large = file_error(path, f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
         with Path(path).open(encoding="utf-8-sig") as stream:

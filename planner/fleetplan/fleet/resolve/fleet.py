@@ -1,18 +1,20 @@
 """A whole fleet, checked and resolved."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fleetplan.fleet.formats.catalog import expand_catalogs
 from fleetplan.fleet.resolve.layers import fold_layers
-from fleetplan.fleet.resolve.machines import resolve_machines, resolve_offers
+from fleetplan.fleet.resolve.machines import MachineResolver
 from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.fleet.resolve.offers import resolve_offers
 from fleetplan.fleet.resolve.workloads import resolve_workload
-from fleetplan.fleet.validate import find_errors
+from fleetplan.fleet.validate import find_errors, find_warnings
+from fleetplan.fleet.validate.edits import apply_edits
 from fleetplan_models.constraints import Layer
-from fleetplan_models.errors import InputError, did_you_mean
+from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import BUILT_IN_TAINTS, Reservation, SpendCommitment, TaintEffect
 from fleetplan_models.relations import Peer
@@ -24,7 +26,7 @@ from fleetplan_models.selectors import WorkloadSelector
 class ResolvedFleet:
     """A fleet as rules see it. A machine, an offer or a workload is a position in its list."""
 
-    # As declared, with its catalogs read into `instance_types`.
+    # As declared, with its catalogs read into `instance_types` and its edits applied.
     spec: Fleet
     machines: tuple[ResolvedMachine, ...]
     offers: tuple[ResolvedMachine, ...]
@@ -86,13 +88,24 @@ class ResolvedFleet:
         return members
 
     def selected(self, selector: WorkloadSelector) -> list[int]:
-        """Return the positions of the workloads that a selector takes."""
+        """Return the positions of the workloads that a selector takes. Equal selectors share one list."""
+        key = (tuple(sorted(selector.labels.items())), selector.match)
+        if key not in self._selections:
+            self._selections[key] = self._select(selector)
+        return self._selections[key]
+
+    @cached_property
+    def _selections(self) -> dict[Hashable, list[int]]:
+        return {}
+
+    def _select(self, selector: WorkloadSelector) -> list[int]:
         holders = [self._labelled.get(label, set()) for label in selector.labels.items()]
-        return [
-            index
-            for index in (sorted(set.intersection(*holders)) if holders else range(len(self.workloads)))
-            if all(test.accepts(self.workloads[index].spec.labels.get(test.key)) for test in selector.match)
-        ]
+        taken = sorted(set.intersection(*holders)) if holders else list(range(len(self.workloads)))
+        for test in selector.match:
+            values = [self.workloads[index].spec.labels.get(test.key) for index in taken]
+            accepted = set(filter(test.accepts, set(values)))
+            taken = [index for index, value in zip(taken, values, strict=True) if value in accepted]
+        return taken
 
     def peers(self, peer: Peer) -> list[int]:
         """Return the positions of the workloads that a co-location or a separation names."""
@@ -109,18 +122,24 @@ class ResolvedFleet:
 @per_object
 def resolve_fleet(fleet: Fleet) -> ResolvedFleet:
     """Check a fleet and resolve it, once. Raise InputError with every mistake."""
-    expanded = expand_catalogs(fleet)
+    expanded = apply_edits(expand_catalogs(fleet))
     if errors := find_errors(expanded):
         raise InputError(*errors)
     spec = expanded.model_copy()
-    types = {kind.name: kind for kind in spec.instance_types}
+    resolver = MachineResolver(spec)
     defaults = fold_layers([("defaults", spec.defaults)])
     services = {name: fold_layers([(f"services.{name}", layer)], defaults) for name, layer in spec.services.items()}
     return ResolvedFleet(
         spec=spec,
-        machines=tuple(machine for entry in spec.machines for machine in resolve_machines(entry, types)),
-        offers=tuple(offer for kind in spec.instance_types for offer in resolve_offers(kind)),
+        machines=tuple(machine for entry in spec.machines for machine in resolver.machines(entry)),
+        offers=resolve_offers(spec, resolver),
         workloads=tuple(
             resolve_workload(entry, services.get(entry.service or "", defaults)) for entry in spec.workloads
         ),
     )
+
+
+@per_object
+def warnings_of(fleet: Fleet) -> tuple[Diagnostic, ...]:
+    """Return what `validate` says of a fleet that has no errors."""
+    return tuple(find_warnings(resolve_fleet(fleet).spec))

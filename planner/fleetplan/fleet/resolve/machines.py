@@ -1,13 +1,17 @@
-"""Expand counts, fill machines from their instance types, and list what is on offer."""
+"""Expand counts, and fill machines in from their instance types."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
-from fleetplan_models.machine import HOURS_PER_MONTH, Hardware, InstanceType, Machine
-from fleetplan_models.quantities import amounts
+from fleetplan_models.fleet import Fleet
+from fleetplan_models.machine import HOURS_PER_MONTH, Hardware, InstanceType, Machine, Market, ZonePrice
+from fleetplan_models.quantities import CORES, WHOLE_CPU, amounts, resource_of
 from fleetplan_models.resolved import ResolvedMachine
+
+_AS_ELSEWHERE = ZonePrice()
 
 
 def _hourly(hardware: Hardware) -> Fraction | None:
@@ -16,50 +20,114 @@ def _hourly(hardware: Hardware) -> Fraction | None:
     return None if hardware.price is None else Fraction(hardware.price)
 
 
-def _describe(machine: Machine, kind: InstanceType | None) -> ResolvedMachine:
-    fields = vars(machine)
-    if kind is not None:
-        fields = vars(kind) | {name: fields[name] for name in machine.model_fields_set if fields[name] is not None}
-    price = _hourly(machine)
-    if price is None and kind is not None:
-        price = Fraction(kind.spot_price) if machine.market == "spot" and kind.spot_price is not None else _hourly(kind)
-    allocatable = None if fields["allocatable"] is None else amounts(fields["allocatable"], math.floor)
-    gpus = fields["gpus"]
-    return ResolvedMachine(
-        name=machine.name,
-        entry=machine.name,
-        provider=fields["provider"],
-        region=fields["region"],
-        zone=fields["zone"],
-        arch=fields["arch"],
-        instance_type=machine.instance_type,
-        mesh_tags=fields["mesh_tags"],
-        taints=fields["taints"],
-        labels=fields["labels"],
-        provider_spec=fields["provider_spec"],
-        sovereign_group=fields["sovereign_group"],
-        sovereign_role=fields["sovereign_role"],
-        allocatable=allocatable,
-        nominal=(allocatable or {}) | amounts(fields["nominal"], math.floor),
-        committed=amounts(fields["committed"]),
-        gpu_count=gpus.count if gpus else 0,
-        gpu_model=gpus.model if gpus else None,
-        price=price,
-        market=machine.market,
-        keep=machine.keep,
-    )
+def list_price(kind: InstanceType, zone: str | None, market: Market) -> Fraction | None:
+    """Return what a type costs an hour in one zone and market, if it has a price there."""
+    local = kind.zone_prices.get(zone or "", _AS_ELSEWHERE)
+    if market == "spot":
+        price = kind.spot_price if local.spot_price is None else local.spot_price
+        return None if price is None else Fraction(price)
+    return _hourly(kind) if local.price is None else Fraction(local.price)
 
 
-def resolve_machines(entry: Machine, types: Mapping[str, InstanceType]) -> list[ResolvedMachine]:
-    machine = _describe(entry, types.get(entry.instance_type or ""))
-    return [machine] if entry.count is None else [replace(machine, name=name) for name in entry.names]
+def region_of(kind: InstanceType, zone: str | None) -> str | None:
+    """Return the region of a type's machines in one zone."""
+    return kind.zone_prices.get(zone or "", _AS_ELSEWHERE).region or kind.region
 
 
-def resolve_offers(kind: InstanceType) -> Iterator[ResolvedMachine]:
-    """Yield one offer per zone and market. A type is on offer only in the markets where it has a price."""
-    template = _describe(Machine(name=kind.name, instance_type=kind.name), kind)
-    for zone in dict.fromkeys(kind.zones) or (kind.zone,):
-        if template.price is not None:
-            yield replace(template, name="", entry=None, zone=zone)
-        if kind.spot_price is not None:
-            yield replace(template, name="", entry=None, zone=zone, market="spot", price=Fraction(kind.spot_price))
+def family_of(name: str, kind: InstanceType | None) -> str:
+    """Return the family of the type of that name, which need not be declared."""
+    return kind.family if kind and kind.family else name.partition(".")[0]
+
+
+def _price(machine: Machine, kind: InstanceType | None, zone: str | None) -> Fraction | None:
+    own = _hourly(machine)
+    if own is not None or kind is None:
+        return own
+    listed = list_price(kind, zone, machine.market)
+    return list_price(kind, zone, "on-demand") if listed is None else listed
+
+
+def _fields(machine: Machine, kind: InstanceType | None) -> dict[str, Any]:
+    """Return a machine's descriptive fields, with those that it leaves out taken from its type."""
+    own = vars(machine)
+    if kind is None:
+        return own
+    inherited = vars(kind) | {"region": region_of(kind, machine.zone or kind.zone)}
+    if machine.market == "spot":
+        inherited["labels"] = kind.labels | kind.spot_labels
+    return inherited | {name: own[name] for name in machine.model_fields_set if own[name] is not None}
+
+
+def _dedicates_cores(fleet: Fleet) -> bool:
+    demands = [entry.committed for entry in (*fleet.machines, *fleet.instance_types)]
+    for workload in fleet.workloads:
+        demands += [workload.requests, *(old.requests for old in workload.outdated)]
+    return any(CORES in demand for demand in demands)
+
+
+class MachineResolver:
+    """Describes the machines of one fleet, whose catalogs are expanded."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._types = {kind.name: kind for kind in fleet.instance_types}
+        self._soft_shares = {resource_of(key): Fraction(share) for key, share in fleet.policy.soft_limit.items()}
+        self._counts_cores = _dedicates_cores(fleet)
+
+    def machines(self, entry: Machine) -> list[ResolvedMachine]:
+        """Return the machines that one entry declares."""
+        machine = self.describe(entry)
+        return [machine] if entry.count is None else [replace(machine, name=name) for name in entry.names]
+
+    def describe(self, machine: Machine) -> ResolvedMachine:
+        """Return one machine of an entry, under the entry's name."""
+        kind = self._types.get(machine.instance_type or "")
+        fields = _fields(machine, kind)
+        nominal = amounts(fields["nominal"], math.floor)
+        size = nominal or None if fields["allocatable"] is None else amounts(fields["allocatable"], math.floor)
+        allocatable = None if size is None else self._usable(size, fields["performance"])
+        gpus = fields["gpus"]
+        return ResolvedMachine(
+            name=machine.name,
+            entry=machine.name,
+            provider=fields["provider"],
+            region=fields["region"],
+            zone=fields["zone"],
+            arch=fields["arch"],
+            instance_type=machine.instance_type,
+            mesh_tags=fields["mesh_tags"],
+            taints=fields["taints"],
+            labels=fields["labels"],
+            provider_spec=fields["provider_spec"],
+            sovereign_group=fields["sovereign_group"],
+            sovereign_role=fields["sovereign_role"],
+            allocatable=allocatable,
+            nominal=(size or {}) | nominal,
+            committed=amounts(fields["committed"]),
+            gpu_count=gpus.count if gpus else 0,
+            gpu_model=gpus.model if gpus else None,
+            price=_price(machine, kind, fields["zone"]),
+            market=machine.market,
+            keep=machine.keep,
+            pool=machine.pool,
+            down=machine.down,
+            family=family_of(machine.instance_type, kind) if machine.instance_type else None,
+            soft_limit=self._soft_limit(allocatable, fields["soft_limit"]),
+        )
+
+    def _usable(self, size: Mapping[str, int], performance: Any) -> dict[str, int]:
+        """Return a size in the terms of requests."""
+        usable = dict(size)
+        listed_cores = usable.pop(CORES, size.get("cpu", 0) // WHOLE_CPU)
+        if self._counts_cores:
+            usable[CORES] = listed_cores
+        if performance is not None and "cpu" in size:
+            usable["cpu"] = math.floor(size["cpu"] * Fraction(performance))
+        return usable
+
+    def _soft_limit(self, allocatable: Mapping[str, int] | None, own: Mapping[str, Any]) -> dict[str, Fraction]:
+        limits = {}
+        if allocatable is not None:
+            limits = {resource: share * allocatable.get(resource, 0) for resource, share in self._soft_shares.items()}
+        stated = amounts(own, math.floor)
+        stated.pop(CORES, None)
+        return limits | {resource: Fraction(amount) for resource, amount in stated.items()}

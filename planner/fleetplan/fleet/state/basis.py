@@ -11,7 +11,7 @@ from fleetplan_models.plan import Plan
 @per_object
 def basis_of(fleet: Fleet) -> str:
     """Digest what a fleet says, its state included. Comments, layout and file names play no part."""
-    said = resolve_fleet(fleet).spec.model_dump_json(exclude_unset=True, exclude={"format", "catalogs"})
+    said = resolve_fleet(fleet).spec.model_dump_json(exclude_unset=True, exclude={"format", "catalogs", "edits"})
     return sha256(said.encode()).hexdigest()
 
 

@@ -2,7 +2,7 @@
 
 from weakref import WeakValueDictionary
 
-from fleetplan.fleet.validate import devices, names, policy, totals, vocabulary, workloads
+from fleetplan.fleet.validate import devices, names, policy, pools, totals, vocabulary, workloads
 from fleetplan.fleet.validate.survey import Gaps, Survey
 from fleetplan_models.errors import Diagnostic
 from fleetplan_models.fleet import Fleet
@@ -10,10 +10,14 @@ from fleetplan_models.fleet import Fleet
 _CHECKS = (
     totals.absurd_counts,
     names.duplicates,
+    names.duplicate_groups,
     names.undeclared_machines,
     names.undeclared_workloads,
     names.undeclared_services,
     names.undeclared_types,
+    names.unsized_by_mistake,
+    pools.undeclared_pools,
+    pools.pool_limits,
     vocabulary.taints,
     vocabulary.resources,
     vocabulary.provider_keys,
@@ -21,12 +25,14 @@ _CHECKS = (
     workloads.appliances,
     workloads.daemons,
     workloads.clashing_ports,
-    workloads.outdated_replicas,
+    workloads.among_running,
+    workloads.set_members,
     devices.committed_devices,
     devices.running_devices,
     policy.repeated_goals,
-    policy.headroom,
-    policy.survive_key,
+    policy.shares,
+    policy.transient,
+    policy.survive_keys,
 )
 # Fleets that have passed. They are frozen, so reading one and then using it takes one check.
 _SOUND: WeakValueDictionary[int, Fleet] = WeakValueDictionary()

@@ -24,6 +24,15 @@ def duplicates(survey: Survey) -> Iterator[Diagnostic]:
         yield from (twice(section, key, entry.name, entry.name) for key, entry in entries.items() if key != entry.name)
 
 
+def duplicate_groups(survey: Survey) -> Iterator[Diagnostic]:
+    for section in ("pools", "sets"):
+        seen = set()
+        for position, entry in enumerate(getattr(survey.fleet, section)):
+            if entry.name in seen:
+                yield survey.at(section, str(position), "name", f"duplicate name {entry.name!r}")
+            seen.add(entry.name)
+
+
 def _named_machines(workload: Workload) -> Iterator[tuple[str, tuple[str, ...]]]:
     yield "running", workload.running
     yield "required.nodes", workload.required.nodes
@@ -58,11 +67,10 @@ def undeclared_workloads(survey: Survey) -> Iterator[Diagnostic]:
         for key, workload in survey.workloads.items()
         for field, peers in (("colocate_with", workload.colocate_with), ("separate_from", workload.separate_from))
         for peer in peers
-    ] + [
-        ("disruption_budgets", str(position), "workloads", name)
-        for position, budget in enumerate(survey.fleet.disruption_budgets)
-        for name in budget.workloads
     ]
+    for section, field in (("disruption_budgets", "workloads"), ("sets", "workloads"), ("traffic", "between")):
+        for position, entry in enumerate(getattr(survey.fleet, section)):
+            references += [(section, str(position), field, name) for name in getattr(entry, field)]
     declared = {workload.name for workload in survey.fleet.workloads}
     speller = Speller(declared)
     for section, key, field, name in references:
@@ -90,3 +98,15 @@ def undeclared_types(survey: Survey) -> Iterator[Diagnostic]:
         if isinstance(deal, Reservation) and (name := deal.instance_type) not in known:
             message = f"no instance type is named {name!r}, and no machine has it{speller.hint(name)}"
             yield survey.at("commitments", str(position), "instance_type", message)
+
+
+def unsized_by_mistake(survey: Survey) -> Iterator[Diagnostic]:
+    """A machine whose type is misspelt would otherwise be of infinite size."""
+    speller = Speller(survey.types)
+    for key, machine in survey.machines.items() if survey.types else ():
+        name = machine.instance_type
+        if name is None or name in survey.types or survey.size(machine) is not None:
+            continue
+        if not survey.in_doubt("machines", key, "allocatable", "nominal"):
+            hint = speller.hint(name) or "; declare the type, or give the machine allocatable"
+            yield survey.at("machines", key, "instance_type", f"no instance type is named {name!r}{hint}")

@@ -7,7 +7,7 @@ from functools import cache
 from fleetplan.fleet.validate.survey import FIELD_DOMAINS, Survey
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.relations import Peer, Spread
-from fleetplan_models.selectors import Expression, MachineSelector
+from fleetplan_models.selectors import Expression, MachineSelector, WorkloadSelector
 from fleetplan_models.workload import Workload
 
 _NOUNS = {
@@ -32,6 +32,9 @@ def _offered(survey: Survey) -> dict[str, set[str]]:
         values["mesh_tags"].update(entry.mesh_tags)
         values["labels"].update(f"{key}={value}" for key, value in entry.labels.items())
         values["requires_taint"].update(entry.taints, entry.mesh_tags)
+    spot_labels = [label for kind in survey.fleet.instance_types for label in kind.spot_labels.items()]
+    values["labels"].update(f"{key}={value}" for key, value in (*survey.pool_labels, *spot_labels))
+    values["requires_taint"].update(taint for pool in survey.fleet.pools for taint in pool.taints)
     return values
 
 
@@ -80,21 +83,36 @@ def unmatched_workloads(survey: Survey) -> Iterator[Diagnostic]:
             for index in (min(pools, key=len) if pools else range(len(workloads)))
         )
 
+    for section, key, field, selector in _workload_selectors(survey):
+        if not takes_any(tuple(selector.labels.items()), selector.match):
+            yield survey.at(section, key, f"{field}.selector", f"{selector} matches no workload")
+
+
+def _workload_selectors(survey: Survey) -> Iterator[tuple[str, str, str, WorkloadSelector]]:
     for key, workload in survey.workloads.items():
         for field, relation in _relations(workload):
-            if (selector := relation.selector) and not takes_any(tuple(selector.labels.items()), selector.match):
-                yield survey.at("workloads", key, f"{field}.selector", f"{selector} matches no workload")
+            if relation.selector:
+                yield "workloads", key, field, relation.selector
+    for position, quota in enumerate(survey.fleet.policy.quotas):
+        yield "policy", "quotas", str(position), quota.selector
+
+
+def _domain_keys(survey: Survey) -> Iterator[tuple[str, str, str, str]]:
+    for key, workload in survey.workloads.items():
+        for field, relation in _relations(workload):
+            yield "workloads", key, f"{field}.over", relation.over
+    for position, flow in enumerate(survey.fleet.traffic):
+        yield "traffic", str(position), "over", flow.over
 
 
 def unknown_domains(survey: Survey) -> Iterator[Diagnostic]:
     keys = {"machine", *(label for _, _, entry in survey.hardware for label in entry.labels)}
+    keys |= {key for key, _ in survey.pool_labels}
     keys -= set(FIELD_DOMAINS)
     for over in FIELD_DOMAINS:
         if any(survey.domains(entry, over) for _, _, entry in survey.hardware):
             keys.add(over)
     speller = Speller(keys)
-    for key, workload in survey.workloads.items() if survey.hardware else ():
-        for field, relation in _relations(workload):
-            if relation.over not in keys:
-                message = f"no machine or instance type has a {relation.over!r}{speller.hint(relation.over)}"
-                yield survey.at("workloads", key, f"{field}.over", message)
+    for section, key, field, over in _domain_keys(survey) if survey.hardware else ():
+        if over not in keys:
+            yield survey.at(section, key, field, f"no machine or instance type has a {over!r}{speller.hint(over)}")

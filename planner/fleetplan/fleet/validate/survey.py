@@ -93,7 +93,7 @@ class Survey:
     @cached_property
     def resources(self) -> set[str]:
         """What workloads may ask for."""
-        listed = {key for _, _, entry in self.hardware for key in entry.allocatable or ()}
+        listed = {key for _, _, entry in self.hardware for key in entry.allocatable or entry.nominal}
         return {"cpu", "memory", "disk", "gpu", *map(resource_of, listed)}
 
     def described(self, entry: Hardware, name: str) -> Any:
@@ -101,6 +101,16 @@ class Survey:
         value = getattr(entry, name)
         kind = self.types.get(vars(entry).get("instance_type") or "") if self.types else None
         return value if kind is None or (value is not None and name in entry.model_fields_set) else getattr(kind, name)
+
+    def size(self, entry: Hardware) -> Any:
+        """Return what an entry has for replicas, as it is written, or None if it is unsized."""
+        allocatable = self.described(entry, "allocatable")
+        return self.described(entry, "nominal") or None if allocatable is None else allocatable
+
+    @cached_property
+    def pool_labels(self) -> set[tuple[str, str]]:
+        """Every label that a machine gains by being bought into some pool."""
+        return {label for pool in self.fleet.pools for label in (*pool.labels.items(), *pool.spot_labels.items())}
 
     def in_doubt(self, section: str, key: str, *fields: str) -> bool:
         """Whether `described` may be wrong because something malformed was left out."""
@@ -113,12 +123,19 @@ class Survey:
         """Return the domains that an entry's machines lie in. Over `machine`, its name stands for them."""
         if over == "machine":
             return (entry.name,)
-        if over == "zone" and isinstance(entry, InstanceType) and entry.zones:
-            return entry.zones
+        if over == "zone" and isinstance(entry, InstanceType):
+            return entry.sold_in
+        if over == "region" and isinstance(entry, InstanceType) and entry.zone_prices:
+            regions = (entry.region, *(zone.region for zone in entry.zone_prices.values()))
+            return tuple(dict.fromkeys(filter(None, regions)))
         value = self.described(entry, over) if over in FIELD_DOMAINS else self.described(entry, "labels").get(over)
         return () if value is None else (value,)
 
 
 def markets(kind: InstanceType) -> int:
     """Return the number of markets in which a type is on offer."""
-    return (kind.price is not None or kind.price_per_month is not None) + (kind.spot_price is not None)
+    local = kind.zone_prices.values()
+    on_demand = (kind.price, kind.price_per_month, *(zone.price for zone in local))
+    spot = (kind.spot_price, *(zone.spot_price for zone in local))
+    priced = [prices for prices in (on_demand, spot) if any(price is not None for price in prices)]
+    return len(priced) if kind.on_offer else 0

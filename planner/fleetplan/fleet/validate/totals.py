@@ -18,7 +18,7 @@ def _least_replicas(workload: Workload, machines: int) -> int:
 def absurd_counts(survey: Survey) -> Iterator[Diagnostic]:
     fleet = survey.fleet
     machines = survey.machine_total if survey.machine_total <= MAX_MACHINES else 0
-    offers = sum(markets(kind) * max(len(kind.zones), 1) for kind in fleet.instance_types)
+    offers = sum(markets(kind) * max(len(kind.sold_in), 1) for kind in fleet.instance_types)
     replicas = sum(max(_least_replicas(entry, machines), len(entry.running)) for entry in fleet.workloads)
     for section, total, things, limit in (
         ("machines", survey.machine_total, "machines", MAX_MACHINES),

@@ -1,13 +1,14 @@
 """Words that a fleet defines for itself: taints, resources and the keys of provider constraints."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 from fleetplan.fleet.validate.survey import Survey
 from fleetplan_models.constraints import PORTABLE_KEYS, PROVIDER_KEYS, Layer, parse_pairs
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.machine import Hardware
 from fleetplan_models.policy import BUILT_IN_TAINTS
+from fleetplan_models.pool import Pool
 from fleetplan_models.quantities import BUILT_IN_KEYS
 
 
@@ -19,17 +20,25 @@ def taints(survey: Survey) -> Iterator[Diagnostic]:
         return
     classed = BUILT_IN_TAINTS | survey.fleet.taints
     speller = Speller(classed)
-    for section, key, entry in survey.hardware:
+    pools = [("pools", str(position), pool) for position, pool in enumerate(survey.fleet.pools)]
+    tainted: list[tuple[str, str, Hardware | Pool]] = [*survey.hardware, *pools]
+    for section, key, entry in tainted:
         for name in entry.taints:
             if name not in classed and not survey.gaps.touch("taints", key=name):
                 message = f'the taint {name!r} would have no effect until `taints` classes it as "repels" or "attracts"'
                 yield survey.at(section, key, "taints", message + speller.hint(name))
 
 
-def _demands(survey: Survey) -> Iterator[tuple[str, str, str, Mapping[str, Any]]]:
-    yield "policy", "headroom", "", survey.fleet.policy.headroom
+def _demands(survey: Survey) -> Iterator[tuple[str, str, str, Iterable[str]]]:
+    for section in ("headroom", "soft_limit", "transient"):
+        yield "policy", section, "", getattr(survey.fleet.policy, section)
+    for position, quota in enumerate(survey.fleet.policy.quotas):
+        yield "policy", "quotas", f"{position}.requests.", quota.requests
+    for position, pool in enumerate(survey.fleet.pools):
+        yield "pools", str(position), "limits.", pool.limits
     for section, key, entry in survey.hardware:
         yield section, key, "committed.", entry.committed
+        yield section, key, "soft_limit.", entry.soft_limit
     for key, workload in survey.workloads.items():
         yield "workloads", key, "requests.", workload.requests
         for position, old in enumerate(workload.outdated):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from fleetplan.fleet.validate import selectors
+from fleetplan.fleet.validate import pools, selectors
 from fleetplan.fleet.validate.lookalikes import lookalikes
 from fleetplan.fleet.validate.survey import Survey, markets
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import Reservation
-from fleetplan_models.quantities import BUILT_IN_KEYS, amounts, resource_of, show_amount
+from fleetplan_models.quantities import BUILT_IN_KEYS, CORES, amounts, resource_of, show_amount
 
 
 def _emptiness(survey: Survey) -> Iterator[Diagnostic]:
@@ -22,21 +22,23 @@ def _sizes(survey: Survey) -> Iterator[Diagnostic]:
     speller = Speller(BUILT_IN_KEYS)
     asked = {name for workload in survey.fleet.workloads for name in workload.requests}
     for section, key, entry in survey.hardware:
-        allocatable = survey.described(entry, "allocatable")
+        allocatable = survey.size(entry)
         if allocatable is None:
-            yield survey.at(section, key, "", "has no allocatable, so it accepts any requests but a GPU")
+            yield survey.at(
+                section, key, "", "has no allocatable or nominal size, so it accepts any requests but a GPU"
+            )
             continue
         for name in entry.allocatable or ():
             if name not in BUILT_IN_KEYS and name not in asked and (hint := speller.hint(name)):
                 yield survey.at(section, key, f"allocatable.{name}", f"is read as a resource of your own{hint}")
         for resource, amount in amounts(entry.committed).items():
-            if resource != "gpu" and amount > (size := amounts(allocatable).get(resource, 0)):
+            if resource not in ("gpu", CORES) and amount > (size := amounts(allocatable).get(resource, 0)):
                 message = f"{show_amount(resource, amount)} is more than the allocatable {show_amount(resource, size)}"
                 yield survey.at(section, key, "committed", message)
 
 
 def _absent_resources(survey: Survey) -> Iterator[Diagnostic]:
-    tables = [survey.described(entry, "allocatable") for _, _, entry in survey.hardware]
+    tables = [survey.size(entry) for _, _, entry in survey.hardware]
     if not tables or None in tables:
         return
     present = {resource_of(name) for table in tables for name in table}
@@ -44,13 +46,13 @@ def _absent_resources(survey: Survey) -> Iterator[Diagnostic]:
     absent = {name for name in BUILT_IN_KEYS if resource_of(name) not in present}
     for key, workload in survey.workloads.items():
         for resource, amount in () if absent.isdisjoint(workload.requests) else amounts(workload.requests).items():
-            if amount and resource not in present:
+            if amount and resource_of(resource) not in present:
                 yield survey.at("workloads", key, "requests", f"no machine or instance type has any {resource}")
 
 
 def _unpriced_types(survey: Survey) -> Iterator[Diagnostic]:
     for key, kind in survey.types.items():
-        if not markets(kind):
+        if kind.on_offer and not markets(kind):
             yield survey.at("instance_types", key, "", "has no price, so it describes machines but is not on offer")
 
 
@@ -83,6 +85,7 @@ _CHECKS = (
     _sizes,
     _absent_resources,
     _unpriced_types,
+    pools.idle_pools,
     _idle_caps,
     _idle_commitments,
     lookalikes,
@@ -95,4 +98,4 @@ _CHECKS = (
 def find_warnings(fleet: Fleet) -> list[Diagnostic]:
     """Return the warnings for a fleet that has no errors and whose catalogs are expanded."""
     survey = Survey(fleet)
-    return [warning for check in _CHECKS for warning in check(survey)]
+    return [*fleet.notices, *(warning for check in _CHECKS for warning in check(survey))]

@@ -12,6 +12,8 @@ _NOT_FOR_DAEMONS = (
     "running",
     "running_devices",
     "outdated",
+    "unready",
+    "replica_names",
     "spread",
     "prefer",
     "category",
@@ -68,12 +70,33 @@ def clashing_ports(survey: Survey) -> Iterator[Diagnostic]:
             others[address] = text
 
 
-def outdated_replicas(survey: Survey) -> Iterator[Diagnostic]:
+def among_running(survey: Survey) -> Iterator[Diagnostic]:
+    """The lists that describe some of the running replicas, or each of them."""
     for key, workload in survey.workloads.items():
-        if not workload.outdated or survey.gaps.touch("workloads", "running", key=key):
+        described = workload.outdated or workload.unready or workload.replica_names
+        if not described or survey.gaps.touch("workloads", "running", key=key):
             continue
         running = Counter(workload.running)
-        for machine, count in Counter(old.machine for old in workload.outdated).items():
-            if count > running[machine]:
-                message = f"lists {count} on {machine!r}, where `running` has {running[machine]}"
-                yield survey.at("workloads", key, "outdated", message)
+        for field, machines in (
+            ("outdated", [old.machine for old in workload.outdated]),
+            ("unready", workload.unready),
+        ):
+            for machine, count in Counter(machines).items():
+                if count > running[machine]:
+                    message = f"lists {count} on {machine!r}, where `running` has {running[machine]}"
+                    yield survey.at("workloads", key, field, message)
+        if len(workload.replica_names) not in (0, running.total()):
+            message = f"has {len(workload.replica_names)} names, where `running` has {running.total()} replicas"
+            yield survey.at("workloads", key, "replica_names", message)
+
+
+def set_members(survey: Survey) -> Iterator[Diagnostic]:
+    owners: dict[str, int] = {}
+    for position, group in enumerate(survey.fleet.sets):
+        for name in group.workloads:
+            workload = survey.workloads.get(name)
+            if workload is not None and workload.declared_replicas == "every":
+                yield survey.at("sets", str(position), "workloads", f"{name!r} is a daemon, which is in no set")
+            elif owners.setdefault(name, position) != position:
+                other = survey.fleet.sets[owners[name]].name
+                yield survey.at("sets", str(position), "workloads", f"{name!r} is already in the set {other!r}")

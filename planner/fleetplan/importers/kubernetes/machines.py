@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from fleetplan.fleet.formats.catalog import expand_catalogs
-from fleetplan.fleet.resolve.machines import resolve_machines, resolve_offers
+from fleetplan.fleet.resolve.machines import MachineResolver
+from fleetplan.fleet.resolve.offers import resolve_offers
 from fleetplan.importers.kubernetes.cluster import Entry
 from fleetplan.importers.kubernetes.labels import NodeKeys
 from fleetplan.importers.kubernetes.nodes import GPU_RESOURCES, gpu_resource, is_control_plane, machine_of, taints_of
@@ -13,11 +14,16 @@ from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.scheduling import Taint, Toleration
 from fleetplan.problem.rules.selection import selector_tests
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.machine import Catalog
+from fleetplan_models.machine import Catalog, InstanceType
 from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.workload import Required
 
 _AMD_MODEL = re.compile(r"radeon|instinct|\bmi\d", re.IGNORECASE)
+
+
+def _offers(types: Sequence[InstanceType]) -> list[ResolvedMachine]:
+    shop = Fleet(instance_types=tuple(types))
+    return list(resolve_offers(shop, MachineResolver(shop)))
 
 
 class Machines:
@@ -29,9 +35,10 @@ class Machines:
         gpu = gpu_resource([entry.body for entry in nodes]) if nodes else None
         self.keys = NodeKeys({entry.name: entry.body.metadata.labels for entry in nodes})
         self.declared = [machine_of(entry, self.keys, gpu, prices) for entry in nodes]
-        self.nodes = {machine.name: resolve_machines(machine, {})[0] for machine in self.declared}
+        resolver = MachineResolver(Fleet())
+        self.nodes = {machine.name: resolver.describe(machine) for machine in self.declared}
         self.workers = {name for name, node in self.nodes.items() if not is_control_plane(node.labels)}
-        self.all = list(self.nodes.values()) or [offer for kind in types for offer in resolve_offers(kind)]
+        self.all = list(self.nodes.values()) or _offers(types)
         self.taints = {name: taint for entry in nodes for name, taint in taints_of(entry.body).items()}
         self.soft_taints = [name for name, taint in self.taints.items() if taint.effect == "PreferNoSchedule"]
         # The resources that become `gpu`, each with the models to keep to where several makers' are on offer.

@@ -92,8 +92,8 @@ def _verified_waves(fleet: Fleet, problem: Problem, route: Route) -> Waves:
     """Name a route's actions, and hold them to the verifier."""
     waves = actions_of(problem, _names(problem, range(problem.declared)), route)
     plan = end_state(problem, route.target).model_copy(update={"waves": waves})
-    for _, message in check_waves(read_end_state(index_fleet(fleet), plan), plan):
-        raise RuntimeError(f"the schedule failed its own check, which is a bug in fleetplan: {message}")
+    for fault in check_waves(read_end_state(index_fleet(fleet), plan), plan):
+        raise RuntimeError(f"the schedule failed its own check, which is a bug in fleetplan: {fault.message}")
     return waves
 
 

@@ -1,7 +1,6 @@
 """Plan a whole fleet: search, order, explain what fails, and verify what does not."""
 
 import logging
-from collections.abc import Sequence
 from typing import Unpack
 
 from fleetplan.fleet.formats.validation import validate
@@ -22,6 +21,7 @@ from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.options import DEFAULT_OPTIONS, PlanKeywords, SearchOptions
 from fleetplan.solve.survive.fallbacks import with_fallbacks
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.goals import Ranks
 from fleetplan_models.plan import Plan
 from fleetplan_models.policy import Policy
 
@@ -93,7 +93,7 @@ def plan_problem(
     return answer.with_fleet(made_for)
 
 
-def with_overrides(fleet: Fleet, goals: Sequence[str] | None, max_moves: int | None) -> Fleet:
+def with_overrides(fleet: Fleet, goals: Ranks | None, max_moves: int | None) -> Fleet:
     """Return a fleet under the policy that the caller's options ask for.
 
     Args:
@@ -109,11 +109,11 @@ def with_overrides(fleet: Fleet, goals: Sequence[str] | None, max_moves: int | N
     return fleet.model_copy() if fleet.rules else fleet
 
 
-def moves_first(fleet: Fleet) -> tuple[str, ...] | None:
+def moves_first(fleet: Fleet) -> Ranks | None:
     """Return the goals of `fleet` with `moves` ahead of the rest, or None if it is there already."""
     if fleet.policy.ranked_goals[0] == "moves":
         return None
-    return tuple(dict.fromkeys(("moves", *fleet.policy.goals)))
+    return ("moves", *(rank for rank in fleet.policy.goals if rank != "moves"))
 
 
 def plan(

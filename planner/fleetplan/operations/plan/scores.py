@@ -8,8 +8,8 @@ from fleetplan.problem.goals.objective import GoalValues
 from fleetplan.problem.goals.values import measure
 from fleetplan.problem.layout import running_layout
 from fleetplan.solve.incumbent import Incumbent, Solution
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Progress
-from fleetplan_models.policy import Goal
 
 _MOST_PROGRESS = 200
 

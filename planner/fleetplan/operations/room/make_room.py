@@ -15,8 +15,8 @@ from fleetplan.solve.admission.compatibility import layered_problem
 from fleetplan.solve.options import SearchKeywords, SearchOptions
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
 from fleetplan_models.resolved import ResolvedWorkload
 
 _GOALS: tuple[Goal, ...] = ("moves", "preferences", "cost")

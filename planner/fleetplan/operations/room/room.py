@@ -29,8 +29,8 @@ from fleetplan_models.conflict import Cause
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import Room
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.goals import Goal
 from fleetplan_models.limits import MAX_REPLICAS
-from fleetplan_models.policy import Goal
 
 # Counting stops here, and the answer says "at least".
 _MOST_COUNTED = 100_000

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from fleetplan_models.comparison import BASE
 from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
-from fleetplan_models.scenario import MAX_EDITS, MAX_SCENARIOS, Scenario
+from fleetplan_models.limits import MAX_EDITS
+from fleetplan_models.scenario import MAX_SCENARIOS, Scenario
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
 _CYCLE_SHOWN = 12

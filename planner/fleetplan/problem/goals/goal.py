@@ -12,7 +12,7 @@ from fleetplan.problem.goals.search_terms import SearchTerms
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying
-from fleetplan_models.policy import Goal as GoalName
+from fleetplan_models.goals import Goal as GoalName
 
 
 class Goal(ABC):

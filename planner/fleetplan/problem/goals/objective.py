@@ -17,7 +17,7 @@ from fleetplan.problem.goals.search_terms import SearchTerms
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying, staying_within
-from fleetplan_models.policy import Goal as GoalName
+from fleetplan_models.goals import Goal as GoalName
 
 # Each goal's value, as users see it.
 GoalValues = Mapping[GoalName, Fraction]

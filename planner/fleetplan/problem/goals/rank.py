@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from fleetplan_models.policy import Goal as GoalName
+from fleetplan_models.goals import Goal as GoalName
 
 Weights = Mapping[GoalName, int | Decimal | Fraction]
 

@@ -9,7 +9,7 @@ from fleetplan.problem.goals.machines import Machines
 from fleetplan.problem.goals.moves import Moves
 from fleetplan.problem.goals.preferences import Preferences
 from fleetplan.problem.goals.replicas import Replicas
-from fleetplan_models.policy import Goal as GoalName
+from fleetplan_models.goals import Goal as GoalName
 
 GOALS: Mapping[GoalName, Goal] = {
     goal.name: goal

@@ -5,7 +5,7 @@ from fleetplan.problem.goals.objective import GoalValues
 from fleetplan.problem.goals.registry import GOALS
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
-from fleetplan_models.policy import Goal as GoalName
+from fleetplan_models.goals import Goal as GoalName
 
 
 def direction(goal: GoalName) -> int:

@@ -17,8 +17,8 @@ from fleetplan_models.drill import Drill
 from fleetplan_models.explanation import Explanation
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.frontier import Frontier
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
 
 # The first of each is the main one.
 PLOTS: Mapping[type, Mapping[str, Callable[[Any, Axes], None]]] = {

@@ -13,8 +13,8 @@ from fleetplan.views.tables.end_state import has_end_state
 from fleetplan.views.tables.rollouts import ACTIONS
 from fleetplan.views.tables.series import cost_parts, searches, wave_spans
 from fleetplan_models.frontier import Frontier
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
 
 _MOST_PARTS = 12
 _MOST_COLUMNS = 120

@@ -9,8 +9,8 @@ from fleetplan.views.tables.changes import device_list
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import STATES, Fill, Load, plan_fill, resources_of, sizes
 from fleetplan.views.tables.fleets import WHERE, guests, where
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
-from fleetplan_models.policy import Goal
 from fleetplan_models.tabular.columns import Column, columns, details
 from fleetplan_models.tabular.table import Table
 from fleetplan_models.text import number, percent

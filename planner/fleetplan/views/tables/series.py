@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fleetplan.views.tables.costs import Split, cost_rows, summed
 from fleetplan.views.tables.rollouts import ACTIONS, WaveRow, wave_rows
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan, Progress
-from fleetplan_models.policy import Goal
 
 
 class Part(NamedTuple):

@@ -172,7 +172,8 @@ class FirstFit:
         if not self.problem.fleet.spec.commitments:
             return np.asarray(pricing.list_price[offers])
         on = self.ledger.candidates[self.ledger.on]
-        return np.array([float(pricing.cost(np.append(on, offer))) for offer in offers]) - float(pricing.cost(on))
+        before = pricing.cost(on)
+        return np.array([float(pricing.cost(np.append(on, offer)) - before) for offer in offers])
 
     def within_budget(self) -> bool:
         """Tell whether the machines that are on cost no more than the budget, if there is one."""

@@ -12,11 +12,13 @@ import numpy as np
 from fleetplan import _core
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.goals.objective import Objective, objectives_of
-from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, SearchTerms
+from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
+from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.primitives import Floats
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import OUTSIDE
 from fleetplan.solve.local_search.rule_set import CoreRules
+from fleetplan.solve.presolve.ranges import zone_ranges
 from fleetplan.solve.presolve.sizes import sizes
 
 
@@ -70,8 +72,20 @@ def _with_keyless_costs(problem: Problem, terms: SearchTerms) -> SearchTerms:
     return terms
 
 
-def _core_objective(terms: SearchTerms, rules: CoreRules) -> _core.Objective:
-    objective = _core.Objective()
+def _may_fall_short(problem: Problem, shortfall: DomainShortfall) -> list[int]:
+    """Return the workloads whose hard rules do not already give them the domains that they want."""
+    scope = problem.tallies.scope(shortfall.over)
+    if scope.per_machine:
+        sure = -(-problem.low // np.maximum(1, machine_caps(problem)))
+    else:
+        sure = np.count_nonzero(zone_ranges(problem, scope)[0][:, : len(scope.names)], axis=1)
+        if (scope.of_candidate != OUTSIDE).all():
+            sure = np.maximum(sure, np.minimum(1, problem.low))
+    workloads: list[int] = np.flatnonzero(sure < shortfall.wanted).tolist()
+    return workloads
+
+
+def _set_plain_costs(objective: _core.Objective, terms: SearchTerms) -> None:
     lists = (
         (objective.set_away, terms.away),
         (objective.set_left_out, terms.left_out),
@@ -83,9 +97,22 @@ def _core_objective(terms: SearchTerms, rules: CoreRules) -> _core.Objective:
     for set_table, table in ((objective.set_assignment, terms.assignment), (objective.set_arrival, terms.arrival)):
         if table:
             set_table(table.row, table.cost)
+
+
+def _core_objective(problem: Problem, terms: SearchTerms, rules: CoreRules) -> _core.Objective:
+    objective = _core.Objective()
+    _set_plain_costs(objective, terms)
     if terms.spread_excess is not None:
         for row in np.flatnonzero(terms.spread_excess).tolist():
             objective.add_excess(rules.of_spread[row], terms.spread_excess[row])
+    for shortfall in terms.domain_shortfalls:
+        for workload in _may_fall_short(problem, shortfall):
+            tally, wanted = rules.tally_of(workload, shortfall.over), int(shortfall.wanted[workload])
+            objective.add_excess(rules.rule_set.add_spread(tally, min_domains=wanted, soft=True), shortfall.cost)
+    for overuse in terms.overuses:
+        objective.add_overuse(overuse.demand, overuse.threshold, overuse.cost)
+    for first, second, over, cost in terms.localities:
+        objective.add_locality(rules.tally_of(first, over), rules.tally_of(second, over), cost)
     return objective
 
 
@@ -100,7 +127,7 @@ def search_model(problem: Problem) -> SearchModel:
     """Compile a problem for the local search."""
     size, rules, objectives = sizes(problem), CoreRules(problem), _priced_objectives(problem)
     terms = [_with_keyless_costs(problem, terms_of(problem, objective)) for objective in objectives]
-    core_objectives = [_core_objective(each, rules) for each in terms]
+    core_objectives = [_core_objective(problem, each, rules) for each in terms]
     core = _core.Model(
         typical_demand=size.typical,
         transient=np.zeros(len(size.names), dtype=np.bool_),

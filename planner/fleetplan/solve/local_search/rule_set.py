@@ -7,7 +7,7 @@ import numpy as np
 from fleetplan import _core
 from fleetplan.problem.primitives import UNLIMITED, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import OUTSIDE, LimitRow, SpreadRow, Tally
+from fleetplan.problem.tallies import OUTSIDE, LimitRow, Scope, SpreadRow
 
 
 def _or_unlimited(limit: int | None) -> int:
@@ -48,20 +48,26 @@ class CoreRules:
             self._most_by_tally[number] = sum(weight * count for weight, count in zip(weights, counts, strict=True))
         return self._most_by_tally[number]
 
-    def _tally(self, number: int) -> int:
-        tally = self._tallies.all[number]
-        scope = tally.scope
+    def _scope(self, scope: Scope) -> int:
         if scope.index not in self._scope_numbers:
             self._scope_numbers[scope.index] = self.rule_set.add_scope(
                 scope.of_candidate, per_machine=scope.per_machine
             )
-        return self._tally_over(self._scope_numbers[scope.index], tally)
+        return self._scope_numbers[scope.index]
 
-    def _tally_over(self, scope: int, tally: Tally) -> int:
-        key = scope, tally.members, tally.weights
+    def _tally(self, number: int) -> int:
+        tally = self._tallies.all[number]
+        return self._tally_over(self._scope(tally.scope), tally.members, tally.weights)
+
+    def _tally_over(self, scope: int, members: tuple[int, ...], weights: tuple[int, ...]) -> int:
+        key = scope, members, weights
         if key not in self._tally_numbers:
-            self._tally_numbers[key] = self.rule_set.add_tally(scope, tally.members, tally.weights)
+            self._tally_numbers[key] = self.rule_set.add_tally(scope, members, weights)
         return self._tally_numbers[key]
+
+    def tally_of(self, workload: int, over: str) -> int:
+        """Return the tally of one workload in the domains of a key, adding it if need be."""
+        return self._tally_over(self._scope(self._tallies.scope(over)), (workload,), (1,))
 
     def _add_limit(self, row: LimitRow) -> int:
         tally = self._tally(row.tally)
@@ -84,7 +90,7 @@ class CoreRules:
         if key not in self._scope_numbers:
             domains = self._domain_of_candidate(row)
             self._scope_numbers[key] = self.rule_set.add_scope(domains, per_machine=tally.scope.per_machine)
-        return self._tally_over(self._scope_numbers[key], tally)
+        return self._tally_over(self._scope_numbers[key], tally.members, tally.weights)
 
     def _is_plain_limit(self, row: SpreadRow) -> bool:
         """With more machines than replicas the emptiest holds none, so a skew over machines is a ceiling on each."""

@@ -23,7 +23,18 @@ _LAST_RESORT = "leave_out"
 # Permissions come first, then money, then safety margins, and last what takes something from a workload.
 KINDS = (
     *("max_moves", "tolerate", "movable", "max_count", "budget", "add_machine", "cap", "raise_count", "spread"),
-    *("max_per_machine", "headroom", "spot", "lower_count", "widen", "relation", "port", "lower_request", "survive"),
+    *(
+        "max_per_machine",
+        "headroom",
+        "spot",
+        "multi_arch",
+        "lower_count",
+        "widen",
+        "relation",
+        "port",
+        "lower_request",
+        "survive",
+    ),
     *("several", _LAST_RESORT),
 )
 # For many workloads, time may allow only a check or two, so the surest go first.

@@ -129,6 +129,10 @@ def _waivers(workload: ResolvedWorkload, source: Source) -> Iterator[Relaxation]
     match source.rule:
         case "movable":
             yield edit("movable", f"let {name} move", {"movable": True})
+        case "arch":
+            yield edit(
+                "multi_arch", f"let {name} run on any architecture, if it is built for them", {"multi_arch": True}
+            )
         case "spot":
             yield edit("spot", f"let every replica of {name} run on spot machines", {"spot": True})
         case "spread":

@@ -4,27 +4,20 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
-from fleetplan.problem.primitives import Filter, Keep, Primitive, Source
+from fleetplan.problem.primitives import Keep, Source
 from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rollout.elsewhere import Elsewhere
 from fleetplan.solve.options import PlanKeywords, SearchOptions
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 
-_DRAIN = Source("drain", "drain", "", "")
 _KEEP = Source("keep", "drain", "keep", "")
 
 
 def _draining(problem: Problem, names: Sequence[str], keep: bool) -> Problem:
     machines = dict.fromkeys(map(problem.fleet.find_machine, names))
-    elsewhere = Elsewhere(frozenset(names), "it is being drained")
-    rules: list[Primitive] = [
-        Filter(_DRAIN, index, elsewhere) for index, workload in enumerate(problem.workloads) if not workload.daemon
-    ]
-    if keep:
-        rules += [Keep(_KEEP, machine) for machine in machines]
-    return problem.derive(add=rules)
+    drained = problem.draining(names)
+    return drained.derive(add=[Keep(_KEEP, machine) for machine in machines]) if keep else drained
 
 
 def drain(fleet: Fleet, machines: str | Sequence[str], *, keep: bool = False, **keywords: Unpack[PlanKeywords]) -> Plan:

@@ -130,5 +130,5 @@ def name_machines(problem: Problem, candidates: Sequence[int]) -> tuple[list[str
         name = next(name for number in numbers[kind] if (name := f"{kind}-{number}") not in taken)
         taken.add(name)
         names.append(name)
-        purchases.append(Purchase(name=name, instance_type=kind, zone=offer.zone, market=offer.market))
+        purchases.append(Purchase(name=name, instance_type=kind, zone=offer.zone, market=offer.market, pool=offer.pool))
     return names, tuple(purchases)

@@ -12,7 +12,7 @@ from fleetplan.problem.layout import Layout, Replica, as_columns, settle
 from fleetplan.problem.primitives import Devices, Filter, Ints, PurchaseLimit, Resource, Source
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
-from fleetplan.problem.tallies import OUTSIDE, AffinityRow, LimitRow, ShareLimitRow, SpreadRow, spread_shortfall
+from fleetplan.problem.tallies import OUTSIDE, AffinityRow, DomainCounts, LimitRow, ShareLimitRow, SpreadRow
 
 Blocker = Filter | Resource | Devices | LimitRow | AffinityRow | SpreadRow | ShareLimitRow
 # For each change, a call that takes it back: the function and its arguments.
@@ -114,15 +114,17 @@ class Ledger:
         """Return devices for one more replica: 0 if it needs none, None if none fit."""
         return best_fit(self.device_loads[machine], self._gpu_need[workload]) if self._gpu_need[workload] else 0
 
-    def domain_counts(self, spread: SpreadRow) -> tuple[dict[int, int], int]:
-        """Return a spread's counts in its occupied domains, and how many domains it has."""
+    def domain_counts(self, spread: SpreadRow) -> DomainCounts:
+        """Return how a spread's replicas lie."""
         counts = self.counts[spread.tally]
-        if not self._tallies.all[spread.tally].scope.per_machine:
-            occupied = {domain: counts[domain] for domain in spread.domains.tolist() if domain in counts}
-            return occupied, len(spread.domains)
-        occupied = {machine: count for machine, count in counts.items() if spread.eligible[self.candidates[machine]]}
-        bought = int(spread.eligible[self.candidates[self.problem.declared :]].sum())
-        return occupied, len(spread.domains) + bought
+        if self._tallies.all[spread.tally].scope.per_machine:
+            is_domain = spread.eligible[self.candidates] & self.on
+            inside = {machine: count for machine, count in counts.items() if is_domain[machine]}
+            domains = int(np.count_nonzero(is_domain))
+        else:
+            inside = {domain: counts[domain] for domain in spread.domains.tolist() if domain in counts}
+            domains = len(spread.domains)
+        return DomainCounts(inside, domains, elsewhere=len(counts) - len(inside))
 
     def to_layout(self, *, release_empty: bool = True) -> Layout:
         """Return the placement as it stands. With `release_empty`, the empty machines that may go are gone."""
@@ -249,7 +251,7 @@ class Ledger:
         if problem.devices and self.pick_devices(workload, machine) is None:
             yield problem.devices
         if self.end_state:
-            yield from (spread for spread in rows.spreads if not self._keeps_spread(spread, machine))
+            yield from (spread for spread in rows.spreads if not self._keeps_spread(spread, machine, staying))
             yield from (share for share in rows.share_limits if not self._keeps_share(share, machine))
         yield from (affinity for affinity in rows.affinities if not self.count(affinity.partners, machine))
 
@@ -269,19 +271,26 @@ class Ledger:
         allowed, _ = self.share_allowance(share)
         return self.bucket(share.tally, machine) == OUTSIDE or self.count(share.tally, machine) < allowed
 
-    def _keeps_spread(self, spread: SpreadRow, machine: int) -> bool:
+    def _keeps_spread(self, spread: SpreadRow, machine: int, staying: bool) -> bool:
         """Tell whether the replicas still missing after this one could complete the spread."""
         rule, bucket = spread.rule, self.bucket(spread.tally, machine)
-        if bucket == OUTSIDE or not spread.eligible[self.candidates[machine]]:
+        if bucket == OUTSIDE:
             return True
-        counts, domains = self.domain_counts(spread)
+        here = self.count(spread.tally, machine) + 1
+        if rule.max_per_domain is not None and here > rule.max_per_domain:
+            return False
+        if not spread.eligible[self.candidates[machine]] and (rule.over == "machine" or bucket not in spread.domains):
+            return True
+        counts = self.domain_counts(spread)
+        if not staying and rule.max_skew_at_start is not None:
+            emptiest = counts.emptiest(but=bucket)
+            if emptiest is not None and here - emptiest > rule.max_skew_at_start:
+                return False
         missing = sum(max(0, self.minimum[member] - self.totals[member]) for member in rule.members)
         # Past the minimum, a replica may also mend a spread that is already uneven.
-        allowed = missing - 1 if missing else max(0, spread_shortfall(rule, counts, domains) - 1)
-        counts[bucket] = counts.get(bucket, 0) + 1
-        if rule.max_per_domain is not None and counts[bucket] > rule.max_per_domain:
-            return False
-        return spread_shortfall(rule, counts, domains) <= allowed
+        allowed = missing - 1 if missing else max(0, counts.shortfall(rule) - 1)
+        counts.inside[bucket] = here
+        return counts.shortfall(rule) <= allowed
 
     def purchase_blockers(self, offer: int) -> Iterator[PurchaseLimit]:
         """Yield the limits that forbid one more machine from this offer."""

@@ -52,7 +52,7 @@ def _purchases(problem: Problem, plan: Plan) -> dict[str, int]:
     offers = {
         candidate_identity(offer): candidate for candidate, offer in enumerate(problem.fleet.offers, problem.declared)
     }
-    wanted = {order.name: (order.instance_type, order.zone, order.market) for order in plan.buy}
+    wanted = {order.name: (order.instance_type, order.zone, order.market, order.pool) for order in plan.buy}
     return {name: offers[identity] for name, identity in wanted.items() if identity in offers}
 
 

@@ -5,7 +5,8 @@ Leaving out any primitive only ever widens the set of valid end states.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
@@ -20,6 +21,12 @@ Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 # More than all replicas together may ask for, with room to add and subtract in 64 bits.
 UNLIMITED = 2**61
+
+
+def is_among(workload: int, members: Sequence[int]) -> bool:
+    """Tell whether a workload is one of some members, which are in ascending order."""
+    position = bisect_left(members, workload)
+    return position < len(members) and members[position] == workload
 
 
 class Source(NamedTuple):
@@ -166,7 +173,9 @@ class Affinity(NamedTuple):
 class TopologySpread(NamedTuple):
     """At the end, the members' replicas lie evenly over the domains of the machines that pass `eligible`.
 
-    With a `weight` it is soft, and each replica of excess costs that much.
+    Over `machine`, only machines that are on are domains. Replicas that stay outside every domain count towards
+    `max_per_domain` and `min_domains`, but not towards the skew. With a `weight` it is soft, and each replica of
+    excess costs that much.
     """
 
     source: Source
@@ -180,6 +189,10 @@ class TopologySpread(NamedTuple):
     weight: Fraction | None
     # Whether it stands for a quorum's majority outliving any one domain.
     quorum: bool = False
+    # No start may leave its domain more than this above the emptiest other one.
+    max_skew_at_start: int | None = None
+    # Whether replicas count only on the machines that pass `eligible`.
+    only_eligible: bool = False
 
 
 class ShareLimit(NamedTuple):

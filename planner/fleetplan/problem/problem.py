@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
@@ -37,7 +38,7 @@ from fleetplan.problem.primitives import (
 )
 from fleetplan.problem.renumbering import carried
 from fleetplan.problem.rules.registry import compile_rules
-from fleetplan.problem.running import running_replicas
+from fleetplan.problem.running import Running, running_replicas, stranded_replicas
 from fleetplan.problem.tallies import Tallies
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.goals import Goal
@@ -82,7 +83,8 @@ class Problem(Immutable):
         keepable: For each workload, how many replicas must stay for it to add nothing to `moves`.
         releasable: For each candidate, whether a plan may leave it off.
         running: For each workload, its replicas before the plan, as machine and devices. `running_workload`,
-            `running_machine` and `running_devices` hold the same, flat.
+            `running_machine` and `running_devices` hold the same, flat. Those on machines that are down are not here,
+            but in `stranded`.
         filters: For each workload, its filters.
         access: `access[profile[workload], candidate]` is BARRED, STAY_ONLY or OPEN.
         demand: By workload and resource, what one replica takes.
@@ -155,6 +157,8 @@ class Problem(Immutable):
             edited: The other fleet. Workloads, machines and offers are matched by name.
             goals: Its goals, if they differ from this problem's.
         """
+        if self.fleet.drained - edited.drained:
+            edited = replace(edited, drained=self.fleet.drained | edited.drained)
         unwanted = set(map(_identity, self.dropped))
         kept: list[Primitive] = []
         dropped: list[Primitive] = []
@@ -162,6 +166,10 @@ class Problem(Immutable):
             (dropped if _identity(rule) in unwanted else kept).append(rule)
         added = carried(self.added, self.fleet, edited)
         return Problem(edited, [*kept, *added], self.ranks if goals is None else goals, added=added, dropped=dropped)
+
+    def draining(self, machines: Iterable[str]) -> "Problem":
+        """Return the variant in which the named machines take only daemons, and give spreads no domain."""
+        return self.on_fleet(replace(self.fleet, drained=frozenset(machines)))
 
     def all(self, kind: type[Kind]) -> tuple[Kind, ...]:
         """Return the primitives of one kind."""
@@ -232,6 +240,11 @@ class Problem(Immutable):
     def tallies(self) -> Tallies:
         """The counters that limits, affinities, share limits and spreads read."""
         return Tallies(self.fleet, self.primitives, self.masks)
+
+    @property
+    def stranded(self) -> Running:
+        """The replicas on machines that are down."""
+        return stranded_replicas(self.fleet)
 
     @cached_property
     def pricing(self) -> Pricing:

@@ -67,7 +67,7 @@ def with_workloads(rule: Primitive, number: Mapping[int, int]) -> Primitive:
 
 def candidate_identity(candidate: ResolvedMachine) -> Hashable:
     """Return what names a candidate in any edit of its fleet."""
-    return candidate.name or (candidate.instance_type, candidate.zone, candidate.market)
+    return candidate.name or (candidate.instance_type, candidate.zone, candidate.market, candidate.pool)
 
 
 def _matched(old: Iterable[Hashable], new: Iterable[Hashable]) -> dict[int, int]:

@@ -32,12 +32,36 @@ def _replicas(fleet: ResolvedFleet, workload: ResolvedWorkload) -> tuple[tuple[i
     return tuple((machine, devices) for machine in machines)
 
 
-@per_object
-def running_replicas(fleet: ResolvedFleet) -> Running:
-    """Return what runs in a fleet. Every variant of its problem shares the result."""
-    by_workload = tuple(_replicas(fleet, workload) for workload in fleet.workloads)
+def _flattened(by_workload: tuple[tuple[tuple[int, int], ...], ...]) -> Running:
     counts = np.array(list(map(len, by_workload)), dtype=np.int64)
     flat = [replica for replicas in by_workload for replica in replicas]
     machine, devices = read_only(np.array(flat, dtype=np.int64).reshape(-1, 2).T.copy())
     workload = np.repeat(np.arange(len(counts)), counts)
     return Running(by_workload, read_only(counts), read_only(workload), machine, devices)
+
+
+@per_object
+def declared_replicas(fleet: ResolvedFleet) -> Running:
+    """Return every replica in a fleet's `running` lists, in their order, those on machines that are down too."""
+    return _flattened(tuple(_replicas(fleet, workload) for workload in fleet.workloads))
+
+
+def _on_machines(fleet: ResolvedFleet, *, down: bool) -> Running:
+    def chosen(replicas: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+        return tuple((machine, devices) for machine, devices in replicas if fleet.machines[machine].down == down)
+
+    return _flattened(tuple(map(chosen, declared_replicas(fleet).by_workload)))
+
+
+@per_object
+def running_replicas(fleet: ResolvedFleet) -> Running:
+    """Return the replicas on machines that are up. Every variant of a fleet's problem shares the result."""
+    if not any(machine.down for machine in fleet.machines):
+        return declared_replicas(fleet)
+    return _on_machines(fleet, down=False)
+
+
+@per_object
+def stranded_replicas(fleet: ResolvedFleet) -> Running:
+    """Return the replicas on machines that are down. To replace one is no move, but a rollout still stops it."""
+    return _on_machines(fleet, down=True)

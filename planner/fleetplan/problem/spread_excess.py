@@ -55,7 +55,7 @@ def spread_table(problem: Problem) -> SpreadTable:
 
 
 def domains_among(problem: Problem, row: SpreadRow, candidates: Ints) -> Ints:
-    """Return the buckets that are a spread's domains.
+    """Return the buckets that are a spread's domains, or over `machine` would be if all were on.
 
     Args:
         problem: The problem.
@@ -93,9 +93,14 @@ def spread_excess(problem: Problem, layout: Layout, counts: Counts) -> Ints:
     is_domain = np.zeros((len(table.examples), counts.width), dtype=np.bool_)
     for group, example in enumerate(table.examples):
         is_domain[group, domains_among(problem, example, layout.candidates)] = True
+        if example.rule.over == "machine":
+            is_domain[group, np.flatnonzero(~layout.on)] = False
 
-    # One entry for each spread and each of its domains that holds something.
+    # One entry for each spread and each bucket that holds something.
     spread, entry = expand(counts.starts, table.tally)
+    overfull = sum_by(spread, np.maximum(0, counts.count[entry] - table.max_per_domain[spread]), spreads)
+    domains_short = np.maximum(0, table.min_domains - np.bincount(spread, minlength=spreads))
+
     inside = is_domain[table.group[spread], counts.bucket[entry]]
     spread, count = spread[inside], counts.count[entry[inside]]
 
@@ -106,8 +111,6 @@ def spread_excess(problem: Problem, layout: Layout, counts: Counts) -> Ints:
     emptiest = np.where(has_empty_domain, 0, fullest)
     np.minimum.at(emptiest, spread, count)
 
-    overfull = sum_by(spread, np.maximum(0, count - table.max_per_domain[spread]), spreads)
-    domains_short = np.maximum(0, table.min_domains - occupied)
     skewed = np.maximum(0, fullest - emptiest - table.max_skew)
     excess: Ints = overfull + domains_short + skewed + _replicas_in_no_domain(problem, layout)
     return excess

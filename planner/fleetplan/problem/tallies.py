@@ -14,7 +14,6 @@ from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.primitives import Affinity, Bools, Ints, Limit, Primitive, ShareLimit, TopologySpread
-from fleetplan.problem.running import running_replicas
 
 # The bucket of a machine that lies in none.
 OUTSIDE = -1
@@ -91,7 +90,8 @@ class SpreadRow(NamedTuple):
 
     rule: TopologySpread
     tally: int
-    # The candidates that give it domains, and those domains. Over `machine`, each eligible bought machine is one more.
+    # The candidates that give it domains, and those domains. Over `machine` they are the declared machines, of which
+    # only those that are on count, and each eligible bought machine is one more.
     eligible: Bools
     domains: Ints
 
@@ -176,21 +176,9 @@ class Tallies(Immutable):
         scope = self.scope(None, self._masks.passing(rule.test))
         return ShareLimitRow(rule, self._tally(scope, (rule.workload,)))
 
-    def _eligible(self, rule: TopologySpread) -> Bools:
-        """Return the candidates that give a spread domains. One closed to new starts does so while it has a replica."""
-        eligible = self._masks.passing(*(each.test for each in rule.eligible))
-        if not any(each.starts_only for each in rule.eligible):
-            return eligible
-        may_stay = self._masks.passing(*(each.test for each in rule.eligible if not each.starts_only))
-        running = running_replicas(self._fleet).by_workload[rule.workload]
-        if closed := [machine for machine, _ in running if may_stay[machine] and not eligible[machine]]:
-            eligible = eligible.copy()
-            eligible[closed] = True
-        return read_only(eligible)
-
     def _spread_row(self, rule: TopologySpread) -> SpreadRow:
-        eligible = self._eligible(rule)
-        scope = self.scope(rule.over, eligible if len(rule.members) > 1 else None)
+        eligible = self._masks.passing(*(each.test for each in rule.eligible))
+        scope = self.scope(rule.over, eligible if rule.only_eligible and not eligible.all() else None)
         identity = scope.index, id(eligible)
         if identity not in self._domains:
             if scope.per_machine:
@@ -201,10 +189,29 @@ class Tallies(Immutable):
         return SpreadRow(rule, self._tally(scope, rule.members), *self._domains[identity])
 
 
-def spread_shortfall(rule: TopologySpread, counts: Mapping[int, int], domains: int) -> int:
-    """Return how many more replicas it would take, at the least, to even out `counts`, which omits empty domains."""
-    to_level = 0
-    if rule.max_skew is not None and counts:
-        level = max(0, max(counts.values()) - rule.max_skew)
-        to_level = level * (domains - len(counts)) + sum(max(0, level - count) for count in counts.values())
-    return max(to_level, rule.min_domains - len(counts))
+class DomainCounts(NamedTuple):
+    """A spread's replicas at one moment.
+
+    Attributes:
+        inside: The count in each of its domains that has any.
+        domains: How many domains it has.
+        elsewhere: How many other buckets have any.
+    """
+
+    inside: dict[int, int]
+    domains: int
+    elsewhere: int
+
+    def shortfall(self, rule: TopologySpread) -> int:
+        """Return how many more replicas it would take, at the least, to keep a spread."""
+        counts, to_level = self.inside.values(), 0
+        if rule.max_skew is not None and counts:
+            level = max(0, max(counts) - rule.max_skew)
+            to_level = level * (self.domains - len(counts)) + sum(max(0, level - count) for count in counts)
+        return max(to_level, rule.min_domains - len(counts) - self.elsewhere)
+
+    def emptiest(self, *, but: int = OUTSIDE) -> int | None:
+        """Return the lowest count in any domain `but` one, or None if there is no other."""
+        others = [count for domain, count in self.inside.items() if domain != but]
+        other_domains = self.domains if but == OUTSIDE else self.domains - 1
+        return 0 if len(others) < other_domains else min(others, default=None)

@@ -15,7 +15,12 @@ from fleetplan_models.words import listed
 
 def spread_terms(rule: TopologySpread) -> str:
     """Say what a spread asks, as in "max_skew 1, min_domains 3"."""
-    terms = {"max_skew": rule.max_skew, "max_per_domain": rule.max_per_domain, "min_domains": rule.min_domains or None}
+    terms = {
+        "max_skew": rule.max_skew,
+        "max_per_domain": rule.max_per_domain,
+        "min_domains": rule.min_domains or None,
+        "max_skew_at_start": rule.max_skew_at_start,
+    }
     return ", ".join(f"{name} {value}" for name, value in terms.items() if value is not None)
 
 
@@ -156,17 +161,16 @@ def _affinity(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
 
 def _spread(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
     rule = row.rule
-    counts, domains = ledger.domain_counts(row)
+    counts = ledger.domain_counts(row)
     here = ledger.count(row.tally, machine)
-    emptiest = min(counts.values()) if len(counts) == domains else 0
     wanted = spread_terms(rule)
-    actual = f"{here} here and {emptiest} in the emptiest of {domains}"
+    actual = f"{here} here and {counts.emptiest() or 0} in the emptiest of {counts.domains}"
     owner = ledger.problem.workloads[rule.workload].name
     return Verdict(
         rule=rule.source.rule,
         reason=f"one more in {_where(ledger, row.tally, machine)} would put the spread of {owner} over {rule.over} "
         f"({wanted}) out of reach: it has {actual}",
-        retry=_retry(rule.max_per_domain == 0 or rule.min_domains > domains),
+        retry=_retry(rule.max_per_domain == 0 or rule.min_domains > counts.domains + counts.elsewhere),
         wanted=wanted,
         actual=actual,
         held_by=_names(ledger, (each for each in rule.members if ledger.totals[each])),

@@ -60,7 +60,7 @@ def downtime_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[D
         names: The name of each machine of the route's end state.
         route: The rollout.
     """
-    live = [len(replicas) for replicas in problem.running]
+    live = [len(workload.spec.running) for workload in problem.workloads]
     down_since: dict[int, _Moment] = {}
     downtimes = []
     for number, wave in enumerate(route.waves, start=1):

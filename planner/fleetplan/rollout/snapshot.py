@@ -10,6 +10,7 @@ from fleetplan.problem.devices import UNASSIGNED, charge, pack_or_overload, to_m
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.running import declared_replicas
 from fleetplan.problem.staying import match_running
 from fleetplan_models.quantities import amounts
 
@@ -58,12 +59,13 @@ def requests_of(problem: Problem, replica: RolloutReplica) -> Mapping[str, int]:
 def _mark_outdated(problem: Problem, devices: Ints) -> Ints:
     """Find each outdated replica among the running ones, and give it its own devices."""
     old = np.full_like(devices, CURRENT)
-    firsts = np.searchsorted(problem.running_workload, np.arange(len(problem.workloads)))
+    declared = declared_replicas(problem.fleet)
+    firsts = np.searchsorted(declared.workload, np.arange(len(problem.workloads)))
     for index, workload in enumerate(problem.workloads):
         if not workload.spec.outdated:
             continue
         rows = defaultdict(list)
-        for row, (machine, _) in enumerate(problem.running[index], start=int(firsts[index])):
+        for row, (machine, _) in enumerate(declared.by_workload[index], start=int(firsts[index])):
             rows[machine].append(row)
         for position, entry in sorted(enumerate(workload.spec.outdated), key=lambda each: not each[1].devices):
             machine, mask = problem.fleet.machine_index[entry.machine], to_mask(entry.devices)
@@ -111,8 +113,9 @@ def _adopt_target_devices(problem: Problem, target: Layout, devices: Ints, unkno
     kept = defaultdict(list)
     for row in np.flatnonzero((position >= 0) & (target.devices > 0)).tolist():
         kept[int(target.workload[row]), int(target.machine[row])].append(int(target.devices[row]))
+    declared = declared_replicas(problem.fleet)
     for row in np.flatnonzero(unknown).tolist():
-        masks = kept.get((int(problem.running_workload[row]), int(problem.running_machine[row])))
+        masks = kept.get((int(declared.workload[row]), int(declared.machine[row])))
         if masks:
             devices[row] = masks.pop()
 
@@ -140,12 +143,13 @@ def standing(problem: Problem, target: Layout) -> Snapshot:
         problem: The fleet, with its running replicas.
         target: The end state. Devices that are not known are read so that the most replicas stay as it has them.
     """
-    devices = problem.running_devices.copy()
+    declared = declared_replicas(problem.fleet)
+    devices = declared.devices.copy()
     old = _mark_outdated(problem, devices)
     unknown = (devices == UNASSIGNED) & (old == CURRENT)
     if unknown.any():
         _adopt_target_devices(problem, target, devices, unknown)
-    running = Snapshot(problem.running_workload, problem.running_machine, devices, old)
+    running = Snapshot(declared.workload, declared.machine, devices, old)
     staying_daemons = Snapshot.of(target).rows(problem.is_daemon[target.workload])
     snapshot = _joined(running, staying_daemons, *_released_daemons(problem, target))
     _assume_devices(problem, target.candidates, snapshot)

@@ -46,7 +46,7 @@ class SpreadMeter:
             domain = machine.resolved.domain(spread.over)
             if domain is None:
                 keyless += count
-            elif not self._index.gives_domain(workload, machine.kind, spread.count_tainted):
+            elif not (spread.selector or self._index.gives_domain(workload, machine.kind, spread.count_tainted)):
                 # It stays on a closed machine: it is in its domain, though that machine gives none.
                 counts[domain] += count
         parts = {f"is on a machine with no {spread.over}": keyless}

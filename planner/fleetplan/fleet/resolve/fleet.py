@@ -31,6 +31,8 @@ class ResolvedFleet:
     machines: tuple[ResolvedMachine, ...]
     offers: tuple[ResolvedMachine, ...]
     workloads: tuple[ResolvedWorkload, ...]
+    # The names of the machines that a command is emptying.
+    drained: frozenset[str] = frozenset()
 
     @cached_property
     def candidates(self) -> tuple[ResolvedMachine, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleetplan.problem.primitives import Filter, Pin, Source
 from fleetplan.problem.problem import Problem
-from fleetplan.rollout.elsewhere import Elsewhere
+from fleetplan.problem.rules.closures import Elsewhere
 from fleetplan.rollout.obstacles import is_frozen, waiting
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState

@@ -170,7 +170,7 @@ class FirstFit:
     def _added_cost(self, offers: Ints) -> Floats:
         pricing = self.problem.pricing
         if not self.problem.fleet.spec.commitments:
-            return np.asarray(pricing.list_price[offers])
+            return np.take(pricing.list_price, offers)
         on = self.ledger.candidates[self.ledger.on]
         before = pricing.cost(on)
         return np.array([float(pricing.cost(np.append(on, offer)) - before) for offer in offers])

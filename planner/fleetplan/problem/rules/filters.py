@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.primitives import Filter, Source
+from fleetplan.problem.rules.architecture import compile_architectures
+from fleetplan.problem.rules.closures import compile_down, compile_drain
 from fleetplan.problem.rules.constraints import compile_constraints
 from fleetplan.problem.rules.custom import compile_custom_filters
 from fleetplan.problem.rules.selection import selector_tests
@@ -15,8 +17,9 @@ from fleetplan.problem.rules.taints import compile_taints
 def compile_required(fleet: ResolvedFleet) -> Iterator[Filter]:
     """Yield a filter for each axis of each workload's `required`."""
     for index, workload in enumerate(fleet.workloads):
-        for rule, field, test in selector_tests(workload.spec.required):
-            yield Filter(Source.of(rule, workload, f"required.{field}"), index, test)
+        required = workload.spec.required
+        for rule, field, test in selector_tests(required):
+            yield Filter(Source.of(rule, workload, f"required.{field}"), index, test, required.starts_only)
 
 
 FILTERS: tuple[Callable[[ResolvedFleet], Iterable[Filter]], ...] = (
@@ -24,6 +27,9 @@ FILTERS: tuple[Callable[[ResolvedFleet], Iterable[Filter]], ...] = (
     compile_taints,
     compile_spot_filters,
     compile_constraints,
+    compile_architectures,
+    compile_down,
+    compile_drain,
     compile_custom_filters,
 )
 

@@ -26,7 +26,8 @@ def summarise(problem: Problem, workload: int) -> str:
 def offer_name(problem: Problem, candidate: int) -> str:
     """Return what an offer is called among the machines of a refusal."""
     offer = problem.candidates[candidate]
-    details = [detail for detail in (offer.zone, "spot" if offer.market == "spot" else None) if detail]
+    market, pool = "spot" if offer.market == "spot" else None, offer.pool and f"pool {offer.pool}"
+    details = [detail for detail in (offer.zone, market, pool) if detail]
     return f"new {offer.instance_type}" + (f" ({', '.join(details)})" if details else "")
 
 

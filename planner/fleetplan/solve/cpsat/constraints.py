@@ -94,14 +94,11 @@ def _require_spreads(variables: Variables) -> None:
 
 
 def _spread_domains(variables: Variables, row: SpreadRow) -> dict[int, Amount]:
-    """Return whether each bucket is a domain. A machine that is on offer is one only if it is bought."""
-    problem = variables.problem
-    domains = dict.fromkeys(domains_among(problem, row, variables.region.candidates).tolist(), ONE)
+    """Return whether each bucket is a domain. A machine is one only while it is on."""
+    buckets = domains_among(variables.problem, row, variables.region.candidates).tolist()
     if row.rule.over == "machine":
-        for machine, on in variables.on.items():
-            if machine >= problem.declared and machine in domains:
-                domains[machine] = on
-    return domains
+        return {machine: variables.is_on(machine) for machine in buckets}
+    return dict.fromkeys(buckets, ONE)
 
 
 def _replicas_in_no_domain(variables: Variables, row: SpreadRow) -> Amount:

@@ -72,11 +72,13 @@ def spread_excess(tallies: TallyTerms, row: SpreadRow, domains: Mapping[int, Amo
     model, rule = tallies.model, row.rule
     soft = rule.weight is not None
     counts = {bucket: tallies.count(row.tally, bucket) for bucket in domains}
+    reached = tallies.reached(row.tally)
+    everywhere = [tallies.count(row.tally, bucket) for bucket in reached]
     parts = []
     if rule.max_per_domain is not None:
-        parts += [_excess_over(model, count, rule.max_per_domain, soft=soft) for count in counts.values()]
+        parts += [_excess_over(model, count, rule.max_per_domain, soft=soft) for count in everywhere]
     if rule.min_domains:
-        occupied = total(tallies.present(row.tally, bucket) for bucket in domains)
+        occupied = total(tallies.present(row.tally, bucket) for bucket in reached)
         negated = Amount(-occupied.term, -occupied.most, -occupied.least)
         parts.append(_excess_over(model, negated, -rule.min_domains, soft=soft))
     highest = max((count.most for count in counts.values()), default=0)

@@ -156,10 +156,12 @@ class Slots:
         elsewhere = np.delete(by_domain, row.domains).sum()
         if rule.max_per_domain is not None:
             inside = np.minimum(inside, rule.max_per_domain)
-        if rule.max_skew is not None and len(inside):
-            inside = np.minimum(inside, inside.min() + rule.max_skew)
-        # Over machines, each one that is bought may be one more domain.
-        domains = np.count_nonzero(inside) + (elsewhere if scope.per_machine else 0)
+        # A machine that is released is no domain.
+        sure = inside[~self._problem.releasable[row.domains]] if scope.per_machine else inside
+        if rule.max_skew is not None and len(sure):
+            inside = np.minimum(inside, sure.min() + rule.max_skew)
+        # Each replica on a bought or closed machine may be in one more domain.
+        domains = np.count_nonzero(inside) + elsewhere
         return float(inside.sum() + elsewhere) if domains >= rule.min_domains else 0.0
 
 

@@ -19,6 +19,7 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import BUILT_IN_TAINTS, Reservation, SpendCommitment, TaintEffect
 from fleetplan_models.relations import Peer
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
+from fleetplan_models.rollout import Job
 from fleetplan_models.selectors import WorkloadSelector
 
 
@@ -31,6 +32,8 @@ class ResolvedFleet:
     machines: tuple[ResolvedMachine, ...]
     offers: tuple[ResolvedMachine, ...]
     workloads: tuple[ResolvedWorkload, ...]
+    # Set for a drain, a migration or maintenance: a replica that stays is then left as it is, even if outdated.
+    job: Job | None = None
     # The names of the machines that a command is emptying.
     drained: frozenset[str] = frozenset()
 

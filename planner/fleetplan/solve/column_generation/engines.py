@@ -4,6 +4,7 @@ import numpy as np
 
 from fleetplan.problem.goals.objective import Objective
 from fleetplan.problem.staying import anchors
+from fleetplan.solve.bounds.assignment_lp import AssignmentLp, suits_assignment_lp
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts
 from fleetplan.solve.bounds.evictions import least_displaced
@@ -46,6 +47,14 @@ def prove_quick_bounds(level: Level) -> None:
             level.incumbent.prove_infeasible()
     elif objective.counts_displaced:
         level.incumbent.prove(level.rank, objective.bound_if_displaced(problem, least_displaced(problem)), ())
+
+
+def prove_by_assignment(level: Level) -> Engine:
+    """Add the assignment relaxation's cut to a level's, and bound its objective again."""
+    clock = _share_of(level.clock, level.params.column_generation.cut_share)
+    if cut := (yield from AssignmentLp(level.residual, level.objective).proved_cut(clock)):
+        level.cuts = Cuts.stack([level.cuts, cut])
+        prove_by_cuts(level, level.objective)
 
 
 def later_bounds_engine(level: Level) -> Engine:
@@ -105,5 +114,7 @@ def patterns_engine(level: Level) -> Engine:
         level.cuts = Cuts.stack([level.cuts, cut])
         prove_by_cuts(level, level.objective)
     yield
+    if master.above_covering and suits_assignment_lp(level.residual):
+        yield from prove_by_assignment(level)
     if _free_to_repack(level):
         yield from _rounded_solutions(level, generator, random)

@@ -9,10 +9,8 @@ from fleetplan_models.base import Model, Name
 from fleetplan_models.constraints import Layer
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.display import Displayed
-from fleetplan_models.edits import machines as machine_edits
-from fleetplan_models.edits import settings as setting_edits
-from fleetplan_models.edits import workloads as workload_edits
 from fleetplan_models.edits.edit import Edit
+from fleetplan_models.edits.methods import Editable
 from fleetplan_models.errors import Diagnostic
 from fleetplan_models.limits import FORMAT, MAX_EDITS, MAX_FLOWS, MAX_POOLS
 from fleetplan_models.machine import Catalog, InstanceType, Machine
@@ -38,7 +36,7 @@ class Origin(NamedTuple):
     field: str
 
 
-class Fleet(Displayed, Model):
+class Fleet(Editable, Displayed, Model):
     """The machines, what may be bought, the workloads and the policy. Its fields are the keys of a fleet file."""
 
     format: Format = FORMAT
@@ -147,142 +145,3 @@ class Fleet(Displayed, Model):
     def store(self) -> Any:
         """The object that those rules find in their context."""
         return self._store
-
-    # The edits of scenario files. Each returns a new fleet, and raises InputError if it matches nothing.
-
-    def lose(self, **arguments: Any) -> Self:
-        """Remove machines with their replicas, and take the like off sale: `lose(zone="eu-a")`.
-
-        Args:
-            **arguments: Fields of the machines to choose. With `offers=False`, what is on sale stays as it is.
-        """
-        return machine_edits.Lose.run(self, arguments)
-
-    def drain(self, **arguments: Any) -> Self:
-        """Have machines emptied, and take the like off sale: `drain(name="web-*")`.
-
-        Args:
-            **arguments: Fields of the machines to choose. With `offers=False`, what is on sale stays as it is.
-        """
-        return machine_edits.Drain.run(self, arguments)
-
-    def reprice(self, **arguments: Any) -> Self:
-        """Change prices `by` a factor or `to` an hourly price: `reprice(market="spot", by=1.5)`.
-
-        Args:
-            **arguments: Fields of the machines to choose, and `by` or `to`. With `offers=False`, what is on sale stays
-                as it is.
-        """
-        return machine_edits.Reprice.run(self, arguments)
-
-    def add_machines(self, **arguments: Any) -> Self:
-        """Declare one more entry of machines: `add_machines(name="new", count=2, instance_type="std-4")`.
-
-        Args:
-            **arguments: The fields of a `Machine`.
-        """
-        return machine_edits.AddMachines.run(self, arguments)
-
-    def change_machines(self, **arguments: Any) -> Self:
-        """Set or unset fields of machines: `change_machines(zone="eu-a", set={"keep": True})`.
-
-        Args:
-            **arguments: Fields of the machines to choose; `set`, a table of new values; `unset`, a list of keys.
-        """
-        return machine_edits.ChangeMachines.run(self, arguments)
-
-    def add_instance_type(self, **arguments: Any) -> Self:
-        """Put one more type on offer: `add_instance_type(name="arm-4", arch="arm64", price=0.1)`.
-
-        Args:
-            **arguments: The fields of an `InstanceType`.
-        """
-        return machine_edits.AddInstanceType.run(self, arguments)
-
-    def change_instance_types(self, **arguments: Any) -> Self:
-        """Set or unset fields of types: `change_instance_types(name="std-*", set={"max_count": 0})`.
-
-        Args:
-            **arguments: Fields of the types to choose; `set`, a table of new values; `unset`, a list of keys.
-        """
-        return machine_edits.ChangeInstanceTypes.run(self, arguments)
-
-    def scale_replicas(self, **arguments: Any) -> Self:
-        """Scale counts `by` a factor, rounding up, or `to` a count: `scale_replicas(service="shop", by=2)`.
-
-        Args:
-            **arguments: Fields of the workloads to choose, and `by` or `to`.
-        """
-        return workload_edits.ScaleReplicas.run(self, arguments)
-
-    def scale_requests(self, **arguments: Any) -> Self:
-        """Scale CPU and memory, or the given `resources`: `scale_requests(name="db", by=1.5)`.
-
-        Args:
-            **arguments: Fields of the workloads to choose, the factor `by`, and perhaps `resources`.
-        """
-        return workload_edits.ScaleRequests.run(self, arguments)
-
-    def add_workload(self, **arguments: Any) -> Self:
-        """Declare one more workload: `add_workload(name="search", replicas=2, requests={"cpu": 1})`.
-
-        Args:
-            **arguments: The fields of a `Workload`.
-        """
-        return workload_edits.AddWorkload.run(self, arguments)
-
-    def change_workloads(self, **arguments: Any) -> Self:
-        """Set or unset fields of workloads: `change_workloads(category="batch", set={"spot": True})`.
-
-        Args:
-            **arguments: Fields of the workloads to choose; `set`, a table of new values; `unset`, a list of keys.
-        """
-        return workload_edits.ChangeWorkloads.run(self, arguments)
-
-    def drop_workloads(self, **arguments: Any) -> Self:
-        """Remove workloads: `drop_workloads(category="batch")`.
-
-        Args:
-            **arguments: Fields of the workloads to choose; at least one.
-        """
-        return workload_edits.DropWorkloads.run(self, arguments)
-
-    def set_constraints(self, **arguments: Any) -> Self:
-        """Replace the layer of a `service`, a `workload` or the defaults: `set_constraints(constraints="cpu=4")`.
-
-        Args:
-            **arguments: `service`, `workload` or neither, and `constraints` or `provider_constraints`.
-        """
-        return setting_edits.SetConstraints.run(self, arguments)
-
-    def add_commitment(self, **arguments: Any) -> Self:
-        """Add a reservation or a spend commitment: `add_commitment(provider="aws", spend=1, discount=0.3)`.
-
-        Args:
-            **arguments: The fields of a `Reservation`, or of a `SpendCommitment`.
-        """
-        return setting_edits.AddCommitment.run(self, arguments)
-
-    def change_commitments(self, **arguments: Any) -> Self:
-        """Set fields of commitments: `change_commitments(instance_type="std-4", set={"count": 4})`.
-
-        Args:
-            **arguments: Fields of the commitments to choose; `set`, a table of new values; `unset`, a list of keys.
-        """
-        return setting_edits.ChangeCommitments.run(self, arguments)
-
-    def drop_commitments(self, **arguments: Any) -> Self:
-        """Remove commitments: `drop_commitments(instance_type="std-4")`.
-
-        Args:
-            **arguments: Fields of the commitments to choose.
-        """
-        return setting_edits.DropCommitments.run(self, arguments)
-
-    def set_policy(self, **arguments: Any) -> Self:
-        """Set or unset keys of the policy: `set_policy(survive="zone", unset=["budget"])`.
-
-        Args:
-            **arguments: Fields of `Policy`, and `unset`, a list of keys.
-        """
-        return setting_edits.SetPolicy.run(self, arguments)

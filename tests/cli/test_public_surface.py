@@ -60,7 +60,7 @@ def python_surface():
         if inspect.isfunction(value):
             yield from parameters(name, value)
         elif inspect.isclass(value):
-            for member, method in vars(value).items():
+            for member, method in inspect.getmembers_static(value):
                 if not member.startswith(("_", "model_")) and isinstance(method, property | classmethod | type(fields)):
                     yield f"{name}: {member}"
     yield from fields(public.values())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from fleetplan_models.base import Model, Name
-from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
+from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
 
 if TYPE_CHECKING:
     from fleetplan_models.fleet import Fleet
@@ -27,7 +27,16 @@ Patterns = Annotated[
 
 
 class NoMatchError(InputError):
-    """An edit, or one of the values that it lists, matches nothing."""
+    """An edit, or some of the values that it lists, match nothing.
+
+    Args:
+        *errors: What matches nothing.
+        rest: New values for some of its fields, with which it asks only for the rest. None if nothing is left.
+    """
+
+    def __init__(self, *errors: Diagnostic | str, rest: Mapping[str, Any] | None = None) -> None:
+        super().__init__(*errors)
+        self.rest = rest
 
 
 def refusal(failure: ValidationError, keys: Iterable[str], prefix: str = "") -> InputError:
@@ -65,11 +74,14 @@ class Change(Model):
         """Return the edited fleet, or raise InputError."""
 
     def apply_to_matches(self, fleet: AnyFleet) -> tuple[AnyFleet, tuple[Diagnostic, ...]]:
-        """Return the edited fleet, and what matched nothing. Any other mistake raises InputError."""
+        """Return the fleet as edited wherever this matches, and what matched nothing. Other mistakes raise."""
         try:
             return self.run(fleet, self), ()
         except NoMatchError as failure:
-            return fleet, failure.errors
+            if failure.rest is None:
+                return fleet, failure.errors
+            edited, also_unmatched = self.model_copy(update=failure.rest).apply_to_matches(fleet)
+            return edited, (*failure.errors, *also_unmatched)
 
     @property
     def given(self) -> dict[str, Any]:
@@ -129,24 +141,34 @@ class Match(Model):
         return [position for position, facts in enumerate(candidates) if _accepts(wanted, facts)]
 
     def choose(self, candidates: Sequence[Facts]) -> list[int]:
-        """As `matching`, but raise InputError if nothing matches, or if any one listed value finds nothing."""
+        """As `matching`, but raise NoMatchError if nothing matches, or if any one listed value finds nothing."""
         for key, wanted in self.wanted().items():
-            self._check_values(key, wanted, [facts.get(key) for facts in candidates])
+            found, unmatched = self._sift(key, wanted, [facts.get(key) for facts in candidates])
+            if unmatched:
+                raise NoMatchError(*unmatched, rest={key: found} if found else None)
         if chosen := self.matching(candidates):
             return chosen
         keys = " and ".join(self.wanted())
         raise NoMatchError(f"matches nothing: no {self.noun} has that {keys}" if keys else f"there is no {self.noun}")
 
-    def _check_values(self, field: str, wanted: Any, found: Sequence[Any]) -> None:
+    def _sift(self, field: str, wanted: Any, found: Sequence[Any]) -> tuple[Any, list[Diagnostic]]:
+        """Return a criterion without the listed values that find nothing, and a message for each of those."""
+        unmatched = []
         if isinstance(wanted, dict):
+            kept = {}
             for key, value in wanted.items():
-                self._check_values(f"{field}.{key}", value, [(each or {}).get(key) for each in found])
-        elif isinstance(wanted, tuple):
-            known = {text for each in found for text in _texts(each)}
-            for pattern in wanted:
-                if pattern not in known and not _accepts((pattern,), tuple(known)):
-                    message = f"matches nothing: no {self.noun} has {pattern!r}{did_you_mean(pattern, known)}"
-                    raise NoMatchError(Diagnostic(field=field, message=message))
+                kept[key], missed = self._sift(f"{field}.{key}", value, [(each or {}).get(key) for each in found])
+                unmatched += missed
+            return None if () in kept.values() else kept, unmatched
+        if not isinstance(wanted, tuple):
+            return wanted, []
+        known = {text for each in found for text in _texts(each)}
+        idle = [pattern for pattern in wanted if pattern not in known and not _accepts((pattern,), tuple(known))]
+        speller = Speller(known)
+        for pattern in idle:
+            message = f"matches nothing: no {self.noun} has {pattern!r}{speller.hint(pattern)}"
+            unmatched.append(Diagnostic(field=field, message=message))
+        return tuple(pattern for pattern in wanted if pattern not in idle), unmatched
 
     def require_criteria(self) -> None:
         if not self.wanted():

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from fleetplan_models.base import Model
-from fleetplan_models.edits import machines, settings, workloads
+from fleetplan_models.edits import machines, pools, settings, workloads
 from fleetplan_models.edits.base import Change
 
 
@@ -19,6 +19,8 @@ class Edit(Model):
     change_machines: machines.ChangeMachines | None = None
     add_instance_type: machines.AddInstanceType | None = None
     change_instance_types: machines.ChangeInstanceTypes | None = None
+    add_pool: pools.AddPool | None = None
+    change_pools: pools.ChangePools | None = None
     scale_replicas: workloads.ScaleReplicas | None = None
     scale_requests: workloads.ScaleRequests | None = None
     add_workload: workloads.AddWorkload | None = None

@@ -1,49 +1,48 @@
 """Edits of machines, and of what may be bought."""
 
+from collections import Counter
 from collections.abc import Collection
 from decimal import Decimal
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import StrictBool, model_validator
 
 from fleetplan_models.base import Name, Number
-from fleetplan_models.edits.base import AnyFleet, Change, Match, Patterns, Rewrite
+from fleetplan_models.edits.base import AnyFleet, Change, Match, NoMatchError, Patterns, Rewrite
+from fleetplan_models.edits.offers import HOURS, Offer, money, offers_of, reprice, withdraw
 from fleetplan_models.edits.stock import (
     MachineMatch,
-    Offer,
+    declared_facts,
     facts_of,
-    offers_of,
     own_price,
     rewrite,
     types_of,
     with_own_prices,
 )
-from fleetplan_models.errors import InputError
 from fleetplan_models.machine import InstanceType, Machine
 from fleetplan_models.selectors import Expression
 from fleetplan_models.workload import Preference, Required, Workload
 
 DRAINED = "what-if/drained"
-_PRICE_KEYS = {"on-demand": ("price", "price_per_month"), "spot": ("spot_price",)}
-_MONEY = Decimal("1e-12")
+# The lists of a workload that have an entry for each replica that runs.
+_BY_REPLICA = ("running", "running_devices", "replica_names")
 
 
-def _withdrawn(kind: InstanceType, offers: Collection[Offer]) -> InstanceType:
-    left = [offer for offer in offers_of(kind) if offer not in offers]
-    zones = dict.fromkeys(offer.zone for offer in left)
-    markets = {offer.market for offer in left}
-    if len(left) < len(zones) * len(markets):
-        raise InputError(f"{kind.name} cannot leave one market in only some of its zones; add offers = false")
-    changes: dict[str, Any] = {key: None for market in _PRICE_KEYS.keys() - markets for key in _PRICE_KEYS[market]}
-    return kind.replace(**changes, zones=tuple(zones) if kind.zones and left else kind.zones)
+def _with_shrunk_pools(fleet: AnyFleet, names: Collection[str], offers: Collection[Offer]) -> AnyFleet:
+    """A pool that has lost machines and can buy none need keep only those that it has left."""
+    facts = declared_facts(fleet)
+    left = Counter(machine["pool"] for name, machine in facts.items() if name not in names)
+    hit = {facts[name]["pool"] for name in names} | {offer.pool for offer in offers}
+    closed = hit - {offer.pool for offer in offers_of(fleet) if offer not in offers}
+    pools = [pool.replace(min=min(pool.min, left[pool.name])) if pool.name in closed else pool for pool in fleet.pools]
+    return fleet.replace(pools=pools)
 
 
 def _without_offers(fleet: AnyFleet, offers: Collection[Offer]) -> AnyFleet:
-    kinds = {offer.kind for offer in offers}
-    return fleet.replace(
-        machines=with_own_prices(fleet.machines, types_of(fleet), kinds),
-        instance_types=[_withdrawn(kind, offers) if kind.name in kinds else kind for kind in fleet.instance_types],
-    )
+    if not offers:
+        return fleet
+    machines = with_own_prices(fleet.machines, types_of(fleet), {offer.kind for offer in offers})
+    return fleet.replace(machines=machines, **withdraw(fleet, offers))
 
 
 def _not_naming(selector: Required | Preference, lost: Collection[str]) -> Required | Preference:
@@ -60,9 +59,10 @@ def _bereft(workload: Workload, lost: set[str]) -> Workload:
     if lost.isdisjoint(named):
         return workload
     kept = [position for position, name in enumerate(workload.running) if name not in lost]
+    parallel = {key: values for key in _BY_REPLICA if (values := getattr(workload, key))}
     return workload.replace(
-        running=[workload.running[position] for position in kept],
-        running_devices=workload.running_devices and [workload.running_devices[position] for position in kept],
+        **{key: [values[position] for position in kept] for key, values in parallel.items()},
+        unready=[name for name in workload.unready if name not in lost],
         outdated=[replica for replica in workload.outdated if replica.machine not in lost],
         required=_not_naming(workload.required, lost),
         prefer=[_not_naming(wish, lost) for wish in workload.prefer],
@@ -75,25 +75,31 @@ class _OfStock(MachineMatch, Change):
     # Whether the edit also applies to the instance types on offer that match.
     offers: StrictBool = True
 
+    def _take_away(self, fleet: AnyFleet) -> tuple[AnyFleet, set[str]]:
+        """Return the fleet with the like of the chosen machines off sale, and the names of those machines."""
+        self.require_criteria()
+        names, offers = self.pick(fleet, offers=self.offers)
+        if self.offers and fleet.pools:
+            fleet = _with_shrunk_pools(fleet, names, offers)
+        return _without_offers(fleet, offers), names
+
 
 class Lose(_OfStock):
     """Removes machines with their replicas."""
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
-        self.require_criteria()
-        names, offers = self.pick(fleet, offers=self.offers)
+        fleet, names = self._take_away(fleet)
         # An entry of no machines still declares its resources, provider keys and type, which the fleet may name.
         machines = rewrite(fleet, names, lambda entry: entry.replace(count=0))
         workloads = [_bereft(workload, names) for workload in fleet.workloads]
-        return _without_offers(fleet.replace(machines=machines, workloads=workloads), offers)
+        return fleet.replace(machines=machines, workloads=workloads)
 
 
 class Drain(_OfStock):
     """Has machines emptied of all but daemons, by a taint."""
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
-        self.require_criteria()
-        names, offers = self.pick(fleet, offers=self.offers)
+        fleet, names = self._take_away(fleet)
         types = types_of(fleet)
 
         def tainted(entry: Machine) -> Machine:
@@ -104,12 +110,11 @@ class Drain(_OfStock):
             tolerates = list(dict.fromkeys((*daemon.required.tolerates, DRAINED)))
             return daemon.replace(required=daemon.required.replace(tolerates=tolerates))
 
-        drained = fleet.replace(
+        return fleet.replace(
             taints={**fleet.taints, DRAINED: "repels"},
             machines=rewrite(fleet, names, tainted),
             workloads=[staying(each) if each.declared_replicas == "every" else each for each in fleet.workloads],
         )
-        return _without_offers(drained, offers)
 
 
 class Reprice(_OfStock):
@@ -125,37 +130,26 @@ class Reprice(_OfStock):
             raise ValueError("needs either by, a factor, or to, a price per hour")
         return self
 
-    def _new(self, prices: dict[str, Any], hourly: str = "price") -> dict[str, Any]:
-        if self.by is None:
-            return {**dict.fromkeys(prices), hourly: self.to}
-        return {key: (price * self.by).quantize(_MONEY).normalize() for key, price in prices.items() if price}
+    def _new(self, price: Decimal, hours: int) -> Decimal:
+        return money(price * self.by if self.by is not None else (self.to or Decimal(0)) * hours)
 
-    def _repriced(self, kind: InstanceType, offers: Collection[Offer]) -> InstanceType:
-        changes: dict[str, Any] = {}
-        for market, keys in _PRICE_KEYS.items():
-            chosen = [offer in offers for offer in offers_of(kind) if offer.market == market]
-            if any(chosen) and not all(chosen):
-                raise InputError(f"{kind.name} has one price in all its zones; choose them all, or add offers = false")
-            if any(chosen):
-                changes |= self._new({key: getattr(kind, key) for key in keys}, keys[0])
-        return kind.replace(**changes)
+    def _repriced(self, entry: Machine, kind: InstanceType | None) -> Machine:
+        if self.to is not None:
+            return entry.replace(price=self.to, price_per_month=None)
+        return entry.replace(**{key: self._new(price, HOURS[key]) for key, price in own_price(entry, kind).items()})
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         names, offers = self.pick(fleet, offers=self.offers)
-        types, kinds = types_of(fleet), {offer.kind for offer in offers}
-        priced = False
-
-        def repriced(entry: Machine) -> Machine:
-            nonlocal priced
-            prices = own_price(entry, types.get(entry.instance_type))
-            priced |= bool(prices)
-            return entry.replace(**self._new(prices))
-
-        machines = with_own_prices(rewrite(fleet, names, repriced), types, kinds)
+        types = types_of(fleet)
+        chosen = (entry for entry in fleet.machines if not names.isdisjoint(entry.names))
+        priced = any(own_price(entry, types.get(entry.instance_type)) for entry in chosen)
         if self.by is not None and not priced and not offers:
-            raise InputError("matches nothing: none of these machines has a price to multiply")
-        kinds_after = [self._repriced(kind, offers) if kind.name in kinds else kind for kind in fleet.instance_types]
-        return fleet.replace(machines=machines, instance_types=kinds_after)
+            raise NoMatchError("matches nothing: none of these machines has a price to multiply")
+        machines = rewrite(fleet, names, lambda entry: self._repriced(entry, types.get(entry.instance_type)))
+        return fleet.replace(
+            machines=with_own_prices(machines, types, {offer.kind for offer in offers}),
+            instance_types=reprice(fleet, offers, self._new),
+        )
 
 
 class ChangeMachines(MachineMatch, Rewrite):

@@ -57,12 +57,14 @@ class AddCommitment(Change):
 class CommitmentMatch(Match):
     """Chooses commitments."""
 
+    name: Patterns | None = None
     instance_type: Patterns | None = None
     zone: Patterns | None = None
+    region: Patterns | None = None
     provider: Patterns | None = None
 
     noun: ClassVar[str] = "commitment"
-    criteria: ClassVar[tuple[str, ...]] = ("instance_type", "zone", "provider")
+    criteria: ClassVar[tuple[str, ...]] = ("name", "instance_type", "zone", "region", "provider")
 
     def pick(self, fleet: "Fleet") -> list[int]:
         return self.choose([dict(deal) for deal in fleet.commitments])

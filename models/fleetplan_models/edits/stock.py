@@ -1,23 +1,23 @@
 """A fleet's machines and offers, one by one, and how an edit chooses among them."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
-from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, StrictBool, StrictInt
 
-from fleetplan_models.base import Name, Number
-from fleetplan_models.edits.base import Facts, Match, Patterns
+from fleetplan_models.base import Months, Name, Number
+from fleetplan_models.edits.base import Facts, Match, NoMatchError, Patterns
+from fleetplan_models.edits.offers import Offer, Price, listed_price, offers_of
 from fleetplan_models.errors import InputError
 from fleetplan_models.limits import MAX_MACHINES
-from fleetplan_models.machine import Gpus, Hardware, InstanceType, Machine, Market
+from fleetplan_models.machine import Gpus, Hardware, InstanceType, Machine
 from fleetplan_models.quantities import Capacity, Demand, amounts
 
 if TYPE_CHECKING:
     from fleetplan_models.fleet import Fleet
 
-_SIZES = ("allocatable", "nominal", "committed")
+_SIZES = ("allocatable", "nominal", "committed", "soft_limit")
 
 
 def types_of(fleet: "Fleet") -> dict[str | None, InstanceType]:
@@ -26,43 +26,37 @@ def types_of(fleet: "Fleet") -> dict[str | None, InstanceType]:
     return {kind.name: kind for kind in fleet.instance_types}
 
 
-def own_price(machine: Machine, kind: InstanceType | None) -> dict[str, Decimal]:
+def own_price(machine: Machine, kind: InstanceType | None) -> Price:
     """Return the field that prices a machine, be it its own or its type's; nothing if it has no price."""
-    for source in filter(None, (machine, kind)):
-        if isinstance(source, InstanceType) and machine.market == "spot" and source.spot_price is not None:
-            return {"price": source.spot_price}
-        for key in ("price", "price_per_month"):
-            if getattr(source, key) is not None:
-                return {key: getattr(source, key)}
-    return {}
+    for key in ("price", "price_per_month"):
+        if (price := getattr(machine, key)) is not None:
+            return {key: price}
+    if kind is None:
+        return {}
+    zone = machine.zone or kind.zone
+    return listed_price(kind, zone, machine.market) or listed_price(kind, zone, "on-demand")
+
+
+def _inherited(machine: Machine, kind: InstanceType) -> dict[str, Any]:
+    fields = {key: getattr(kind, key) for key in Hardware.model_fields}
+    if (local := kind.zone_prices.get(machine.zone or kind.zone or "")) and local.region:
+        fields["region"] = local.region
+    if machine.market == "spot":
+        fields["labels"] = kind.labels | kind.spot_labels
+    return fields
 
 
 def facts_of(machine: Machine, kind: InstanceType | None) -> dict[str, Any]:
     """Return a machine's fields, filled in from its type."""
     facts = dict(machine)
     if kind is not None:
-        given = {key for key in machine.model_fields_set if facts[key] is not None}
-        facts |= {key: getattr(kind, key) for key in Hardware.model_fields.keys() - given}
+        given = {key: facts[key] for key in machine.model_fields_set if facts[key] is not None}
+        facts |= _inherited(machine, kind) | given
     facts |= {key: amounts(facts[key] or {}, math.floor) for key in _SIZES}
+    facts["allocatable"] = facts["allocatable"] or facts["nominal"]
     facts["nominal"] = facts["allocatable"] | facts["nominal"]
     facts |= {"price": None, "price_per_month": None, **own_price(machine, kind)}
     return facts | {"gpus": dict(facts["gpus"] or ())}
-
-
-class Offer(NamedTuple):
-    """One instance type, on sale in one zone and market."""
-
-    kind: str
-    zone: str | None
-    market: Market
-
-
-def offers_of(kind: InstanceType) -> Iterator[Offer]:
-    for zone in dict.fromkeys(kind.zones) or (kind.zone,):
-        if kind.price is not None or kind.price_per_month is not None:
-            yield Offer(kind.name, zone, "on-demand")
-        if kind.spot_price is not None:
-            yield Offer(kind.name, zone, "spot")
 
 
 def declared_facts(fleet: "Fleet") -> dict[str, Facts]:
@@ -75,12 +69,17 @@ def declared_facts(fleet: "Fleet") -> dict[str, Facts]:
 
 
 def offer_facts(fleet: "Fleet") -> dict[Offer, Facts]:
-    return {
-        offer: facts_of(Machine(name=kind.name, instance_type=kind.name, zone=offer.zone, market=offer.market), kind)
-        | {"name": None}
-        for kind in types_of(fleet).values()
-        for offer in offers_of(kind)
-    }
+    """Return the facts of the machine that each offer would give. It has no name."""
+    types, pools = types_of(fleet), {pool.name: pool for pool in fleet.pools}
+    found: dict[Offer, Facts] = {}
+    for offer in offers_of(fleet):
+        machine = Machine(name=offer.kind, instance_type=offer.kind, zone=offer.zone, market=offer.market)
+        facts: dict[str, Any] = facts_of(machine, types[offer.kind]) | {"name": None, "pool": offer.pool}
+        if pool := pools.get(offer.pool or ""):
+            facts["labels"] = facts["labels"] | pool.labels | (pool.spot_labels if offer.market == "spot" else {})
+            facts["taints"] += pool.taints
+        found[offer] = facts
+    return found
 
 
 class MachineMatch(Match):
@@ -93,6 +92,7 @@ class MachineMatch(Match):
     arch: Patterns | None = None
     instance_type: Patterns | None = None
     market: Patterns | None = None
+    pool: Patterns | None = None
     mesh_tags: Patterns | None = None
     taints: Patterns | None = None
     sovereign_group: Patterns | None = None
@@ -102,15 +102,23 @@ class MachineMatch(Match):
     allocatable: Capacity | None = None
     nominal: Capacity | None = None
     committed: Demand | None = None
+    soft_limit: Capacity | None = None
     gpus: Gpus | dict[Name, Name] | None = None
+    performance: Number | None = None
     price: Number | None = None
     price_per_month: Number | None = None
     keep: StrictBool | None = None
+    down: StrictBool | None = None
+    retires_after_month: Months | None = None
     # Only the first so many that match, in declaration order, and no offer.
     first: Annotated[StrictInt, Field(ge=1)] | None = None
 
     noun: ClassVar[str] = "machine"
-    criteria: ClassVar[tuple[str, ...]] = tuple(key for key in Machine.model_fields if key != "count")
+    criteria: ClassVar[tuple[str, ...]] = (
+        *("name", "provider", "region", "zone", "arch", "instance_type", "market", "pool", "mesh_tags", "taints"),
+        *("sovereign_group", "sovereign_role", "labels", "provider_spec", *_SIZES, "gpus", "performance"),
+        *("price", "price_per_month", "keep", "down", "retires_after_month"),
+    )
 
     def wanted(self) -> dict[str, Any]:
         wanted = super().wanted()
@@ -120,13 +128,14 @@ class MachineMatch(Match):
         return wanted
 
     def pick(self, fleet: "Fleet", *, offers: bool) -> tuple[set[str], set[Offer]]:
-        """Return the machines that match, and the offers if asked. Raise InputError if there are none."""
+        """Return the machines that match, and the offers if asked. Raise NoMatchError if there are none."""
         machines = declared_facts(fleet)
         on_offer = offer_facts(fleet) if offers and self.first is None else {}
         keys: list[str | Offer] = [*machines, *on_offer]
         chosen = [keys[position] for position in self.choose([*machines.values(), *on_offer.values()])]
         if self.first is not None and len(chosen) < self.first:
-            raise InputError(f"asks for the first {self.first} machines, but only {len(chosen)} match")
+            message = f"asks for the first {self.first} machines, but only {len(chosen)} match"
+            raise NoMatchError(message, rest={"first": len(chosen)})
         chosen = chosen[: self.first]
         return {key for key in chosen if isinstance(key, str)}, {key for key in chosen if isinstance(key, Offer)}
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import StrictBool, StrictInt, model_validator
 
 from fleetplan_models.base import Name, Number
-from fleetplan_models.edits.base import AnyFleet, Change, Facts, Match, Patterns, Rewrite
+from fleetplan_models.edits.base import AnyFleet, Change, Facts, Match, NoMatchError, Patterns, Rewrite, changed
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.quantities import WHOLE_GPU, amounts, resource_of
 from fleetplan_models.workload import Range, Replicas, Workload
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from fleetplan_models.fleet import Fleet
 
 _UNITS = {"cpu": "m", "memory": "Mi", "disk": "Mi"}
+# What a workload says of the replicas in `running`, and so does not outlive a new list of them.
+_ABOUT_RUNNING = ("running_devices", "replica_names", "unready", "outdated")
 
 
 class WorkloadMatch(Match):
@@ -26,6 +28,7 @@ class WorkloadMatch(Match):
     service: Patterns | None = None
     category: Patterns | None = None
     archetype: Patterns | None = None
+    kind: Patterns | None = None
     on_failure: Patterns | None = None
     labels: dict[Name, Patterns] | None = None
     priority: StrictInt | None = None
@@ -34,13 +37,35 @@ class WorkloadMatch(Match):
 
     noun: ClassVar[str] = "workload"
     criteria: ClassVar[tuple[str, ...]] = (
-        *("name", "service", "category", "archetype", "on_failure"),
+        *("name", "service", "category", "archetype", "kind", "on_failure"),
         *("labels", "priority", "essential", "quorum"),
     )
 
     def pick(self, fleet: "Fleet") -> list[int]:
         facts: list[Facts] = [vars(workload) for workload in fleet.workloads]
         return self.choose(facts)
+
+    def pick_scalable(self, fleet: "Fleet", *, appliances: bool = False) -> list[int]:
+        """Return the matches whose counts follow demand, or raise NoMatchError.
+
+        Args:
+            fleet: Whose workloads to choose from.
+            appliances: Whether appliances count too, as they do for a change that leaves at most one replica.
+        """
+        in_quorum_sets = {name for group in fleet.sets if group.quorum for name in group.workloads}
+
+        def scales(workload: Workload) -> bool:
+            if workload.declared_replicas == "every" or (workload.archetype == "appliance" and not appliances):
+                return False
+            named = self.quorum or workload.name in (self.name or ())
+            return named or not (workload.quorum or workload.name in in_quorum_sets)
+
+        if chosen := [position for position in self.pick(fleet) if scales(fleet.workloads[position])]:
+            return chosen
+        raise NoMatchError(
+            "matches nothing that scales: a daemon follows its machines, an appliance is one, "
+            "and a quorum keeps its size unless it is named in full"
+        )
 
 
 def _rewrite(fleet: AnyFleet, chosen: Collection[int], change: Callable[[Workload], Workload]) -> AnyFleet:
@@ -73,14 +98,7 @@ class ScaleReplicas(WorkloadMatch, Change):
         return workload.replace(replicas=new, required=workload.required.replace(replicas=None))
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
-        chosen = [
-            position
-            for position in self.pick(fleet)
-            if (workload := fleet.workloads[position]).declared_replicas != "every"
-            and (workload.archetype != "appliance" or self.to in (0, 1) or self.by == 0)
-        ]
-        if not chosen:
-            raise InputError("matches nothing that scales: a daemon follows its machines, and an appliance is one")
+        chosen = self.pick_scalable(fleet, appliances=self.to in (0, 1) or self.by == 0)
         return _rewrite(fleet, chosen, self._scaled)
 
 
@@ -124,19 +142,26 @@ class ScaleRequests(WorkloadMatch, Change):
         # Each named resource must be requested. Of the two defaults, one is enough.
         if unasked and (self.resources or unasked == resources):
             message = f"matches nothing: none of these workloads requests {' or '.join(unasked)}"
-            raise InputError(Diagnostic(field="resources", message=message + did_you_mean(unasked[0], asked)))
+            others = tuple(name for name in resources if name in asked)
+            unmatched = Diagnostic(field="resources", message=message + did_you_mean(unasked[0], asked))
+            raise NoMatchError(unmatched, rest={"resources": others} if others else None)
         return _rewrite(fleet, chosen, lambda workload: self._scaled(workload, resources))
 
 
 class ChangeWorkloads(WorkloadMatch, Rewrite):
     """Sets or unsets fields of workloads."""
 
+    def _changed(self, workload: Workload) -> Workload:
+        if "running" in self.set or "running" in self.unset:
+            workload = changed(workload, {}, _ABOUT_RUNNING)
+        return self.rewritten(workload)
+
     def apply(self, fleet: AnyFleet) -> AnyFleet:
-        return _rewrite(fleet, self.pick(fleet), self.rewritten)
+        return _rewrite(fleet, self.pick(fleet), self._changed)
 
 
 class DropWorkloads(WorkloadMatch, Change):
-    """Removes workloads, also from the separations and disruption budgets that name them."""
+    """Removes workloads, also from the separations, disruption budgets, sets and flows that name them."""
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
         self.require_criteria()
@@ -148,12 +173,16 @@ class DropWorkloads(WorkloadMatch, Change):
             apart = [peer for peer in workload.separate_from if peer.workload not in gone]
             same = len(apart) == len(workload.separate_from)
             workloads.append(workload if same else workload.replace(separate_from=apart))
-        budgets = [
-            budget.replace(workloads=left)
-            for budget in fleet.disruption_budgets
-            if (left := [name for name in budget.workloads if name not in gone])
-        ]
-        return fleet.replace(workloads=workloads, disruption_budgets=budgets)
+        changes: dict[str, Any] = {"workloads": workloads}
+        for key in ("disruption_budgets", "sets"):
+            if groups := getattr(fleet, key):
+                left = ([name for name in group.workloads if name not in gone] for group in groups)
+                changes[key] = [
+                    group.replace(workloads=names) for group, names in zip(groups, left, strict=True) if names
+                ]
+        if fleet.traffic:
+            changes["traffic"] = [flow for flow in fleet.traffic if gone.isdisjoint(flow.between)]
+        return fleet.replace(**changes)
 
 
 class AddWorkload(Workload, Change):

@@ -1,10 +1,13 @@
+import inspect
 from fractions import Fraction
+from typing import get_args
 
 import pytest
 
-from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.resolve.fleet import resolve_fleet, warnings_of
 from fleetplan.operations.plan.plan import plan
 from fleetplan_models.edits.edit import Edit
+from fleetplan_models.edits.stock import offer_facts
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from support.shorthand import fleet_of
@@ -111,6 +114,7 @@ def test_a_drain_empties_machines_but_for_their_daemons():
         ({"name": "big", "to": 5}, {"big": 5}),
         ({"market": "spot", "by": 0.5}, {"cheap": 0.5, ("x", "spot"): 0.5, ("y", "spot"): 0.5}),
         ({"zone": "x", "to": 3, "offers": False}, {"web-1": 3, "web-2": 3}),
+        ({"zone": "x", "by": 2}, {"web-1": 4, "web-2": 4, ("x", "on-demand"): 4, ("x", "spot"): 2}),
         ({"by": 10}, {key: 10 * price for key, price in prices(STOCK).items()}),
     ],
 )
@@ -180,7 +184,7 @@ def test_layers_commitments_and_the_policy(saas):
         ("drain", {"zone": "eu-a", "name": "b-1"}, "no machine has that name and zone"),
         ("lose", {"zone": "eu-c", "first": 2}, "only 1 match"),
         ("reprice", {}, "either by"),
-        ("reprice", {"zone": "eu-a", "by": 2}, "one price in all its zones"),
+        ("change_pools", {"set": {"max": 1}}, "there is no pool"),
         ("reprice", {"by": float("nan")}, "finite"),
         ("scale_replicas", {"service": "ap", "by": 2}, "did you mean 'app'"),
         ("scale_replicas", {"by": 10**9}, "2000000"),
@@ -198,3 +202,112 @@ def test_layers_commitments_and_the_policy(saas):
 def test_a_wrong_edit_names_its_mistake(saas, method, arguments, message):
     with pytest.raises(InputError, match=message):
         getattr(saas, method)(**arguments)
+
+
+@pytest.mark.parametrize("name", Edit.model_fields)
+def test_a_method_spells_out_the_keys_of_its_edit(name):
+    change, _ = get_args(Edit.model_fields[name].annotation)
+    _, *keywords = inspect.signature(getattr(Fleet, name)).parameters.values()
+    assert {each.name for each in keywords if each.kind is each.KEYWORD_ONLY} == change.model_fields.keys()
+    if hasattr(change, "criteria"):
+        assert [each.name for each in keywords if each.annotation is each.empty] == []
+
+
+def test_a_fleets_own_edit_applies_to_what_it_does_match():
+    edits = [
+        {"change_workloads": {"name": ["gone", "w"], "set": {"movable": False}}},
+        {"change_machines": {"labels": {"rack": ["r1", "r9"]}, "first": 2, "set": {"keep": True}}},
+        {"change_machines": {"labels": {"rack": "r9"}, "set": {"down": True}}},
+        {"scale_replicas": {"name": "d", "by": 2}},
+        {"scale_requests": {"resources": ["cpu", "disk"], "by": 2}},
+        {"reprice": {"by": 2}},
+    ]
+    machines = {"a": {"labels": {"rack": "r1"}}, "b": {}}
+    fleet = fleet_of(machines, {"w": {"requests": {"cpu": 1}}, "v": {}, "d": {"replicas": "every"}}, edits=edits)
+    assert [(each.keep, each.down) for each in resolve_fleet(fleet).machines] == [(True, False), (False, False)]
+    assert (workload(fleet, "w").movable, workload(fleet, "v").movable) == (False, True)
+    assert workload(fleet, "w").requests == {"cpu": 2000}
+    assert sum(each.field.startswith("edits") for each in warnings_of(fleet)) == 7
+
+
+def test_a_method_comes_after_the_fleets_own_edits():
+    fleet = fleet_of("a", {}, edits=[{"add_workload": {"name": "w", "replicas": 2}}])
+    assert workload(fleet.scale_replicas(name="w", by=2), "w").low == 4
+
+
+@pytest.mark.parametrize(
+    ("which", "counts"),
+    [
+        ({}, [2, 3, 1]),
+        ({"name": "*"}, [2, 3, 1]),
+        ({"name": ["etcd", "zk"]}, [1, 6, 2]),
+        ({"quorum": True}, [1, 6, 1]),
+    ],
+)
+def test_a_quorum_scales_only_if_it_is_named(which, counts):
+    workloads = {"web": {}, "etcd": {"replicas": 3, "quorum": True}, "zk": {}}
+    fleet = fleet_of("a", workloads, sets=[{"name": "s", "workloads": ["zk"], "quorum": True}])
+    assert [each.low for each in resolve_fleet(fleet.scale_replicas(by=2, **which)).workloads] == counts
+
+
+def test_what_is_said_of_a_replica_goes_with_it():
+    fleet = fleet_of("ab", {"w": {"replicas": 2, "running": "ab", "unready": ["a"], "replica_names": ["w-0", "w-1"]}})
+    left = workload(fleet.lose(name="a"), "w").spec
+    assert (left.running, left.unready, left.replica_names) == (("b",), (), ("w-1",))
+    moved = workload(fleet.change_workloads(set={"running": ["b"]}), "w").spec
+    assert (moved.unready, moved.replica_names) == ((), ())
+
+
+def test_a_dropped_workload_leaves_its_set_and_its_flows():
+    sets, traffic = [{"name": "s", "workloads": ["u", "v"]}], [{"between": ["u", "v"], "amount": 1}]
+    left = resolve_fleet(fleet_of("a", "uv", sets=sets, traffic=traffic).drop_workloads(name="v")).spec
+    assert (left.sets[0].workloads, left.traffic) == (("u",), ())
+
+
+ZONAL = TYPE | {"zone_prices": {"y": {"price": 3, "region": "north"}}}
+POOLED = fleet_of(
+    {"a": {"instance_type": "t", "zone": "y", "pool": "p"}},
+    {},
+    instance_types=[ZONAL],
+    pools=[{"name": "p", "min": 1, "labels": {"role": "apps"}}, {"name": "q", "markets": ["spot"]}],
+)
+
+
+def on_sale(fleet):
+    return {(offer.pool, offer.zone, offer.market): offer.price for offer in resolve_fleet(fleet).offers}
+
+
+def test_edits_see_the_offers_that_the_planner_sees():
+    seen = {(offer.pool, offer.zone, offer.market): facts["price"] for offer, facts in offer_facts(POOLED).items()}
+    assert seen == on_sale(POOLED)
+
+
+@pytest.mark.parametrize(
+    ("which", "gone"),
+    [
+        ({"pool": "p"}, lambda pool, zone, market: pool == "p"),
+        ({"labels": {"role": "apps"}, "zone": "x"}, lambda pool, zone, market: (pool, zone) == ("p", "x")),
+        ({"region": "north"}, lambda pool, zone, market: zone == "y"),
+        ({"zone": "x", "market": "spot"}, lambda pool, zone, market: (zone, market) == ("x", "spot")),
+    ],
+)
+def test_offers_are_withdrawn_by_pool_zone_and_market(which, gone):
+    assert on_sale(POOLED.lose(**which)) == {key: price for key, price in on_sale(POOLED).items() if not gone(*key)}
+
+
+def test_a_pool_that_is_lost_need_not_keep_its_minimum():
+    assert POOLED.lose(pool="p").pools[0].min == 0
+    assert POOLED.lose(name="a").pools[0].min == 1
+
+
+def test_prices_by_zone_are_repriced_too():
+    dearer = POOLED.reprice(by=2)
+    assert on_sale(dearer) == {key: 2 * price for key, price in on_sale(POOLED).items()}
+    assert prices(dearer)["a"] == 6
+    with pytest.raises(InputError, match="one price in all its pools"):
+        POOLED.reprice(pool="q", by=2)
+
+
+def test_pools_are_added_and_changed():
+    pools = POOLED.add_pool(name="r", max=2).change_pools(name=["p", "r"], set={"max": 9}).pools
+    assert [pool.max for pool in pools] == [9, None, 9]

@@ -8,9 +8,9 @@ from fleetplan.fleet.documents.salvage import salvage
 from fleetplan.fleet.formats.catalog import expand_catalogs
 from fleetplan.fleet.formats.read import FilePath
 from fleetplan.fleet.validate import find_errors
-from fleetplan.fleet.validate.edits import apply_edits
 from fleetplan.fleet.validate.survey import Survey
 from fleetplan.fleet.validate.totals import absurd_counts
+from fleetplan_models.edits.own import apply_edits
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import Catalog

@@ -12,8 +12,8 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.fleet.resolve.offers import resolve_offers
 from fleetplan.fleet.resolve.workloads import resolve_workload
 from fleetplan.fleet.validate import find_errors, find_warnings
-from fleetplan.fleet.validate.edits import apply_edits
 from fleetplan_models.constraints import Layer
+from fleetplan_models.edits.own import apply_edits
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.policy import BUILT_IN_TAINTS, Reservation, SpendCommitment, TaintEffect

@@ -1,10 +1,10 @@
 """Apply a fleet's own edits. One that matches nothing is a warning, since the next import may bring a match."""
 
+from fleetplan_models.edits.base import AnyFleet
 from fleetplan_models.errors import Diagnostic, InputError
-from fleetplan_models.fleet import Fleet
 
 
-def apply_edits(fleet: Fleet) -> Fleet:
+def apply_edits(fleet: AnyFleet) -> AnyFleet:
     """Return the fleet as its `edits` leave it, or raise InputError with the mistakes in them."""
     if not fleet.edits:
         return fleet

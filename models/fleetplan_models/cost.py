@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 from pydantic import Field, PlainSerializer
 
 from fleetplan_models.base import Model
+from fleetplan_models.display import Displayed
 
 # Decimal text in JSON, so that no reader takes it for a binary fraction.
 Money = Annotated[Decimal, PlainSerializer(lambda amount: f"{amount:f}", return_type=str, when_used="json")]
 
 # The keys of a breakdown for cost that has no name of its own.
 UNNAMED = "(none)"
-IDLE = "(idle machines)"
+IDLE = "(idle)"
 UNUSED_COMMITMENTS = "(unused commitments)"
 
 
@@ -31,13 +32,14 @@ class Coverage(Model):
     wasted: Money
     # Of a reservation: how many machines it pays for, and how many it covers.
     count: int | None = None
-    covered: int | None = None
+    covered: int | float | None = None
 
 
 class CommitmentUse(Model):
     """How well one commitment is used, before a plan and after it."""
 
     kind: Literal["reservation", "spend"]
+    name: str | None = None
     instance_type: str | None = None
     zone: str | None = None
     provider: str | None = None
@@ -72,6 +74,7 @@ class UseChange(Model):
 class CostReport(Model):
     """The bill before a plan and after it, whole and in parts."""
 
+    currency: str | None = None
     hourly: CostChange
     monthly: CostChange
     # Per hour. Each adds up to `hourly`.
@@ -83,3 +86,25 @@ class CostReport(Model):
     # The most stranded first.
     stranded: tuple[Stranded, ...] = ()
     use_by_zone: dict[str, UseChange] = Field(default_factory=dict)
+
+
+class Charge(Model):
+    """One row of a chargeback."""
+
+    name: str
+    hourly: Money
+    monthly: Money
+
+
+class Chargeback(Displayed, Model):
+    """A bill, shared out by one key. Its rows add up to `hourly`, and as a number it is that amount."""
+
+    by: str
+    hourly: Money
+    monthly: Money
+    currency: str | None = None
+    # The dearest first, and then what nobody is charged for.
+    rows: tuple[Charge, ...]
+
+    def __float__(self) -> float:
+        return float(self.hourly)

@@ -6,7 +6,9 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, StrictInt
 
 from fleetplan_models.base import Model, Name
+from fleetplan_models.commitments import Commitment
 from fleetplan_models.constraints import Layer
+from fleetplan_models.cost import Chargeback
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.display import Displayed
 from fleetplan_models.edits.edit import Edit
@@ -14,7 +16,8 @@ from fleetplan_models.edits.methods import Editable
 from fleetplan_models.errors import Diagnostic
 from fleetplan_models.limits import FORMAT, MAX_EDITS, MAX_FLOWS, MAX_POOLS
 from fleetplan_models.machine import Catalog, InstanceType, Machine
-from fleetplan_models.policy import Commitment, DisruptionBudget, Policy, Service, TaintEffect
+from fleetplan_models.operations import operations
+from fleetplan_models.policy import DisruptionBudget, Policy, Service, TaintEffect
 from fleetplan_models.pool import Pool
 from fleetplan_models.relations import Flow, WorkloadSet
 from fleetplan_models.workload import Workload
@@ -135,6 +138,11 @@ class Fleet(Editable, Displayed, Model):
         fleet._rules = (*self._rules, *rules)
         fleet._store = self._store if store is None else store
         return fleet
+
+    @property
+    def cost(self) -> Chargeback:
+        """Its bill as it stands, by service."""
+        return operations().cost(self)
 
     @property
     def rules(self) -> tuple[CustomRule, ...]:

@@ -79,6 +79,8 @@ class Plan(AboutFleet):
     buy: tuple[Purchase, ...] = ()
     release: tuple[str, ...] = ()
     commit: tuple[int, ...] | None = None
+    # Likewise what each spend commitment pays an hour, if any of them gives a range.
+    commit_spend: tuple[int | float, ...] | None = None
     new_commitments: tuple[NewCommitment, ...] = ()
     pools: dict[str, PoolSize] = Field(default_factory=dict)
     # Each in rank order. A gap is the distance from value to bound, as a share of the larger.

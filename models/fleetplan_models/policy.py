@@ -1,4 +1,4 @@
-"""Fleet-wide settings: goals, caps, services, commitments and shared disruption budgets."""
+"""Fleet-wide settings: goals, caps, services and shared disruption budgets."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +9,6 @@ from fleetplan_models.constraints import Layer
 from fleetplan_models.goals import Goal, Weights, WrittenRank, complete_ranks
 from fleetplan_models.quantities import Demand
 from fleetplan_models.selectors import WorkloadSelector
-from fleetplan_models.workload import Range, count_or
 
 # `repels-new` bars starts and lets running replicas stay, as a cordon does.
 TaintEffect = Literal["repels", "repels-new", "attracts"]
@@ -92,36 +91,6 @@ class Service(Layer):
     """What a group of workloads shares: a layer of constraints, and a limit on restarts."""
 
     max_restarts_per_hour: Count | None = None
-
-
-class Reservation(Model):
-    """Machines of one type that are paid for at `price` an hour each, be they on or not."""
-
-    instance_type: Name
-    count: Annotated[int | Range, count_or(None, ranged=True)]
-    price: Number
-    zone: Name | None = None
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """The least and the most machines that may be reserved."""
-        return (self.count.min, self.count.max) if isinstance(self.count, Range) else (self.count, self.count)
-
-
-class SpendCommitment(Model):
-    """A promise to spend so much an hour with one provider, in return for a discount."""
-
-    provider: Name
-    spend: Number
-    discount: Annotated[Number, Field(lt=1)]
-
-
-def _commitment(value: Any, _: object) -> Any:
-    spends = isinstance(value, SpendCommitment) or (isinstance(value, dict) and {"spend", "discount"} & value.keys())
-    return (SpendCommitment if spends else Reservation).model_validate(value)
-
-
-Commitment = Annotated[Reservation | SpendCommitment, WrapValidator(_commitment)]
 
 
 class DisruptionBudget(Model):

@@ -47,3 +47,8 @@ def with_devices(machine: str, devices: Sequence[int] | None) -> str:
 def repeated(text: str, times: int) -> str:
     """Return text that stands for several equal lines, as `web (x2)`."""
     return f"{text} (x{times:,})" if times > 1 else text
+
+
+def with_currency(text: str, currency: str | None) -> str:
+    """Return an amount or a heading with the fleet's currency after it, if it has one."""
+    return f"{text} {currency}" if currency else text

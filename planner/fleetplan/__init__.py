@@ -5,9 +5,12 @@
 
 import lazy_loader
 
+from fleetplan.operations.methods import Methods
 from fleetplan.views.presenter import Views
 from fleetplan_models.display import present_with
+from fleetplan_models.operations import operate_with
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 present_with(Views())
+operate_with(Methods())

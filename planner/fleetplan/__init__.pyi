@@ -10,6 +10,7 @@ from ._models import Application as Application
 from ._models import Cap as Cap
 from ._models import Catalog as Catalog
 from ._models import Cause as Cause
+from ._models import Chargeback as Chargeback
 from ._models import Colocation as Colocation
 from ._models import Comparison as Comparison
 from ._models import Compatibility as Compatibility
@@ -90,6 +91,7 @@ from .importers.yah import RequiredSpec as RequiredSpec
 from .importers.yah import WorkloadSpec as WorkloadSpec
 from .importers.yah import import_yah as import_yah
 from .operations.apply.apply import apply as apply
+from .operations.cost.chargeback import cost as cost
 from .operations.drain import drain as drain
 from .operations.frontier import frontier as frontier
 from .operations.load import load as load

@@ -1,10 +1,11 @@
 """The public models, gathered here because `lazy_loader` exports only from inside its own package."""
 
 from fleetplan_models.admission import Admission
+from fleetplan_models.commitments import Reservation, SpendCommitment
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.conflict import Amendment, Cause, Remedy
 from fleetplan_models.constraints import Compatibility, Layer
-from fleetplan_models.cost import CostReport
+from fleetplan_models.cost import Chargeback, CostReport
 from fleetplan_models.custom import (
     Context,
     CustomFilter,
@@ -25,7 +26,7 @@ from fleetplan_models.imported import Imported
 from fleetplan_models.machine import Catalog, Gpus, InstanceType, Machine
 from fleetplan_models.maintenance import Maintenance, Round
 from fleetplan_models.plan import Plan, Progress, Purchase
-from fleetplan_models.policy import Cap, DisruptionBudget, Policy, Reservation, Service, SpendCommitment
+from fleetplan_models.policy import Cap, DisruptionBudget, Policy, Service
 from fleetplan_models.relations import Colocation, Separation, Spread
 from fleetplan_models.rollout import Action, Detour, Downtime, Migration
 from fleetplan_models.selectors import Expression, WorkloadSelector
@@ -43,6 +44,7 @@ __all__ = [
     "Cap",
     "Catalog",
     "Cause",
+    "Chargeback",
     "Colocation",
     "Comparison",
     "Compatibility",

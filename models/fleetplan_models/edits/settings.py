@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
+from pydantic import StrictBool
+
 from fleetplan_models.base import Name, Number, instead_of
+from fleetplan_models.commitments import SomeMonths, Spend, kind_of_commitment
 from fleetplan_models.constraints import Layer
 from fleetplan_models.edits.base import AnyFleet, Change, Match, NoMatchError, Patterns, Rewrite, changed
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
-from fleetplan_models.policy import Policy, Reservation, SpendCommitment
+from fleetplan_models.policy import Policy
 from fleetplan_models.workload import Range, count_or
 
 if TYPE_CHECKING:
@@ -46,11 +49,19 @@ class AddCommitment(Change):
     price: Number | None = None
     zone: Name | None = None
     provider: Name | None = None
-    spend: Number | None = None
+    spend: Spend | None = None
     discount: Number | None = None
+    name: Name | None = None
+    region: Name | None = None
+    types: tuple[Name, ...] | None = None
+    flexible: StrictBool | None = None
+    term_months: SomeMonths | None = None
+    ends_after_month: SomeMonths | None = None
+    upfront: Number | None = None
+    upfront_share: Number | None = None
 
     def apply(self, fleet: AnyFleet) -> AnyFleet:
-        kind = SpendCommitment if self.model_fields_set & SpendCommitment.model_fields.keys() else Reservation
+        kind = kind_of_commitment(self.model_fields_set)
         return fleet.replace(commitments=(*fleet.commitments, kind(**self.given)))
 
 

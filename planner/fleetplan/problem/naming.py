@@ -31,6 +31,14 @@ def _name_replicas(
     )
 
 
+def _chosen_spend(problem: Problem, layout: Layout) -> tuple[int | float, ...] | None:
+    pricing = problem.pricing
+    if not pricing.ranged_spends:
+        return None
+    bill = pricing.bill(pricing.counts(layout.candidates[layout.on]), layout.commit)
+    return tuple(int(amount) if amount.denominator == 1 else float(amount) for amount in bill.spend)
+
+
 def end_state(problem: Problem, layout: Layout) -> Plan:
     """Return a plan that holds a layout's end state and nothing more."""
     names, purchases = name_machines(problem, layout.candidates.tolist())
@@ -42,6 +50,7 @@ def end_state(problem: Problem, layout: Layout) -> Plan:
         buy=purchases,
         release=tuple(names[machine] for machine in np.flatnonzero(~layout.on)),
         commit=layout.commit or None,
+        commit_spend=_chosen_spend(problem, layout),
         fallbacks=None if layout.fallbacks is None else {lost: found for lost, (found, _) in fallbacks.items()},
         fallback_devices={lost: found for lost, (_, found) in fallbacks.items() if found} or None,
     )

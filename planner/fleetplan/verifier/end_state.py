@@ -1,14 +1,19 @@
 """A plan's end state with its names looked up. Whatever makes no sense is a fault, and is left out."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 from fleetplan.verifier.devices import Devices, device_fault
 from fleetplan.verifier.faults import Fault
 from fleetplan.verifier.index import FleetIndex, IndexedMachine
 from fleetplan_models.plan import Plan, Purchase
 from fleetplan_models.resolved import ResolvedMachine
+
+# A plan's amounts of money are floats.
+MONEY_TOLERANCE = Fraction(1, 10**9)
 
 
 @dataclass
@@ -27,6 +32,7 @@ class EndState:
     # Those of `placed` that stay outdated, as a job may leave them: by workload, machine and position in `outdated`.
     outdated: list[tuple[int, IndexedMachine, int]] = field(default_factory=list)
     commit: list[int] = field(default_factory=list)
+    spend: list[Fraction] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
 
     def count(self, workload: int) -> int:
@@ -40,6 +46,7 @@ def read_end_state(index: FleetIndex, plan: Plan) -> EndState:
     end.on = [machine for machine in end.machines.values() if machine not in end.released]
     _read_placement(end, plan)
     _read_commit(end, plan)
+    _read_spend(end, plan)
     if plan.job:
         _read_outdated(end, plan)
     return end
@@ -58,6 +65,7 @@ def as_it_stands(index: FleetIndex) -> EndState:
         if index.gpu[at] and spec.running_devices is not None and not spec.outdated:
             _read_devices(end, at, spec.running, spec.running_devices)
     _read_commit(end, Plan())
+    _read_spend(end, Plan())
     return end
 
 
@@ -174,3 +182,18 @@ def _read_commit(end: EndState, plan: Plan) -> None:
             end.faults.append(
                 Fault("commit", f"{count} {reservation.instance_type} are reserved, outside {low} to {high}")
             )
+
+
+def _read_spend(end: EndState, plan: Plan) -> None:
+    deals = end.index.fleet.spend_commitments
+    end.spend = [Fraction(deal.span[0]) for deal in deals]
+    if plan.commit_spend is None:
+        return
+    if len(plan.commit_spend) != len(deals) or not all(map(math.isfinite, plan.commit_spend)):
+        end.faults.append(Fault("commit", f"commit_spend should have one amount for each of {len(deals)} commitments"))
+        return
+    for at, (written, deal) in enumerate(zip(plan.commit_spend, deals, strict=True)):
+        amount, (low, high) = Fraction(str(written)), deal.span
+        end.spend[at] = min(max(amount, Fraction(low)), Fraction(high))
+        if abs(end.spend[at] - amount) > MONEY_TOLERANCE * max(1, amount):
+            end.faults.append(Fault("commit", f"{written} an hour goes to {deal.title}, outside {low} to {high}"))

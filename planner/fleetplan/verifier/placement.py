@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
-from fleetplan.verifier.end_state import EndState
+from fleetplan.verifier.end_state import MONEY_TOLERANCE, EndState
 from fleetplan.verifier.faults import Fault
 from fleetplan.verifier.goals import displaced
 from fleetplan.verifier.index import IndexedMachine
@@ -164,7 +164,10 @@ def _check_purchases(end: EndState, cost: Fraction) -> Iterator[Fault]:
         if kind.max_count is not None and bought[kind.name] > kind.max_count:
             yield Fault("max_count", f"{bought[kind.name]} {kind.name} are bought, above {kind.max_count}")
     budget = end.index.policy.budget
-    if budget is not None and cost > Fraction(budget):
+    spans = (deal.span for deal in end.index.fleet.spend_commitments)
+    # A chosen spend may have no exact decimal.
+    rounding = MONEY_TOLERANCE * sum(end.spend) if any(low < high for low, high in spans) else 0
+    if budget is not None and cost > Fraction(budget) + rounding:
         message = f"the cost is {float(cost):.12g} an hour, above the budget of {budget}"
         yield Fault("budget", message, None, "cost", cost)
 

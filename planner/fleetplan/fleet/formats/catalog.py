@@ -13,10 +13,10 @@ from fleetplan.fleet.formats.sheet import Sheet
 from fleetplan.fleet.formats.table import read_table
 from fleetplan.fleet.formats.validation import validate
 from fleetplan_models.base import matches
+from fleetplan_models.commitments import Reservation
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.machine import HOURS_PER_MONTH, Catalog, InstanceType
-from fleetplan_models.policy import Reservation
 
 # Where a list has several of these, the first names the type: "Name" is often prose beside an "API Name".
 _NAMES = ("api_name", "instance_type", "name", "type")

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 
 from fleetplan.fleet.formats.catalog import expand_catalogs
 from fleetplan.fleet.resolve.layers import fold_layers
-from fleetplan.fleet.resolve.machines import MachineResolver
+from fleetplan.fleet.resolve.machines import MachineResolver, family_of, list_price
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.fleet.resolve.offers import resolve_offers
 from fleetplan.fleet.resolve.workloads import resolve_workload
 from fleetplan.fleet.validate import find_errors, find_warnings
+from fleetplan_models.commitments import Reservation, SpendCommitment
 from fleetplan_models.constraints import Layer
 from fleetplan_models.edits.own import apply_edits
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.policy import BUILT_IN_TAINTS, Reservation, SpendCommitment, TaintEffect
+from fleetplan_models.machine import InstanceType
+from fleetplan_models.policy import BUILT_IN_TAINTS, TaintEffect
 from fleetplan_models.relations import Peer
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
 from fleetplan_models.rollout import Job
@@ -61,6 +64,31 @@ class ResolvedFleet:
     @cached_property
     def spend_commitments(self) -> tuple[SpendCommitment, ...]:
         return tuple(deal for deal in self.spec.commitments if isinstance(deal, SpendCommitment))
+
+    @cached_property
+    def _types(self) -> Mapping[str, InstanceType]:
+        return {kind.name: kind for kind in self.spec.instance_types}
+
+    @cached_property
+    def _dearest_of_type(self) -> Mapping[str | None, ResolvedMachine]:
+        on_demand = (machine for machine in self.machines if machine.market != "spot")
+        return {machine.instance_type: machine for machine in sorted(on_demand, key=lambda one: one.price or 0)}
+
+    def type_price(self, name: str, zone: str | None) -> Fraction | None:
+        """Return a type's list price on demand. Where it states none, that of the dearest machine that has it."""
+        listed = list_price(self._types[name], zone, "on-demand") if name in self._types else None
+        if listed is None and name in self._dearest_of_type:
+            return self._dearest_of_type[name].price
+        return listed
+
+    def flexible_over(self, reservation: Reservation) -> tuple[str | None, str] | None:
+        """Return the provider and the family whose sizes a reservation covers, if it is flexible."""
+        name = reservation.instance_type
+        kind, example = self._types.get(name), self._dearest_of_type.get(name)
+        provider = (kind.provider if kind else None) or (example.provider if example else None)
+        by_default = (provider or "").lower() == "aws" and reservation.zone is None
+        flexible = by_default if reservation.flexible is None else reservation.flexible
+        return (provider, family_of(name, kind)) if flexible else None
 
     @cached_property
     def _labelled(self) -> Mapping[tuple[str, str], set[int]]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from fleetplan_models.commitments import Commitment, Reservation
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import Hardware, InstanceType, Machine
 from fleetplan_models.plan import Purchase
-from fleetplan_models.policy import Commitment, Reservation
 from fleetplan_models.quantities import BUILT_IN_KEYS
 from fleetplan_models.state import State
 from fleetplan_models.workload import Range

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from fleetplan.fleet.validate.survey import Survey
+from fleetplan_models.commitments import Reservation
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.limits import MAX_MACHINES
-from fleetplan_models.policy import Reservation
 from fleetplan_models.workload import Workload
 
 
@@ -25,10 +25,10 @@ def duplicates(survey: Survey) -> Iterator[Diagnostic]:
 
 
 def duplicate_groups(survey: Survey) -> Iterator[Diagnostic]:
-    for section in ("pools", "sets"):
+    for section in ("pools", "sets", "commitments"):
         seen = set()
         for position, entry in enumerate(getattr(survey.fleet, section)):
-            if entry.name in seen:
+            if entry.name is not None and entry.name in seen:
                 yield survey.at(section, str(position), "name", f"duplicate name {entry.name!r}")
             seen.add(entry.name)
 

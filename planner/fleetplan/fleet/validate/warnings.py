@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from fleetplan.fleet.validate import pools, selectors
+from fleetplan.fleet.validate.commitments import idle_commitments
 from fleetplan.fleet.validate.lookalikes import lookalikes
 from fleetplan.fleet.validate.survey import Survey, markets
 from fleetplan_models.errors import Diagnostic, Speller
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.policy import Reservation
 from fleetplan_models.quantities import BUILT_IN_KEYS, CORES, amounts, resource_of, show_amount
 
 
@@ -65,21 +65,6 @@ def _idle_caps(survey: Survey) -> Iterator[Diagnostic]:
             yield survey.at("policy", "caps", "", message)
 
 
-def _idle_commitments(survey: Survey) -> Iterator[Diagnostic]:
-    providers = {name for _, _, entry in survey.hardware for name in survey.domains(entry, "provider")}
-    places = {(kind.name, zone) for kind in survey.fleet.instance_types for zone in survey.domains(kind, "zone")}
-    places |= {(m.instance_type or "", zone) for m in survey.fleet.machines for zone in survey.domains(m, "zone")}
-    speller = Speller(providers)
-    for position, deal in enumerate(survey.fleet.commitments):
-        if not isinstance(deal, Reservation):
-            if deal.provider not in providers:
-                message = f"covers nothing: no machine or instance type has the provider {deal.provider!r}"
-                yield survey.at("commitments", str(position), "provider", message + speller.hint(deal.provider))
-        elif deal.zone is not None and (deal.instance_type, deal.zone) not in places:
-            message = f"covers nothing: no {deal.instance_type!r} is declared or on offer in {deal.zone!r}"
-            yield survey.at("commitments", str(position), "zone", message)
-
-
 _CHECKS = (
     _emptiness,
     _sizes,
@@ -87,7 +72,7 @@ _CHECKS = (
     _unpriced_types,
     pools.idle_pools,
     _idle_caps,
-    _idle_commitments,
+    idle_commitments,
     lookalikes,
     selectors.unmatched_machines,
     selectors.unmatched_workloads,

@@ -3,7 +3,8 @@
 from typing import Any
 
 from fleetplan.explainer.amend import without_left_out
-from fleetplan.operations.plan.cost_report import cost_report
+from fleetplan.operations.cost.commitments import new_commitments
+from fleetplan.operations.cost.report import cost_report
 from fleetplan.problem.layout import name_machines
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem
@@ -29,9 +30,13 @@ def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
         "detours": detours_of(problem, names, route),
         "downtime": downtime_of(problem, names, route),
     }
-    return end_state(problem, route.target).model_copy(
-        update={**rollout, "cost": cost_report(problem, route.target), **fields}
-    )
+    end = end_state(problem, route.target)
+    money = {
+        "cost": cost_report(problem, route.target),
+        "new_commitments": tuple(new_commitments(problem.fleet, end)),
+        "currency": problem.fleet.spec.currency,
+    }
+    return end.model_copy(update={**rollout, **money, **fields})
 
 
 def violations_of(fleet: Fleet, plan: Plan) -> list[Violation]:

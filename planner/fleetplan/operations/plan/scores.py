@@ -42,7 +42,7 @@ def scores(incumbent: Incumbent, found: Solution | None) -> dict[str, Any]:
     if found is None:
         return fields
     goals = {goal: found.goals[goal] for goal in problem.goals}
-    before = {**measure(problem, running_layout(problem)), "moves": Fraction(0)}
+    before = {**measure(problem, running_layout(problem)), "moves": Fraction(0), "cost": problem.pricing.standing_cost}
     return fields | {
         "status": "optimal" if bounds == goals else "feasible",
         "goals": plain(goals),

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from fleetplan.problem.cost_model import MachinesOn, Term, model_cost, money_unit, workable_unit
+from fleetplan.problem.cost_model import MachinesOn, Term, bill_unit, model_cost, money_unit, workable_unit
 from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms, LinearModel, known
@@ -56,16 +56,15 @@ class Cost(Goal):
     def can_vary(self, problem: Problem) -> bool:
         return bool(problem.pricing.list_price.any())
 
-    def unit(self, problem: Problem) -> Fraction:
-        return money_unit(problem.pricing, range(len(problem.pricing.tariffs)))
+    def unit(self, problem: Problem) -> Fraction | None:
+        return bill_unit(problem.pricing)
 
     def typical_cost(self, problem: Problem) -> float:
         return mean_cost(_added_prices(problem).tolist())
 
     def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
         pricing = problem.pricing
-        # The counts that `pricing.cost` chooses are sure to be the best only for a single range.
-        if len(pricing.ranged) > 1:
+        if not pricing.chooses_best:
             return pricing.bill({}, pricing.least_commit).total
         return self.value_of_machines(problem, np.unique(problem.running_machine[staying.replicas]))
 
@@ -107,7 +106,7 @@ class Cost(Goal):
                 most[tariff] += count
         machines = {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}
         bill = model_cost(pricing, machines, float, model.variable, model.require)
-        return model.total(charge.rate * charge.quantity for charge in bill.charges) + bill.fixed
+        return model.total(float(charge.rate) * charge.quantity for charge in bill.charges) + bill.fixed
 
     def search_terms(self, problem: Problem) -> SearchTerms:
         return SearchTerms(machine=_added_prices(problem))

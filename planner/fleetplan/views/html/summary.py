@@ -7,12 +7,14 @@ from typing import NamedTuple
 from fleetplan.views.tables.catalog import table
 from fleetplan.views.tables.fleets import fleet_summary
 from fleetplan_models.admission import Admission
+from fleetplan_models.cost import Chargeback
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.tabular.columns import TONES, Tone
 from fleetplan_models.tabular.table import Table
+from fleetplan_models.text import amount_of_money, number, with_currency
 from fleetplan_models.words import counted
 
 
@@ -54,6 +56,12 @@ def _fleet(fleet: Fleet) -> Summary:
     except InputError as error:
         # A fleet that is being built in Python is not checked until it is used.
         return Summary("Invalid fleet", "; ".join(map(str, error.errors)), {}, tone="bad")
+
+
+@summarise.register
+def _chargeback(found: Chargeback) -> Summary:
+    monthly = with_currency(amount_of_money(found.monthly), found.currency)
+    return Summary("Cost", f"{number(found.hourly)} an hour, {monthly} a month.", tables_of(found, "charges"))
 
 
 @summarise.register

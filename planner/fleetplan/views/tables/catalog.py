@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from fleetplan.views.tables import changes, costs, drills, explanations, fleets, plans, rollouts, sweeps
 from fleetplan_models.admission import Admission
 from fleetplan_models.comparison import Comparison
+from fleetplan_models.cost import Chargeback
 from fleetplan_models.drill import Drill
 from fleetplan_models.errors import InputError, did_you_mean
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
@@ -43,6 +44,7 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
     PlanExplanation: {"moved": explanations.moved, "kept": explanations.kept},
     Admission: {"replicas": explanations.admitted, "machines": explanations.machines, "rules": explanations.rules},
     Room: {"room": explanations.room},
+    Chargeback: {"charges": costs.chargeback},
     Frontier: {"frontier": costs.frontier},
     Comparison: {"scenarios": sweeps.scenarios, "events": drills.events},
     Drill: {"losses": drills.losses, "effects": drills.effects},

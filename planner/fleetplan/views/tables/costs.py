@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from fleetplan.views.tables.fill import STATES, resources_of
-from fleetplan_models.cost import CommitmentUse, CostChange, CostReport, Use
+from fleetplan_models.cost import Chargeback, CommitmentUse, CostChange, CostReport, Use
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.machine import HOURS_PER_MONTH
 from fleetplan_models.plan import Plan
@@ -19,6 +19,18 @@ SPLITS: tuple[Split, ...] = ("service", "type", "provider")
 def monthly(hourly: Decimal | float) -> float:
     """Return an hourly amount by the month."""
     return float(Decimal(str(hourly)) * HOURS_PER_MONTH)
+
+
+def priced(title: str, currency: str | None) -> str:
+    """Return the title of something that shows money."""
+    return f"{title}, in {currency}" if currency else title
+
+
+def chargeback(found: Chargeback) -> Table:
+    """One row for each part of a chargeback."""
+    heads = [Column(found.by), *columns(hourly="number", monthly="money", share="share")]
+    rows = ((row.name, float(row.hourly), float(row.monthly), float(row.hourly / found.hourly)) for row in found.rows)
+    return Table(priced(f"Cost by {found.by}", found.currency), heads, rows)
 
 
 class CostRow(NamedTuple):
@@ -50,7 +62,7 @@ def breakdown(plan: Plan, by: Split) -> Table:
     """One row for each part of the monthly bill."""
     heads = [Column(by), *columns(before="money", after="money", change="change")]
     rows = ((row.name, float(row.before), float(row.after), float(row.change)) for row in cost_rows(plan.cost, by))
-    return Table(f"Cost a month, by {by}", heads, rows)
+    return Table(priced(f"Cost a month, by {by}", plan.currency), heads, rows)
 
 
 class CommitmentRow(NamedTuple):
@@ -61,11 +73,13 @@ class CommitmentRow(NamedTuple):
     wasted: CostRow
     # After the plan. Of a reservation: the machines that it pays for and covers. Of a spend: the share that is used.
     reserved: int | None
-    covered: int | None
+    covered: float | None
     used: Decimal | None
 
 
 def _commitment_name(use: CommitmentUse) -> str:
+    if use.name:
+        return use.name
     if use.kind == "spend":
         return f"spend with {use.provider}"
     if use.zone:
@@ -93,13 +107,13 @@ def commitment_rows(report: CostReport | None) -> list[CommitmentRow]:
 def commitments(plan: Plan) -> Table:
     """One row for each commitment, with its waste."""
     heads = columns(
-        commitment="text", count="count", covered="count", paid="money", wasted_before="money", wasted_after="money"
+        commitment="text", count="count", covered="number", paid="money", wasted_before="money", wasted_after="money"
     )
     rows = (
         (row.name, row.reserved, row.covered, float(row.paid.after), float(row.wasted.before), float(row.wasted.after))
         for row in commitment_rows(plan.cost)
     )
-    return Table("Commitments, a month", heads, rows)
+    return Table(priced("Commitments, a month", plan.currency), heads, rows)
 
 
 class ZoneRow(NamedTuple):

@@ -56,11 +56,11 @@ def _unit(resource: str) -> _Unit:
     return _UNITS.get(resource, _Unit(f"{resource}_units", 1))
 
 
-def _amount_columns(resources: Sequence[str]) -> list[Column]:
+def amount_columns(resources: Sequence[str]) -> list[Column]:
     return [Column(_unit(resource).column, "number") for resource in resources]
 
 
-def _amounts(resources: Sequence[str], found: Mapping[str, int]) -> list[float | None]:
+def amount_cells(resources: Sequence[str], found: Mapping[str, int]) -> list[float | None]:
     return [found[each] / _unit(each).size if each in found else None for each in resources]
 
 
@@ -71,7 +71,7 @@ def machines(fleet: Fleet) -> Table:
     heads = [
         Column("machine"),
         *WHERE,
-        *_amount_columns(resources),
+        *amount_columns(resources),
         *columns(taints="text", replicas="count", fill="fill"),
         *(Column(f"{resource}_share", "share", detail=True) for resource in resources),
     ]
@@ -79,7 +79,7 @@ def machines(fleet: Fleet) -> Table:
         (
             load.machine.name,
             *where(load.machine),
-            *_amounts(resources, sizes(load.machine)),
+            *amount_cells(resources, sizes(load.machine)),
             ", ".join(load.machine.taints) or None,
             load.guests.total(),
             load.fill,
@@ -96,7 +96,7 @@ def workloads(fleet: Fleet) -> Table:
     resources = resources_of(workload.requests for workload in every)
     heads = [
         *columns(workload="text", service="text", daemon="flag", min="count", max="count", running="count"),
-        *_amount_columns(resources),
+        *amount_columns(resources),
         Column("constraints"),
     ]
     rows = (
@@ -105,7 +105,7 @@ def workloads(fleet: Fleet) -> Table:
             each.spec.service,
             each.daemon,
             *((None, None, None) if each.daemon else (each.low, each.high, len(each.spec.running))),
-            *_amounts(resources, each.requests),
+            *amount_cells(resources, each.requests),
             " ".join(f"{key}={value}" for key, value in each.layers.constraints.items()) or None,
         )
         for each in every
@@ -117,8 +117,8 @@ def offers(fleet: Fleet) -> Table:
     """One row for each instance type, zone and market on sale."""
     every = resolve_fleet(fleet).offers
     resources = resources_of(map(sizes, every))
-    heads = [*(column._replace(detail=False) for column in WHERE), *_amount_columns(resources)]
-    return Table("On offer", heads, ((*where(offer), *_amounts(resources, sizes(offer))) for offer in every))
+    heads = [*(column._replace(detail=False) for column in WHERE), *amount_columns(resources)]
+    return Table("On offer", heads, ((*where(offer), *amount_cells(resources, sizes(offer))) for offer in every))
 
 
 def fleet_counts(fleet: Fleet) -> dict[str, int]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.tables.changes import device_list
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import STATES, Fill, Load, plan_fill, resources_of, sizes
-from fleetplan.views.tables.fleets import WHERE, guests, where
+from fleetplan.views.tables.fleets import WHERE, amount_cells, amount_columns, guests, where
 from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
 from fleetplan_models.tabular.columns import Column, columns, details
@@ -20,13 +21,25 @@ UNPROVED_TITLES = {"blocked": "What blocks the rollout", "unknown": "What stood 
 
 
 def placement(plan: Plan) -> Table:
-    """One row for each replica, daemons too."""
-    rows = (
+    """One row for each replica, daemons too. Where the plan knows its fleet, also its service, requests and charge."""
+    heads = columns(workload="text", machine="text", devices="text")
+    rows = [
         (workload, machine, device_list(devices))
         for workload, placed in plan.placement.items()
         for machine, devices in zip_longest(placed, plan.gpu_devices.get(workload, ()))
-    )
-    return Table("Placement", columns(workload="text", machine="text", devices="text"), rows)
+    ]
+    if plan.fleet is None or not rows:
+        return Table("Placement", heads, rows)
+    # Imported late: it compiles the fleet, which most tables do not need.
+    from fleetplan.operations.cost.chargeback import charge_of_each
+
+    fleet = fleet_of(plan)
+    workloads = resolve_fleet(fleet).workloads
+    resources = resources_of(workload.requests for workload in workloads)
+    facts = {each.name: (each.spec.service, *amount_cells(resources, each.requests)) for each in workloads}
+    charges = charge_of_each(fleet, plan)
+    heads = [*heads, Column("service"), *amount_columns(resources), Column("hourly_charge", "number")]
+    return Table("Placement", heads, ((*row, *facts[row[0]], charges.get(row[:2])) for row in rows))
 
 
 class GoalRow(NamedTuple):

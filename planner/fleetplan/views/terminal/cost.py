@@ -12,14 +12,15 @@ from fleetplan.views.tables.costs import (
     ZoneRow,
     commitment_rows,
     cost_rows,
+    priced,
     summed,
     zone_resources,
     zone_rows,
 )
 from fleetplan.views.terminal.widgets import Part, first, line, more, paragraphs, section, table
-from fleetplan_models.cost import UNNAMED, CostReport, Stranded, Use
+from fleetplan_models.cost import UNNAMED, Chargeback, CostReport, Stranded, Use
 from fleetplan_models.quantities import MIB_PER_GIB, show_amount
-from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
+from fleetplan_models.text import HOURLY_PLACES, amount_of_money, number, percent
 
 _MOST_PARTS = 6
 _MOST_ROWS = 12
@@ -78,7 +79,7 @@ def _bill(report: CostReport, full: bool) -> RenderableType:
 
 def _used(row: CommitmentRow) -> str:
     if row.reserved is not None:
-        return f"{row.covered:,} of {row.reserved:,}"
+        return f"{number(row.covered or 0)} of {row.reserved:,}"
     return "-" if row.used is None else percent(row.used)
 
 
@@ -112,7 +113,25 @@ def cost_view(report: CostReport | None, full: bool = False) -> RenderableType |
     body = [_bill(report, full), *_commitments(report, full)]
     if report.stranded:
         body.append(line(("Stranded: ", "dim"), ", ".join(map(_stranded, report.stranded))))
-    return section("Cost", paragraphs(*body))
+    return section(priced("Cost", report.currency), paragraphs(*body))
+
+
+def chargeback_view(found: Chargeback) -> RenderableType:
+    """Lay out a chargeback, with its total."""
+    if not found.rows:
+        return line("Nothing in the fleet has a price.")
+    lines: list[list[Part]] = [
+        [
+            row.name,
+            amount_of_money(row.hourly, HOURLY_PLACES),
+            amount_of_money(row.monthly),
+            percent(row.hourly / found.hourly),
+        ]
+        for row in found.rows
+    ]
+    lines.append([("total", "bold"), amount_of_money(found.hourly, HOURLY_PLACES), amount_of_money(found.monthly), ""])
+    grid = table([found.by, "an hour", "a month", "share"], lines, "lrrr")
+    return section(priced(f"Cost by {found.by}", found.currency), grid)
 
 
 def _share(use: Use, resource: str) -> str:

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fleetplan.operations.plan.cost_report import cost_report
-from fleetplan.operations.plan.money import money, money_parts
+from fleetplan.operations.cost.money import money, money_parts
+from fleetplan.operations.cost.report import cost_report
 from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals

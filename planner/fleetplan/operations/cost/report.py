@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from functools import partial
 
-from fleetplan.operations.plan.account import Account, Parts
-from fleetplan.operations.plan.money import money, money_parts
+from fleetplan.operations.cost.account import Account, Parts
+from fleetplan.operations.cost.charges import charges_by
+from fleetplan.operations.cost.money import money, money_parts
+from fleetplan.operations.cost.usage import Usage
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.problem import Problem
+from fleetplan_models.commitments import Reservation
 from fleetplan_models.cost import (
     CommitmentUse,
     CostChange,
@@ -15,7 +19,6 @@ from fleetplan_models.cost import (
     UseChange,
 )
 from fleetplan_models.machine import HOURS_PER_MONTH
-from fleetplan_models.policy import Reservation
 
 
 def _breakdown(before: Account, after: Account, split: Callable[[Account], Parts]) -> dict[str, CostChange]:
@@ -34,11 +37,18 @@ def _commitments(problem: Problem, before: Account, after: Account) -> Iterator[
         if isinstance(commitment, Reservation):
             old, new = next(reservations)
             yield CommitmentUse(
-                kind="reservation", instance_type=commitment.instance_type, zone=commitment.zone, before=old, after=new
+                kind="reservation",
+                name=commitment.title,
+                instance_type=commitment.instance_type,
+                zone=commitment.zone,
+                before=old,
+                after=new,
             )
         else:
             old, new = next(spends)
-            yield CommitmentUse(kind="spend", provider=commitment.provider, before=old, after=new)
+            yield CommitmentUse(
+                kind="spend", name=commitment.title, provider=commitment.provider, before=old, after=new
+            )
 
 
 def _use_by_zone(before: Mapping[str, Use], after: Mapping[str, Use]) -> dict[str, UseChange]:
@@ -53,14 +63,17 @@ def cost_report(problem: Problem, layout: Layout) -> CostReport:
         problem: What was planned.
         layout: The end state.
     """
-    before, after = Account(problem, running_layout(problem)), Account(problem, layout)
+    running = running_layout(problem)
+    before, after = Account(problem, running, as_it_stands=True), Account(problem, layout)
+    usage = Usage(problem, layout)
     return CostReport(
+        currency=problem.fleet.spec.currency,
         hourly=CostChange(before=money(before.total), after=money(after.total)),
         monthly=CostChange(before=money(before.total * HOURS_PER_MONTH), after=money(after.total * HOURS_PER_MONTH)),
         by_provider=_breakdown(before, after, Account.by_provider),
         by_type=_breakdown(before, after, Account.by_type),
-        by_service=_breakdown(before, after, Account.by_service),
+        by_service=_breakdown(before, after, partial(charges_by, by="service")),
         commitments=tuple(_commitments(problem, before, after)),
-        stranded=after.usage.stranded(),
-        use_by_zone=_use_by_zone(before.usage.by_zone(), after.usage.by_zone()),
+        stranded=usage.stranded(),
+        use_by_zone=_use_by_zone(Usage(problem, running).by_zone(), usage.by_zone()),
     )

@@ -43,11 +43,6 @@ class Usage:
             used[:, column] += np.bincount(layout.machine, self._demand[:, column], len(machines))
         self._used = np.where(self._size > 0, used, 0)
 
-    def dominant_shares(self) -> Floats:
-        """Return the largest share of any one resource that each replica takes of its machine."""
-        shares: Floats = _ratio(self._demand, self._size[self._layout.machine]).max(axis=1)
-        return shares
-
     def by_zone(self) -> dict[str, Use]:
         """Return each zone's machines and replicas, and the share of each resource that is in use there."""
         layout = self._layout

@@ -1,0 +1,1 @@
+"""What a fleet costs, and whom each part of the bill is for."""

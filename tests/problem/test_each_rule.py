@@ -12,7 +12,7 @@ from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, as_columns
 from fleetplan.problem.ledger import Ledger, source_of
 from fleetplan.problem.naming import end_state, layout_of
-from fleetplan.problem.primitives import Keep, MachinePreference, Primitive, Survival
+from fleetplan.problem.primitives import Keep, MachinePreference, Primitive, SoftSeparation, Survival
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.problem.rules.registry import RULES
 from fleetplan.rollout.occupancy import RolloutOccupancy
@@ -81,12 +81,18 @@ def buying(homes):
     return plan_of({"w": homes}, buy=[{"name": name, "instance_type": "t"} for name in sorted(set(homes))])
 
 
+def pooled(sizes, kept, broken):
+    machines = dict.fromkeys("ab", has(cpu=2) | {"pool": "p", "price": 1})
+    return example("pools", machines, {"w": stacked(2)}, kept, broken, pools=[{"name": "p", **sizes}])
+
+
 ZONES = {"a": {"zone": "x"}, "b": {"zone": "x"}, "c": {"zone": "y"}, "d": {}}
 NEWER = {"key": "gen", "operator": "Gt", "values": ["1"]}
 IN_X = {"key": "zone", "values": ["x"]}
 TIER = {"labels": {"tier": "web"}}
 AGENT = {"replicas": "every", **asks(cpu=1)}
 CORDON = {"cordon": "repels-new"}
+ON_ONE = plan_of({"w": "aa"}, release=["b"])
 
 EXAMPLES = {
     "nodes": requires("nodes", ["a"], {}, {}),
@@ -209,7 +215,57 @@ EXAMPLES = {
     "too many": example("replicas", "abc", {"w": {"replicas": 2}}, "ab", "abc"),
     "a pin": picks("movable", {}, {}, {"running": "a", "movable": False}),
     "the moves": example("max_moves", "abcd", {"w": stacked(2, running="ab")}, "ac", "cd", policy={"max_moves": 1}),
+    "an architecture": picks("arch", {"arch": "amd64"}, {"arch": "arm64"}, {"running": "a"}),
+    "a machine that is down": picks("down", {}, {"down": True}, {"running": "b", "movable": False}),
+    "an axis for starts only": example(
+        "zones", ZONES, {"w": stacked(2, running="c", required={"zones": ["x"], "starts_only": True})}, "ac", "cc"
+    ),
+    "dedicated cores": picks("capacity", has(cpu=8, cores=3), has(cpu=8, cores=2), asks(cores=3)),
+    "a released machine is no domain": example(
+        "spread",
+        {"a": {}, "b": {}, "c": {"price": 1}},
+        {"w": stacked(4, spread=[{"over": "machine", "max_skew": 1}])},
+        plan_of({"w": "aabb"}, release=["c"]),
+        plan_of({"w": "aaab"}, release=["c"]),
+    ),
+    "a closed machine is no domain": example(
+        "spread",
+        ZONES | {"e": {"zone": "z", "taints": ["cordon"]}},
+        {"w": spread(5, max_skew=0) | {"running": "e"}},
+        "abcce",
+        "aabce",
+        taints=CORDON,
+    ),
+    "equal separations": example(
+        "separate_from",
+        "ab",
+        {"u": TIER, "v": {"separate_from": [{"selector": TIER}]}, "w": {"separate_from": [{"selector": TIER}]}},
+        "a b b",
+        "a b a",
+    ),
+    "a gang": example(
+        "colocate_with", ZONES, {"w": stacked(2, colocate_with=[{"workload": "w", "over": "zone"}])}, "ab", "ac"
+    ),
+    "a transient resource": example(
+        "transient",
+        {"a": has(slots=3), "b": has(slots=4), "c": has(slots=4)},
+        {"v": asks(slots=2) | {"running": "a"}, "w": asks(slots=2) | {"running": "b"}},
+        "b c",
+        "c a",
+        policy={"transient": ["slots"]},
+    ),
     "a quota": example(
+        "quotas",
+        "abc",
+        {"v": TIER | asks(cpu=1), "w": TIER | asks(cpu=2) | {"replicas": {"min": 1, "max": 3}}},
+        "a ab",
+        "a abc",
+        policy={"quotas": [{"selector": TIER, "requests": {"cpu": 5}}]},
+    ),
+    "a pool's max": pooled({"max": 1}, ON_ONE, "ab"),
+    "a pool's limits": pooled({"limits": {"cpu": 3}}, ON_ONE, "ab"),
+    "a pool's min": pooled({"min": 2}, "aa", ON_ONE),
+    "the most of a type": example(
         "max_count",
         "",
         {"w": stacked(2)},
@@ -228,7 +284,7 @@ EXAMPLES = {
     ),
 }
 # The ledger judges one more replica, and leaves these to its callers.
-TOTALS = ("replicas", "movable", "max_moves", "max_count", "budget")
+TOTALS = ("replicas", "movable", "max_moves", "max_count", "budget", "pools")
 
 
 def examples_of(*rules, but=()):
@@ -237,10 +293,12 @@ def examples_of(*rules, but=()):
 
 # A rollout starts a replica only where its filters pass, so its occupancy judges what a machine holds.
 THROUGHOUT = examples_of(
-    *("capacity", "gpu", "host_ports", "max_per_machine", "colocate_with", "separate_from", "caps", "own"),
-    but=("headroom rounds up", "a separation's key", "a custom filter"),
+    *("capacity", "gpu", "host_ports", "max_per_machine", "colocate_with", "separate_from", "caps", "quotas", "own"),
+    but=("headroom rounds up", "a separation's key", "a custom filter", "a gang"),
 )
-AT_THE_END = examples_of("spread", "spot") | {"headroom": EXAMPLES["headroom rounds up"]}
+AT_THE_END = examples_of("spread", "spot", but=["a closed machine is no domain"]) | {
+    name: EXAMPLES[name] for name in ("headroom rounds up", "a gang")
+}
 
 
 def each_example(without=()):
@@ -292,6 +350,8 @@ def exact_model_finds(fleet, plan):
     placed, counts = model.variables.placed, Counter(replica[:2] for replica in layout.replicas())
     for pair in placed.keys() | counts.keys():
         model.model.add(placed[pair].term == counts[pair] if pair in placed else False)
+    for released in np.flatnonzero(~layout.on).tolist():
+        model.model.add(model.variables.on[released].term == 0)
     return solve(model.model, Clock(300)).status
 
 
@@ -331,7 +391,7 @@ def test_the_rollout_may_pass_through_what_only_the_end_forbids(rule, fleet, kep
 
 
 # The core is given its machines and its replicas, and is told which of those may not move.
-@each_example(without=("replicas", "movable", "max_count", "budget"))
+@each_example(without=("replicas", "movable", "max_count", "budget", "pools"))
 def test_the_compiled_core(rule, fleet, kept, broken):
     assert core_accepts(fleet, kept)
     assert not core_accepts(fleet, broken)
@@ -354,4 +414,4 @@ def test_every_rule_and_primitive_has_an_example():
     made = {rule.__name__: {type(each) for fleet in fleets for each in rule(fleet)} for rule in RULES}
     # No placement breaks a preference, and none keeps `survive` without its fallbacks. Only a command adds a Keep.
     assert {name for name, kinds in made.items() if not kinds} == {"compile_preferences", "compile_survival"}
-    assert set(Primitive.__args__).difference(*made.values()) == {Keep, MachinePreference, Survival}
+    assert set(Primitive.__args__).difference(*made.values()) == {Keep, MachinePreference, SoftSeparation, Survival}

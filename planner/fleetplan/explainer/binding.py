@@ -29,7 +29,8 @@ def _blocks_by_rule(ledger: Ledger, workload: int) -> list[list[_Block]]:
     is_open = ledger.on & (problem.access[problem.profile[workload], ledger.candidates] == OPEN)
     blocks: dict[Source, list[_Block]] = defaultdict(list)
     for machine in np.flatnonzero(is_open if is_open.any() else ledger.on).tolist():
-        blockers = {source_of(blocker): blocker for blocker in ledger.blockers(workload, machine)}
+        found = (ledger.to_blame(blocker, workload, machine) for blocker in ledger.blockers(workload, machine))
+        blockers = {source_of(blocker): blocker for blocker in found}
         for source, blocker in blockers.items():
             blocks[source].append(_Block(machine, blocker, others=len(blockers) - 1))
     return list(blocks.values())

@@ -11,6 +11,7 @@ from fleetplan.problem.primitives import (
     Daemon,
     Filter,
     Minimum,
+    PoolLimit,
     Primitive,
     PurchaseLimit,
     Reserve,
@@ -61,7 +62,7 @@ def _plainly_counted(problem: Problem, rules: Sequence[Primitive], shortage: Sho
                 return bool(problem.workloads[rule.workload].requests.get(str(shortage.resource)))
             case Reserve():
                 return rule.resource == shortage.resource
-        return isinstance(rule, Minimum | PurchaseLimit) or rule.source == shortage.source
+        return isinstance(rule, Minimum | PurchaseLimit | PoolLimit) or rule.source == shortage.source
 
     return [*confining.values(), *filter(counts, rules)]
 

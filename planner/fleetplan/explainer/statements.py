@@ -13,22 +13,28 @@ from fleetplan.problem.primitives import (
     Daemon,
     Devices,
     Filter,
+    Gang,
     Ints,
     Keep,
     Limit,
     MachinePreference,
     Minimum,
     Pin,
+    PoolLimit,
+    PoolMinimum,
     Primitive,
     PurchaseLimit,
     Reserve,
     Resource,
     ShareLimit,
+    SoftSeparation,
     Survival,
     TopologySpread,
+    Transient,
 )
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.problem.verdicts import limit_terms, spread_terms
+from fleetplan.problem.supply import SupplyLimit
+from fleetplan.problem.verdicts import limit_terms, spread_terms, supply_terms
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.words import counted, listed
 
@@ -143,10 +149,33 @@ def _keep(problem: Problem, rule: Keep) -> str:
     return f"{listed(problem.candidates[machine].name for machine in kept)} may not be released"
 
 
-def _purchase_limit(_: Problem, rule: PurchaseLimit) -> str:
-    kind = f"of type {rule.source.key} " if rule.source.section == "instance_types" else ""
-    most = f"at most {counted(rule.ceiling, 'machine')}" if rule.ceiling else "no machine"
-    return f"{most} {kind}may be bought"
+def _supply_limit(problem: Problem, rule: SupplyLimit) -> str:
+    text = supply_terms(rule)
+    if isinstance(rule, PurchaseLimit):
+        return text
+    staying = [problem.candidates[each].name for each in rule.candidates[~problem.releasable[rule.candidates]]]
+    return f"{text}, and {listed(staying)} cannot be released" if staying else text
+
+
+def _pool_minimum(problem: Problem, rule: PoolMinimum) -> str:
+    declared = int(np.count_nonzero(rule.candidates < problem.declared))
+    supply = f"it has {declared:,}, and {counted(len(rule.candidates) - declared, 'offer')}"
+    return f"the pool {rule.pool} needs at least {counted(rule.machines, 'machine')} ({supply})"
+
+
+def _gang(problem: Problem, rule: Gang) -> str:
+    return f"all the replicas of {problem.workloads[rule.workload].name} must share one {rule.over}"
+
+
+def _soft_separation(problem: Problem, rule: SoftSeparation) -> str:
+    return f"{problem.workloads[rule.workload].name} prefers a {rule.over} apart from {rule.what}"
+
+
+def _transient(problem: Problem, rule: Transient) -> str:
+    text = f"a replica that leaves a machine holds its {rule.resource} there until the plan ends"
+    if overfull := [problem.candidates[machine].name for machine in np.flatnonzero(rule.spare < 0)]:
+        return f"{text}, so no move relieves {listed(overfull)}"
+    return text
 
 
 def _ceiling(_: Problem, rule: Ceiling) -> str:
@@ -173,7 +202,12 @@ _OF_OTHER_RULES: Mapping[type, Callable[[Problem, Any], str]] = {
     Daemon: _daemon,
     Pin: _pin,
     Keep: _keep,
-    PurchaseLimit: _purchase_limit,
+    PurchaseLimit: _supply_limit,
+    PoolLimit: _supply_limit,
+    PoolMinimum: _pool_minimum,
+    Gang: _gang,
+    SoftSeparation: _soft_separation,
+    Transient: _transient,
     Ceiling: _ceiling,
 }
 

@@ -11,10 +11,23 @@ from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.objective import GoalValues
 from fleetplan.problem.goals.values import goal_values
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Bools, Ceiling, Ints, Keep, Minimum, Pin, Source
+from fleetplan.problem.primitives import (
+    Bools,
+    Ceiling,
+    Ints,
+    Keep,
+    Minimum,
+    Pin,
+    PoolLimit,
+    PoolMinimum,
+    PurchaseLimit,
+    Source,
+)
 from fleetplan.problem.problem import BARRED, STAY_ONLY, Problem
 from fleetplan.problem.spread_excess import spread_table
+from fleetplan.problem.supply import amount_used, machines_lacking
 from fleetplan.problem.tallies import SpreadRow
+from fleetplan.problem.transient import overdrawn
 from fleetplan_models.quantities import WHOLE_GPU
 
 
@@ -85,14 +98,20 @@ def _broken_sizes(problem: Problem, layout: Layout) -> Iterator[Source]:
     yield from (problem.resources[column].source for column in np.flatnonzero(over[hosting].any(axis=0)))
     if problem.devices and not _devices_hold(problem, layout):
         yield problem.devices.source
+    yield from (rule.source for rule in overdrawn(problem, layout))
 
 
-def _broken_limits(problem: Problem, counts: Counts) -> Iterator[Source]:
+def _broken_limits(measured: Measurement) -> Iterator[Source]:
     """This is `LimitRow.is_broken` for every limit and bucket at once."""
+    problem, counts, layout = measured.problem, measured.counts, measured.layout
     table = _limit_table(problem)
     row, at = expand(counts.starts, table.binds_in)
-    for index in row[counts.at(table.tally[row], counts.bucket[at]) > table.ceiling[row]]:
-        yield problem.tallies.limits[index].rule.source
+    broken = counts.at(table.tally[row], counts.bucket[at]) > table.ceiling[row]
+    for index, bucket in zip(row[broken], counts.bucket[at[broken]], strict=True):
+        limit = problem.tallies.limits[index]
+        buckets = counts.buckets[problem.tallies.all[limit.tally].scope.index]
+        present = set(layout.workload[buckets[layout.machine] == bucket].tolist())
+        yield limit.guarded_by(present.__contains__).rule.source
 
 
 def _broken_affinities(problem: Problem, counts: Counts) -> Iterator[Source]:
@@ -106,8 +125,9 @@ def _broken_affinities(problem: Problem, counts: Counts) -> Iterator[Source]:
 
 def _broken_tallies(measured: Measurement) -> Iterator[Source]:
     problem, counts = measured.problem, measured.counts
-    yield from _broken_limits(problem, counts)
+    yield from _broken_limits(measured)
     yield from _broken_affinities(problem, counts)
+    yield from (gang.rule.source for gang in problem.tallies.gangs if len(counts.of(gang.tally)) > 1)
     for rule, tally in problem.tallies.share_limits:
         if sum(counts.of(tally).values()) > rule.share * int(measured.totals[rule.workload]):
             yield rule.source
@@ -126,9 +146,12 @@ def _broken_totals(measured: Measurement) -> Iterator[Source]:
 def _broken_machines(problem: Problem, layout: Layout) -> Iterator[Source]:
     yield from (rule.source for rule in problem.all(Keep) if not layout.on[rule.machine])
     bought = np.bincount(layout.candidates[problem.declared :], minlength=len(problem.candidates))
-    for limit in problem.purchase_limits:
+    for limit in problem.all(PurchaseLimit):
         if bought[list(limit.candidates)].sum() > limit.ceiling:
             yield limit.source
+    on = layout.candidates[layout.on]
+    yield from (rule.source for rule in problem.all(PoolLimit) if amount_used(rule, on) > rule.ceiling)
+    yield from (rule.source for rule in problem.all(PoolMinimum) if machines_lacking(rule, on))
 
 
 def uneven_spreads(measured: Measurement) -> list[SpreadRow]:

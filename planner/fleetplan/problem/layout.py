@@ -10,6 +10,7 @@ import numpy as np
 from fleetplan.problem.devices import UNASSIGNED, charge, pack_or_overload
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.supply import fill_pools
 from fleetplan_models.plan import Purchase
 
 # A workload, its machine and its devices.
@@ -77,12 +78,15 @@ def settle(
         workload: Each replica's workload. A daemon among them only lends its devices.
         machines: Each replica's machine.
         devices: Each replica's devices, or UNASSIGNED.
-        keep_on: The machines that stay on even if they are empty.
+        keep_on: The machines that stay on even if they are empty. By default, the cheapest that give each pool its
+            minimum, bought if need be.
         commit: The count of each reservation. By default, the cheapest for these machines.
     """
     daemon = problem.is_daemon[workload]
     on = ~problem.releasable[candidates] if keep_on is None else keep_on | ~problem.releasable[candidates]
     on[machines[~daemon]] = True
+    if keep_on is None:
+        candidates, on = fill_pools(problem, candidates, on)
     parts = [(workload[~daemon], machines[~daemon], devices[~daemon])]
     for each, runs_on in problem.daemons.items():
         hosts = np.flatnonzero(on & runs_on[candidates])

@@ -1,40 +1,30 @@
 """A placement that changes one replica at a time, and knows what blocks the next one."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from fleetplan.problem.devices import best_fit, charge
-from fleetplan.problem.layout import Layout, Replica, as_columns, settle
-from fleetplan.problem.primitives import Devices, Filter, Ints, PurchaseLimit, Resource, Source
+from fleetplan.problem.holdings import Holdings
+from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Devices, Filter, Ints, Resource, Source, Transient
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
-from fleetplan.problem.tallies import OUTSIDE, AffinityRow, DomainCounts, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.running import holders
+from fleetplan.problem.supply import SupplyLimit, allowances
+from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 
-Blocker = Filter | Resource | Devices | LimitRow | AffinityRow | SpreadRow | ShareLimitRow
-# For each change, a call that takes it back: the function and its arguments.
-Journal = list[tuple[Callable[..., object], tuple[Any, ...]]]
+_Plain = Filter | Resource | Transient | Devices
+Blocker = _Plain | LimitRow | AffinityRow | GangRow | SpreadRow | ShareLimitRow
 
 
 def source_of(blocker: Blocker) -> Source:
     """Return the rule behind a blocker."""
-    return blocker.source if isinstance(blocker, Filter | Resource | Devices) else blocker.rule.source
+    return blocker.source if isinstance(blocker, _Plain) else blocker.rule.source
 
 
-def _bump(counts: dict[int, int], key: int, change: int) -> None:
-    if total := counts.get(key, 0) + change:
-        counts[key] = total
-    else:
-        del counts[key]
-
-
-class Ledger:
-    """A mutable placement, with every count that a rule reads kept up to date.
-
-    `add` and `remove` check nothing, so a ledger can hold a fleet that already breaks a rule.
+class Ledger(Holdings):
+    """Holdings that say which rules forbid one more replica, or one more machine.
 
     Args:
         problem: The rules.
@@ -42,135 +32,16 @@ class Ledger:
         end_state: If false, only the rules that hold throughout a rollout block a replica.
 
     Attributes:
-        candidates: For each machine, the candidate that it is drawn from.
-        on: For each machine, whether it is on.
-        free: By machine and resource, what is left.
-        guests: For each machine, its replicas by workload. It holds no zero, nor do the next two.
-        machines_of: For each workload, its replicas by machine.
-        counts: For each tally, its count by bucket.
-        totals: For each workload, its replicas.
         minimum: For each workload, the count that it is being filled to. A spread or a share limit blocks only
             a replica after which it could not hold at that count.
-        gpu_guests: For each machine, its replicas that use GPUs, as workload and devices.
-        device_loads: For each machine, the load on each device.
-        journal: Where the innermost open `Transaction` collects changes.
     """
 
     def __init__(self, problem: Problem, layout: Layout, *, end_state: bool = True) -> None:
-        self.problem = problem
+        super().__init__(problem, layout, end_state=end_state)
         self.end_state = end_state
         self.rows = rows_by_workload(problem)
-        self.journal: Journal | None = None
         self.minimum: list[int] = problem.low.tolist()
-        self._sizes = problem.room if end_state else problem.capacity
-        self._tallies = problem.tallies
-        self._gpu_need: list[int] = problem.gpu_need.tolist()
-
-        self.candidates = layout.candidates.copy()
-        self.on = layout.on.copy()
-        self.free = self._sizes[self.candidates]
-        self._buckets: list[list[int]] = [scope.buckets(self.candidates).tolist() for scope in self._tallies.scopes]
-        self.guests: list[dict[int, int]] = [{} for _ in self.candidates]
-        self.machines_of: list[dict[int, int]] = [{} for _ in problem.workloads]
-        self.counts: list[dict[int, int]] = [{} for _ in self._tallies.all]
-        self.totals = [0] * len(problem.workloads)
-        self.gpu_guests: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self.device_loads = [
-            problem.device_loads(candidate) if problem.devices else [] for candidate in self.candidates.tolist()
-        ]
-        np.subtract.at(self.free, layout.machine, problem.demand[layout.workload])
-        for workload, machine, devices in layout.replicas():
-            self._count(workload, machine, devices, 1)
-
-    # Reading
-
-    def bucket(self, tally: int, machine: int) -> int:
-        """Return the bucket of a tally that this machine lies in, or OUTSIDE."""
-        return self._buckets[self._tallies.all[tally].scope.index][machine]
-
-    def count(self, tally: int, machine: int) -> int:
-        """Return a tally's count in the bucket of this machine."""
-        return self.counts[tally].get(self.bucket(tally, machine), 0)
-
-    def replicas_on(self, machine: int) -> list[Replica]:
-        """Return a machine's replicas, daemons too."""
-        replicas = []
-        for workload, count in self.guests[machine].items():
-            if not self._gpu_need[workload]:
-                replicas += [(workload, machine, 0)] * count
-        return replicas + [(workload, machine, devices) for workload, devices in self.gpu_guests.get(machine, ())]
-
-    def replicas_of(self, workload: int, machine: int) -> list[Replica]:
-        """Return one workload's replicas on a machine."""
-        if not self._gpu_need[workload]:
-            return [(workload, machine, 0)] * self.guests[machine].get(workload, 0)
-        return [(guest, machine, devices) for guest, devices in self.gpu_guests.get(machine, ()) if guest == workload]
-
-    def is_empty(self, machine: int) -> bool:
-        """Tell whether a machine runs nothing but daemons."""
-        return all(workload in self.problem.daemons for workload in self.guests[machine])
-
-    def pick_devices(self, workload: int, machine: int) -> int | None:
-        """Return devices for one more replica: 0 if it needs none, None if none fit."""
-        return best_fit(self.device_loads[machine], self._gpu_need[workload]) if self._gpu_need[workload] else 0
-
-    def domain_counts(self, spread: SpreadRow) -> DomainCounts:
-        """Return how a spread's replicas lie."""
-        counts = self.counts[spread.tally]
-        if self._tallies.all[spread.tally].scope.per_machine:
-            is_domain = spread.eligible[self.candidates] & self.on
-            inside = {machine: count for machine, count in counts.items() if is_domain[machine]}
-            domains = int(np.count_nonzero(is_domain))
-        else:
-            inside = {domain: counts[domain] for domain in spread.domains.tolist() if domain in counts}
-            domains = len(spread.domains)
-        return DomainCounts(inside, domains, elsewhere=len(counts) - len(inside))
-
-    def to_layout(self, *, release_empty: bool = True) -> Layout:
-        """Return the placement as it stands. With `release_empty`, the empty machines that may go are gone."""
-        replicas = [replica for machine in range(len(self.candidates)) for replica in self.replicas_on(machine)]
-        return settle(self.problem, self.candidates, *as_columns(replicas), keep_on=None if release_empty else self.on)
-
-    # Changing
-
-    def on_rollback(self, undo: Callable[..., object], *arguments: object) -> None:
-        """Have a function called with these arguments if the open transaction, if any, is rolled back."""
-        if self.journal is not None:
-            self.journal.append((undo, arguments))
-
-    def _count(self, workload: int, machine: int, devices: int, sign: int) -> None:
-        _bump(self.guests[machine], workload, sign)
-        _bump(self.machines_of[workload], machine, sign)
-        self.totals[workload] += sign
-        for tally, weight in self._tallies.counting[workload]:
-            if (bucket := self.bucket(tally, machine)) != OUTSIDE:
-                _bump(self.counts[tally], bucket, sign * weight)
-        if gpu_need := self._gpu_need[workload]:
-            charge(self.device_loads[machine], gpu_need, devices, sign)
-            if sign > 0:
-                self.gpu_guests[machine].append((workload, devices))
-            else:
-                self.gpu_guests[machine].remove((workload, devices))
-
-    def add(self, workload: int, machine: int, devices: int | None = None) -> Replica:
-        """Add a replica, on the best-fitting devices unless they are given. Return what `remove` takes."""
-        if devices is None:
-            devices = self.pick_devices(workload, machine) or 0
-        self.free[machine] -= self.problem.demand[workload]
-        self._count(workload, machine, devices, 1)
-        self.on_rollback(self.remove, workload, machine, devices)
-        return workload, machine, devices
-
-    def remove(self, workload: int, machine: int, devices: int) -> None:
-        """Remove a replica that is there."""
-        self.free[machine] += self.problem.demand[workload]
-        self._count(workload, machine, devices, -1)
-        self.on_rollback(self.add, workload, machine, devices)
-
-    def set_on(self, machine: int, on: bool) -> None:
-        """Mark a machine as on or off, and start or stop nothing."""
-        self.on_rollback(self.set_on, machine, self.on[machine])
-        self.on[machine] = on
+        self._transients = problem.all(Transient)
 
     def switch_on(self, machine: int) -> bool:
         """Turn a machine on and start its daemons. Return whether they all fit."""
@@ -181,38 +52,6 @@ class Ledger:
                 all_fit = all_fit and self.fits(daemon, machine)
                 self.add(daemon, machine)
         return all_fit
-
-    def switch_off(self, machine: int) -> list[Replica]:
-        """Turn a machine off, and return the replicas that were on it, daemons too."""
-        replicas = self.replicas_on(machine)
-        # Backwards, so that a rollback puts them back in their order.
-        for replica in reversed(replicas):
-            self.remove(*replica)
-        self.set_on(machine, False)
-        return replicas
-
-    def append_machine(self, offer: int) -> int:
-        """Add a machine drawn from an offer, still off, and return its number. Only a rollback takes it away."""
-        machine = len(self.candidates)
-        self.candidates = np.append(self.candidates, offer)
-        self.on = np.append(self.on, False)
-        self.free = np.concatenate([self.free, self._sizes[[offer]]])
-        self.guests.append({})
-        self.device_loads.append(self.problem.device_loads(offer))
-        for scope, buckets in zip(self._tallies.scopes, self._buckets, strict=False):
-            bucket = int(scope.of_candidate[offer])
-            buckets.append(machine if scope.per_machine and bucket != OUTSIDE else bucket)
-        self.on_rollback(self._drop_last_machine)
-        return machine
-
-    def _drop_last_machine(self) -> None:
-        self.candidates, self.on, self.free = self.candidates[:-1], self.on[:-1], self.free[:-1]
-        self.guests.pop()
-        self.device_loads.pop()
-        for buckets in self._buckets:
-            buckets.pop()
-
-    # What blocks one more replica
 
     def open_machines(self, workload: int) -> Ints:
         """Return the machines that are on, open to the workload and roomy enough. `fits` has the last word."""
@@ -251,9 +90,52 @@ class Ledger:
         if problem.devices and self.pick_devices(workload, machine) is None:
             yield problem.devices
         if self.end_state:
-            yield from (spread for spread in rows.spreads if not self._keeps_spread(spread, machine, staying))
-            yield from (share for share in rows.share_limits if not self._keeps_share(share, machine))
+            yield from self._end_state_blockers(workload, machine, staying)
         yield from (affinity for affinity in rows.affinities if not self.count(affinity.partners, machine))
+
+    def _end_state_blockers(self, workload: int, machine: int, staying: bool) -> Iterator[Blocker]:
+        rows = self.rows[workload]
+        yield from (row for row in rows.spreads if not self._keeps_spread(row, workload, machine, staying))
+        yield from (share for share in rows.share_limits if not self._keeps_share(share, machine))
+        yield from (gang for gang in rows.gangs if self.counts[gang.tally] and not self.count(gang.tally, machine))
+        yield from (rule for rule in self._transients if not self._keeps_transient(rule, workload, machine))
+
+    def to_blame(self, blocker: Blocker, workload: int, machine: int) -> Blocker:
+        """Return a blocker with the very rule that is in the way, where equal rules of several workloads share it."""
+        if not isinstance(blocker, LimitRow) or blocker.rule.guard == workload:
+            return blocker
+        return blocker.guarded_by(lambda guard: self.is_near(guard, blocker.tally, machine))
+
+    def is_near(self, workload: int, tally: int, machine: int) -> bool:
+        """Tell whether a workload has a replica in the same bucket of a tally as this machine."""
+        bucket = self.bucket(tally, machine)
+        return any(self.bucket(tally, host) == bucket for host in self.machines_of[workload])
+
+    def left_behind(self, rule: Transient, machine: int) -> dict[int, int]:
+        """Return, by workload, how much of a transient resource is held by replicas that have left a machine."""
+        guests = self.guests[machine]
+        return {
+            workload: (count - guests.get(workload, 0)) * int(rule.demand[workload])
+            for workload, count in holders(self.problem.fleet).get(machine, {}).items()
+            if count > guests.get(workload, 0) and rule.demand[workload]
+        }
+
+    def transient_room(self, rule: Transient, machine: int) -> int:
+        """Return what a machine has left of a transient resource, for replicas that are new to it."""
+        before = holders(self.problem.fleet).get(machine, {})
+        arrived = (
+            max(0, count - before.get(guest, 0)) * int(rule.demand[guest])
+            for guest, count in self.guests[machine].items()
+        )
+        return int(rule.spare[self.candidates[machine]]) - sum(arrived)
+
+    def _keeps_transient(self, rule: Transient, workload: int, machine: int) -> bool:
+        left_behind = self.left_behind(rule, machine)
+        # Where nothing has left, the rule says no more than capacity does.
+        if not left_behind:
+            return True
+        wanted = 0 if workload in left_behind else int(rule.demand[workload])
+        return wanted <= self.transient_room(rule, machine)
 
     def _failed_filters(self, workload: int, candidate: int, staying: bool) -> Iterator[Filter]:
         for rule in self.problem.filters[workload]:
@@ -271,7 +153,7 @@ class Ledger:
         allowed, _ = self.share_allowance(share)
         return self.bucket(share.tally, machine) == OUTSIDE or self.count(share.tally, machine) < allowed
 
-    def _keeps_spread(self, spread: SpreadRow, machine: int, staying: bool) -> bool:
+    def _keeps_spread(self, spread: SpreadRow, workload: int, machine: int, staying: bool) -> bool:
         """Tell whether the replicas still missing after this one could complete the spread."""
         rule, bucket = spread.rule, self.bucket(spread.tally, machine)
         if bucket == OUTSIDE:
@@ -282,7 +164,7 @@ class Ledger:
         if not spread.eligible[self.candidates[machine]] and (rule.over == "machine" or bucket not in spread.domains):
             return True
         counts = self.domain_counts(spread)
-        if not staying and rule.max_skew_at_start is not None:
+        if not staying and rule.max_skew_at_start is not None and rule.workload == workload:
             emptiest = counts.emptiest(but=bucket)
             if emptiest is not None and here - emptiest > rule.max_skew_at_start:
                 return False
@@ -292,14 +174,11 @@ class Ledger:
         counts.inside[bucket] = here
         return counts.shortfall(rule) <= allowed
 
-    def purchase_blockers(self, offer: int) -> Iterator[PurchaseLimit]:
+    def purchase_blockers(self, offer: int) -> Iterator[SupplyLimit]:
         """Yield the limits that forbid one more machine from this offer."""
-        for limit in self.problem.purchase_limits:
-            if offer in limit.candidates:
-                bought = Counter(self.candidates[self.problem.declared :].tolist())
-                if sum(bought[candidate] for candidate in limit.candidates) >= limit.ceiling:
-                    yield limit
+        found = allowances(self.problem, self.candidates[self.on], offer)
+        return (allowance.limit for allowance in found if not allowance.machines)
 
     def may_buy(self, offer: int) -> bool:
-        """Tell whether the purchase limits allow one more machine from this offer."""
+        """Tell whether the limits on purchases and pools allow one more machine from this offer."""
         return next(self.purchase_blockers(offer), None) is None

@@ -119,6 +119,18 @@ class Reserve(NamedTuple):
     amount: Ints
 
 
+class Transient(NamedTuple):
+    """On a machine that is on at the end, the demand of the replicas that are new to it is at most `spare`.
+
+    That is what was free before the plan, since a replica that leaves holds its part until the plan ends.
+    """
+
+    source: Source
+    resource: str
+    demand: Ints
+    spare: Ints
+
+
 class Devices(NamedTuple):
     """Needs, in thousandths, fit device by device. `held` is taken beforehand, from the last device down."""
 
@@ -147,6 +159,8 @@ class Limit(NamedTuple):
     # The plural of `what`, if it has one, and the workload that it names, if it does.
     plural: str | None = None
     named: str | None = None
+    # The resource of which the weights are amounts, if they are.
+    resource: str | None = None
 
     @classmethod
     def on_replicas(
@@ -167,6 +181,27 @@ class Affinity(NamedTuple):
     workload: int
     partners: tuple[int, ...]
     over: str
+    what: str
+
+
+class Gang(NamedTuple):
+    """At the end, all the workload's replicas are in one domain, whichever."""
+
+    source: Source
+    workload: int
+    over: str
+
+
+class SoftSeparation(NamedTuple):
+    """Each replica of the workload costs `weight` in a domain with more than `ceiling` of the others, or in none."""
+
+    source: Source
+    workload: int
+    others: tuple[int, ...]
+    over: str
+    ceiling: int
+    weight: Fraction
+    # Which the others are, in words for the user.
     what: str
 
 
@@ -251,6 +286,29 @@ class PurchaseLimit(NamedTuple):
     ceiling: int
 
 
+class PoolLimit(NamedTuple):
+    """The sizes of a pool's machines that are on at the end add up to at most `ceiling`.
+
+    Its `candidates`, declared machines and offers alike, ascend. With no `resource`, each size is 1.
+    """
+
+    source: Source
+    pool: str
+    resource: str | None
+    candidates: Ints
+    sizes: Ints
+    ceiling: int
+
+
+class PoolMinimum(NamedTuple):
+    """At the end, at least this many machines of a pool's candidates are on, even if they are empty."""
+
+    source: Source
+    pool: str
+    candidates: Ints
+    machines: int
+
+
 class Ceiling(NamedTuple):
     """A goal's value is at most `most`."""
 
@@ -268,23 +326,23 @@ class Survival(NamedTuple):
     quorums: tuple[int, ...]
 
 
+# The primitives that single out no workload.
+FleetWide = (
+    Resource | Reserve | Transient | Devices | Keep | PurchaseLimit | PoolLimit | PoolMinimum | Ceiling | Survival
+)
 Primitive = (
-    Filter
-    | Resource
-    | Reserve
-    | Devices
+    FleetWide
+    | Filter
     | Limit
     | Affinity
+    | Gang
+    | SoftSeparation
     | TopologySpread
     | ShareLimit
     | MachinePreference
     | Minimum
     | Daemon
     | Pin
-    | Keep
-    | PurchaseLimit
-    | Ceiling
-    | Survival
 )
 # A rule as the user wrote it, which may compile to several primitives. One `host_ports` list is a rule for each port.
 WrittenRule = tuple[Source, Port | None]

@@ -19,6 +19,7 @@ from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.pricing import Pricing
 from fleetplan.problem.primitives import (
+    UNLIMITED,
     Bools,
     Ceiling,
     Daemon,
@@ -29,6 +30,7 @@ from fleetplan.problem.primitives import (
     MachinePreference,
     Minimum,
     Pin,
+    PoolLimit,
     Primitive,
     PurchaseLimit,
     Reserve,
@@ -39,7 +41,7 @@ from fleetplan.problem.primitives import (
 from fleetplan.problem.renumbering import carried
 from fleetplan.problem.rules.registry import compile_rules
 from fleetplan.problem.running import Running, running_replicas, stranded_replicas
-from fleetplan.problem.tallies import Tallies
+from fleetplan.problem.tally_table import Tallies
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.goals import Goal
 
@@ -238,7 +240,7 @@ class Problem(Immutable):
 
     @cached_property
     def tallies(self) -> Tallies:
-        """The counters that limits, affinities, share limits and spreads read."""
+        """The counters that the counting rules read."""
         return Tallies(self.fleet, self.primitives, self.masks)
 
     @property
@@ -265,10 +267,17 @@ class Problem(Immutable):
             found[rule.workload].append((self.masks.passing(*rule.tests), rule.weight))
         return MappingProxyType({workload: tuple(own) for workload, own in found.items()})
 
-    @property
+    @cached_property
     def purchase_limits(self) -> tuple[PurchaseLimit, ...]:
-        """The limits on what may be bought."""
-        return self.all(PurchaseLimit)
+        """The limits on what may be bought, with those that the pools' limits imply."""
+        return *self.all(PurchaseLimit), *map(self._implied_by, self.all(PoolLimit))
+
+    def _implied_by(self, limit: PoolLimit) -> PurchaseLimit:
+        """Return how many of its smallest offers a pool has room for beside the machines that must stay."""
+        left = limit.ceiling - int(limit.sizes[~self.releasable[limit.candidates]].sum())
+        counted = (limit.candidates >= self.declared) & (limit.sizes > 0)
+        smallest = int(limit.sizes[counted].min(initial=UNLIMITED))
+        return PurchaseLimit(limit.source, tuple(limit.candidates[counted].tolist()), max(0, left) // smallest)
 
     @property
     def budget(self) -> Fraction | None:

@@ -5,16 +5,20 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.primitives import (
     Affinity,
-    Ceiling,
     Devices,
+    FleetWide,
     Keep,
     Limit,
+    PoolLimit,
+    PoolMinimum,
     Primitive,
     PurchaseLimit,
     Reserve,
     Resource,
+    SoftSeparation,
     Survival,
     TopologySpread,
+    Transient,
 )
 from fleetplan_models.resolved import ResolvedMachine
 
@@ -23,46 +27,57 @@ def _kept(old: Iterable[int], number: Mapping[int, int]) -> tuple[int, ...]:
     return tuple(number[each] for each in old if each in number)
 
 
-def _limit_with_workloads(limit: Limit, number: Mapping[int, int]) -> Limit:
-    weights = limit.weights
-    if weights:
-        weights = tuple(weight for member, weight in zip(limit.members, weights, strict=True) if member in number)
-    guard = None if limit.guard is None else number[limit.guard]
-    return limit._replace(members=_kept(limit.members, number), guard=guard, weights=weights)
-
-
-def _relation_with_workloads(
-    rule: Limit | Affinity | TopologySpread | Survival, number: Mapping[int, int]
-) -> Primitive:
-    match rule:
-        case Limit():
-            return _limit_with_workloads(rule, number)
-        case Affinity():
-            return rule._replace(workload=number[rule.workload], partners=_kept(rule.partners, number))
-        case TopologySpread():
-            return rule._replace(workload=number[rule.workload], members=_kept(rule.members, number))
-        case Survival():
-            return rule._replace(replaced=_kept(rule.replaced, number), quorums=_kept(rule.quorums, number))
-
-
-def with_workloads(rule: Primitive, number: Mapping[int, int]) -> Primitive:
-    """Restate a primitive for some of its fleet's workloads.
+class Renumbering:
+    """Restates primitives for some of their fleet's workloads. Those that shared their members still do.
 
     Args:
-        rule: The primitive. The workload that it binds must be among those that remain.
         number: The new number of each workload that remains, in the new order.
     """
-    match rule:
-        case Reserve() | Keep() | PurchaseLimit() | Ceiling():
-            return rule
-        case Resource():
-            return rule._replace(demand=rule.demand[list(number)])
-        case Devices():
-            return rule._replace(need=rule.need[list(number)])
-        case Limit() | Affinity() | TopologySpread() | Survival():
-            return _relation_with_workloads(rule, number)
-        case _:
-            return rule._replace(workload=number[rule.workload])
+
+    def __init__(self, number: Mapping[int, int]) -> None:
+        self._number = number
+        # The old tuple is kept too, so that its identity stays its own.
+        self._restated: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
+
+    def _members(self, old: tuple[int, ...]) -> tuple[int, ...]:
+        if id(old) not in self._restated:
+            self._restated[id(old)] = old, tuple(sorted(_kept(old, self._number)))
+        _, new = self._restated[id(old)]
+        return new
+
+    def _limit(self, limit: Limit) -> Limit:
+        number, weights = self._number, limit.weights
+        if weights:
+            kept = sorted((number[member], weight) for member, weight in limit.weighted_members() if member in number)
+            weights = tuple(weight for _, weight in kept)
+        guard = None if limit.guard is None else number[limit.guard]
+        return limit._replace(members=self._members(limit.members), guard=guard, weights=weights)
+
+    def _fleet_wide(self, rule: FleetWide) -> Primitive:
+        match rule:
+            case Resource() | Transient():
+                return rule._replace(demand=rule.demand[list(self._number)])
+            case Devices():
+                return rule._replace(need=rule.need[list(self._number)])
+            case Survival():
+                return rule._replace(replaced=self._members(rule.replaced), quorums=self._members(rule.quorums))
+        return rule
+
+    def restate(self, rule: Primitive) -> Primitive:
+        """Return a primitive in the new numbers. The workload that it binds must be among those that remain."""
+        if isinstance(rule, FleetWide):
+            return self._fleet_wide(rule)
+        if isinstance(rule, Limit):
+            return self._limit(rule)
+        workload = self._number[rule.workload]
+        match rule:
+            case Affinity():
+                return rule._replace(workload=workload, partners=self._members(rule.partners))
+            case SoftSeparation():
+                return rule._replace(workload=workload, others=self._members(rule.others))
+            case TopologySpread():
+                return rule._replace(workload=workload, members=self._members(rule.members))
+        return rule._replace(workload=workload)
 
 
 def candidate_identity(candidate: ResolvedMachine) -> Hashable:
@@ -80,7 +95,7 @@ def _subject(rule: Primitive) -> int | None:
     """Return the workload without which a primitive says nothing."""
     if isinstance(rule, Limit):
         return rule.guard
-    if isinstance(rule, Resource | Reserve | Devices | Keep | PurchaseLimit | Ceiling | Survival):
+    if isinstance(rule, FleetWide):
         return None
     return rule.workload
 
@@ -102,14 +117,15 @@ def carried(rules: Sequence[Primitive], old: ResolvedFleet, new: ResolvedFleet) 
         return []
     workloads = _matched((each.name for each in old.workloads), (each.name for each in new.workloads))
     candidates = _matched(map(candidate_identity, old.candidates), map(candidate_identity, new.candidates))
+    renumbering = Renumbering(workloads)
     restated: list[Primitive] = []
     for rule in rules:
-        if isinstance(rule, Resource | Reserve | Devices):
+        if isinstance(rule, Resource | Reserve | Transient | Devices | PoolLimit | PoolMinimum):
             raise ValueError(f"the sizes in {rule.source.rule} cannot be carried to another fleet")
         if isinstance(rule, PurchaseLimit):
             restated.append(rule._replace(candidates=_kept(rule.candidates, candidates)))
         elif isinstance(rule, Keep):
             restated += [rule._replace(machine=machine) for machine in _kept([rule.machine], candidates)]
         elif _subject(rule) is None or _subject(rule) in workloads:
-            restated.append(with_workloads(rule, workloads))
+            restated.append(renumbering.restate(rule))
     return restated

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.primitives import TopologySpread
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.tallies import AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 
 
 class Rows(NamedTuple):
@@ -15,23 +16,45 @@ class Rows(NamedTuple):
     affinities: list[AffinityRow]
     spreads: list[SpreadRow]
     share_limits: list[ShareLimitRow]
+    gangs: list[GangRow]
+
+
+def _bound_by(spread: TopologySpread) -> tuple[int, ...]:
+    """Return the workloads of which one more replica can break a spread."""
+    if spread.weight is not None:
+        return ()
+    binds_the_end = spread.max_skew is not None or spread.max_per_domain is not None or spread.min_domains
+    return spread.members if binds_the_end else (spread.workload,)
+
+
+def _entries(limit: LimitRow) -> dict[int, tuple[LimitRow, int]]:
+    """Return the row and the weight of each workload that a limit binds. A guard's row has its own rule."""
+    if limit.rule.weights is None:
+        entries = dict.fromkeys(limit.rule.members, (limit, 1))
+    else:
+        entries = {member: (limit, weight) for member, weight in limit.rule.weighted_members()}
+    for rule in limit.alike or (limit.rule,):
+        if rule.guard is not None:
+            _, weight = entries.get(rule.guard, (limit, 0))
+            entries[rule.guard] = limit._replace(rule=rule), weight
+    return entries
 
 
 @per_object
 def rows_by_workload(problem: Problem) -> list[Rows]:
     """Return the rows of each workload."""
     tallies = problem.tallies
-    rows = [Rows([], [], [], []) for _ in problem.workloads]
+    rows = [Rows([], [], [], [], []) for _ in problem.workloads]
     for limit in tallies.limits:
-        for member, weight in limit.rule.weighted_members():
-            rows[member].limits.append((limit, weight))
-        if limit.rule.guard is not None and limit.rule.guard not in limit.rule.members:
-            rows[limit.rule.guard].limits.append((limit, 0))
+        for workload, entry in _entries(limit).items():
+            rows[workload].limits.append(entry)
     for affinity in tallies.affinities:
         rows[affinity.rule.workload].affinities.append(affinity)
-    for spread in (row for row in tallies.spreads if row.rule.weight is None):
-        for member in spread.rule.members:
+    for spread in tallies.spreads:
+        for member in _bound_by(spread.rule):
             rows[member].spreads.append(spread)
     for share_limit in tallies.share_limits:
         rows[share_limit.rule.workload].share_limits.append(share_limit)
+    for gang in tallies.gangs:
+        rows[gang.rule.workload].gangs.append(gang)
     return rows

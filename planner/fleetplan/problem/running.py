@@ -1,5 +1,7 @@
 """The replicas that run before the plan, as arrays."""
 
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -65,3 +67,17 @@ def running_replicas(fleet: ResolvedFleet) -> Running:
 def stranded_replicas(fleet: ResolvedFleet) -> Running:
     """Return the replicas on machines that are down. To replace one is no move, but a rollout still stops it."""
     return _on_machines(fleet, down=True)
+
+
+@per_object
+def holders(fleet: ResolvedFleet) -> Mapping[int, Mapping[int, int]]:
+    """Count, by machine and workload, the replicas that hold their transient resources whether they stay or not.
+
+    An outdated replica gives them up when it stops, and is not among them.
+    """
+    found: dict[int, dict[int, int]] = defaultdict(dict)
+    for index, workload in enumerate(fleet.workloads):
+        current = Counter(workload.spec.running) - Counter(old.machine for old in workload.spec.outdated)
+        for name, count in current.items():
+            found[fleet.machine_index[name]][index] = count
+    return dict(found)

@@ -10,26 +10,26 @@ from fleetplan.problem.primitives import (
     Ceiling,
     Daemon,
     Devices,
-    Keep,
+    FleetWide,
     Limit,
     MachinePreference,
     Minimum,
     Pin,
     Primitive,
-    PurchaseLimit,
-    Reserve,
-    Resource,
+    SoftSeparation,
     Survival,
     TopologySpread,
 )
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.renumbering import with_workloads
+from fleetplan.problem.renumbering import Renumbering
 from fleetplan_models.resolved import ResolvedWorkload
 
 
 def is_hard(rule: Primitive) -> bool:
     """Tell whether a rule can make a layout invalid, and does not merely cost something."""
-    return not (isinstance(rule, MachinePreference) or (isinstance(rule, TopologySpread) and rule.weight is not None))
+    if isinstance(rule, TopologySpread):
+        return rule.weight is None
+    return not isinstance(rule, MachinePreference | SoftSeparation)
 
 
 def is_quorum(rule: Primitive) -> bool:
@@ -46,9 +46,9 @@ def forced_by(rule: Primitive) -> int | None:
 
 def named_by(rule: Primitive) -> tuple[int, ...]:
     """Return the workloads that a rule singles out."""
+    if isinstance(rule, FleetWide):
+        return ()
     match rule:
-        case Resource() | Reserve() | Devices() | Keep() | PurchaseLimit() | Ceiling() | Survival():
-            return ()
         case Limit():
             return rule.members if rule.guard is None else (rule.guard, *rule.members)
         case Affinity():
@@ -95,7 +95,7 @@ def _present(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
 def _bears_on(rule: Primitive, present: Collection[int]) -> bool:
     if isinstance(rule, Limit):
         return (rule.guard is None or rule.guard in present) and any(each in present for each in rule.members)
-    if isinstance(rule, Resource | Reserve | Devices | Keep | PurchaseLimit | Ceiling | Survival):
+    if isinstance(rule, FleetWide):
         return True
     return rule.workload in present
 
@@ -138,4 +138,4 @@ def subproblem(problem: Problem, rules: Iterable[Primitive]) -> Problem:
         workloads = [_on_any_devices(each) if each.spec.running_devices else each for each in workloads]
     fleet = replace(problem.fleet, workloads=tuple(workloads))
     binding = [rule._replace(quorums=tuple(quorums)) if isinstance(rule, Survival) else rule for rule in binding]
-    return Problem(fleet, [with_workloads(rule, number) for rule in binding], ())
+    return Problem(fleet, list(map(Renumbering(number).restate, binding)), ())

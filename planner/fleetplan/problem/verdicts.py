@@ -1,16 +1,20 @@
 """What blocks a replica, in words and figures."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.ledger import Blocker, Ledger
-from fleetplan.problem.primitives import Devices, Filter, Limit, Resource, TopologySpread
+from fleetplan.problem.primitives import Devices, Filter, Limit, PoolLimit, Resource, TopologySpread, Transient
 from fleetplan.problem.problem import BARRED
 from fleetplan.problem.rules.custom import Answers
-from fleetplan.problem.tallies import OUTSIDE, AffinityRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.supply import SupplyLimit, amount_used
+from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.verdicts import Retry, Verdict
-from fleetplan_models.words import listed
+from fleetplan_models.words import counted, listed
 
 
 def spread_terms(rule: TopologySpread) -> str:
@@ -26,10 +30,22 @@ def spread_terms(rule: TopologySpread) -> str:
 
 def limit_terms(rule: Limit) -> str:
     """Say what a limit allows, as in "at most 2 replicas of web"."""
+    if rule.resource:
+        return f"at most {show_amount(rule.resource, rule.ceiling)} {rule.what}"
     if not rule.ceiling:
         return f"no {rule.what}"
     what = rule.plural if rule.plural and rule.ceiling > 1 else rule.what
     return f"at most {rule.ceiling:,} {what}"
+
+
+def supply_terms(limit: SupplyLimit) -> str:
+    """Say what a limit on purchases or on a pool allows."""
+    if isinstance(limit, PoolLimit):
+        most = show_amount(limit.resource, limit.ceiling) if limit.resource else counted(limit.ceiling, "machine")
+        return f"the pool {limit.pool} may have at most {most}"
+    kind = f"of type {limit.source.key} " if limit.source.section == "instance_types" else ""
+    most = f"at most {counted(limit.ceiling, 'machine')}" if limit.ceiling else "no machine"
+    return f"{most} {kind}may be bought"
 
 
 def _retry(hopeless: bool) -> Retry:
@@ -67,7 +83,7 @@ def _shortage(
     )
 
 
-def _filter(ledger: Ledger, machine: int, rule: Filter) -> Verdict:
+def _filter(ledger: Ledger, _: int, machine: int, rule: Filter) -> Verdict:
     seen = rule.test.read(ledger.problem.candidates[ledger.candidates[machine]])
     mismatch = rule.test.mismatch(seen)
     assert mismatch is not None
@@ -119,12 +135,11 @@ def _counted_members(ledger: Ledger, machine: int, row: LimitRow) -> list[int]:
     if row.rule.over == "machine":
         members = set(row.rule.members)
         return [guest for guest in ledger.guests[machine] if guest in members]
-    bucket = ledger.bucket(row.tally, machine)
-    return [
-        member
-        for member in row.rule.members
-        if any(ledger.bucket(row.tally, host) == bucket for host in ledger.machines_of[member])
-    ]
+    return [member for member in row.rule.members if ledger.is_near(member, row.tally, machine)]
+
+
+def _weight_shown(rule: Limit, weight: int) -> str:
+    return show_amount(rule.resource, weight) if rule.resource else str(weight)
 
 
 def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdict:
@@ -136,18 +151,18 @@ def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdic
     hopeless = not others_guard and fixed + weight_of.get(workload, 0) > rule.ceiling
     count, names = ledger.count(row.tally, machine), _names(ledger, _counted_members(ledger, machine, row))
     beside = f" beside {problem.workloads[rule.guard].name}" if rule.guard is not None else ""
-    held = f"; it holds {count} ({listed(names)})" if count else ""
+    held = f"; it holds {_weight_shown(rule, count)} ({listed(names)})" if count else ""
     return Verdict(
         rule=rule.source.rule,
         reason=f"{_where(ledger, row.tally, machine)} may hold {limit_terms(rule)}{beside}{held}",
         retry=_retry(hopeless),
-        wanted=f"at most {rule.ceiling}",
-        actual=str(count + weight_of.get(workload, 0)),
+        wanted=f"at most {_weight_shown(rule, rule.ceiling)}",
+        actual=_weight_shown(rule, count + weight_of.get(workload, 0)),
         held_by=_names(ledger, [rule.guard]) if rule.guard is not None and others_guard else names,
     )
 
 
-def _affinity(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
+def _affinity(ledger: Ledger, _: int, machine: int, row: AffinityRow) -> Verdict:
     problem, candidate = ledger.problem, ledger.candidates[machine]
     scope = problem.tallies.all[row.own].scope
     near = [candidate] if scope.per_machine else scope.of_candidate == scope.of_candidate[candidate]
@@ -159,7 +174,29 @@ def _affinity(ledger: Ledger, machine: int, row: AffinityRow) -> Verdict:
     )
 
 
-def _spread(ledger: Ledger, machine: int, row: SpreadRow) -> Verdict:
+def _gang(ledger: Ledger, workload: int, machine: int, row: GangRow) -> Verdict:
+    rule, scope = row.rule, ledger.problem.tallies.all[row.tally].scope
+    bucket = next(iter(ledger.counts[row.tally]))
+    home = "on another machine" if scope.per_machine else f"in {rule.over} {scope.names[bucket]}"
+    return Verdict(
+        rule=rule.source.rule,
+        reason=f"all its replicas must share one {rule.over}, and it runs {home}",
+        retry="on-change",
+        wanted=home,
+        actual=_where(ledger, row.tally, machine),
+        held_by=_names(ledger, [workload]),
+    )
+
+
+def _transient(ledger: Ledger, workload: int, machine: int, rule: Transient) -> Verdict:
+    left_behind = ledger.left_behind(rule, machine)
+    wanted = 0 if workload in left_behind else int(rule.demand[workload])
+    note = " while the replicas that leave keep theirs"
+    free, holders = ledger.transient_room(rule, machine), _names(ledger, left_behind)
+    return _shortage(rule.source.rule, rule.resource, wanted, free, note, holders, hopeless=False)
+
+
+def _spread(ledger: Ledger, _: int, machine: int, row: SpreadRow) -> Verdict:
     rule = row.rule
     counts = ledger.domain_counts(row)
     here = ledger.count(row.tally, machine)
@@ -190,23 +227,36 @@ def _share_limit(ledger: Ledger, workload: int, machine: int, row: ShareLimitRow
     )
 
 
+_VERDICT_OF: Mapping[type, Callable[[Ledger, int, int, Any], Verdict]] = {
+    Filter: _filter,
+    Resource: _resource,
+    Transient: _transient,
+    Devices: _devices,
+    LimitRow: _limit,
+    AffinityRow: _affinity,
+    GangRow: _gang,
+    SpreadRow: _spread,
+    ShareLimitRow: _share_limit,
+}
+
+
 def verdict(ledger: Ledger, workload: int, machine: int, blocker: Blocker) -> Verdict:
     """Put into words something that `Ledger.blockers` gave for this workload and machine."""
-    match blocker:
-        case Filter():
-            return _filter(ledger, machine, blocker)
-        case Resource():
-            return _resource(ledger, workload, machine, blocker)
-        case Devices():
-            return _devices(ledger, workload, machine, blocker)
-        case LimitRow():
-            return _limit(ledger, workload, machine, blocker)
-        case AffinityRow():
-            return _affinity(ledger, machine, blocker)
-        case SpreadRow():
-            return _spread(ledger, machine, blocker)
-        case ShareLimitRow():
-            return _share_limit(ledger, workload, machine, blocker)
+    return _VERDICT_OF[type(blocker)](ledger, workload, machine, ledger.to_blame(blocker, workload, machine))
+
+
+def purchase_verdicts(ledger: Ledger, offer: int) -> list[Verdict]:
+    """Return every limit that forbids one more machine from an offer."""
+    found = []
+    for limit in ledger.purchase_blockers(offer):
+        reason, may_free_up = supply_terms(limit), False
+        if isinstance(limit, PoolLimit):
+            used = amount_used(limit, ledger.candidates[ledger.on])
+            reason += f"; it has {show_amount(limit.resource, used) if limit.resource else used}"
+            # Releasing one of its machines would make room.
+            may_free_up = bool(ledger.problem.releasable[np.intersect1d(limit.candidates, ledger.candidates)].any())
+        found.append(Verdict(rule=limit.source.rule, reason=reason, retry=_retry(not may_free_up)))
+    return found
 
 
 def verdicts(ledger: Ledger, workload: int, machine: int, *, staying: bool = False) -> tuple[Verdict, ...]:

@@ -22,8 +22,8 @@ def _counted_by(state: RolloutState, start: RolloutReplica, limit: LimitRow) -> 
     """Return the leavers that count towards a limit, or that bring it into force, in the domain of a start."""
     rule = limit.rule
     counted = dict.fromkeys(rule.members)
-    if rule.guard is not None and rule.guard != start.workload:
-        counted[rule.guard] = None
+    if limit.guard is not None and rule.guard != start.workload:
+        counted |= dict.fromkeys(state.problem.tallies.all[limit.guard].members)
     if rule.over == "machine":
         return [leaver for leaver in state.leavers[start.machine] if leaver.workload in counted]
     leavers = chain.from_iterable(map(state.to_leave, counted))

@@ -14,7 +14,8 @@ from fleetplan.problem.devices import charge, to_devices
 from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
 from fleetplan.problem.problem import STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
-from fleetplan.problem.tallies import OUTSIDE, LimitRow, Tallies
+from fleetplan.problem.tallies import OUTSIDE, LimitRow
+from fleetplan.problem.tally_table import Tallies
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, requests_of
 from fleetplan_models.quantities import WHOLE_GPU
 

@@ -1,12 +1,14 @@
 """How many replicas of one workload the limits let a machine or a domain hold, were it otherwise empty."""
 
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.immutable import read_only
-from fleetplan.problem.primitives import Ints, Source
+from fleetplan.problem.primitives import Ints, Limit, Source, is_among
 from fleetplan.problem.problem import Problem
 
 
@@ -17,6 +19,13 @@ class Cap(NamedTuple):
     source: Source
 
 
+def _capped_by(limit: Limit) -> Iterable[tuple[int, int]]:
+    """Return the members that a limit binds even where they are alone, each with its weight."""
+    if limit.guard is not None and limit.weights is None:
+        return [(limit.guard, 1)] if is_among(limit.guard, limit.members) else []
+    return [(each, weight) for each, weight in limit.weighted_members() if weight and limit.guard in (None, each)]
+
+
 def domain_caps(problem: Problem, over: str | None) -> dict[int, Cap]:
     """Return the tightest cap of each workload that has one.
 
@@ -25,11 +34,12 @@ def domain_caps(problem: Problem, over: str | None) -> dict[int, Cap]:
         over: The domain key whose limits are read; None for those on the whole fleet.
     """
     caps: dict[int, Cap] = {}
-    for limit in (row.rule for row in problem.tallies.limits if row.rule.over == over):
-        for member, weight in limit.weighted_members():
-            if weight and limit.guard in (None, member):
-                cap = Cap(limit.ceiling // weight, limit.source)
-                caps[member] = min(cap, caps.get(member, cap))
+    for limit in problem.all(Limit):
+        if limit.over != over:
+            continue
+        for member, weight in _capped_by(limit):
+            cap = Cap(limit.ceiling // weight, limit.source)
+            caps[member] = min(cap, caps.get(member, cap), key=attrgetter("replicas"))
     return caps
 
 

@@ -74,10 +74,34 @@ class FirstFit:
 
     def fill_to(self, workload: int, replicas: int) -> bool:
         """Place replicas until a workload has this many. Return False at the first that finds no place."""
-        while self.ledger.totals[workload] < replicas:
+        ledger = self.ledger
+        if ledger.end_state and ledger.rows[workload].gangs and not ledger.totals[workload] and replicas > 1:
+            return self._fill_gang(workload, replicas)
+        while ledger.totals[workload] < replicas:
             if not self.place_one(workload):
                 return False
         return True
+
+    def _fill_gang(self, workload: int, replicas: int) -> bool:
+        """Put a whole gang into the first domain that holds it. If none does, place nothing."""
+        ledger, allowed = self.ledger, self.allowed
+        scopes = [self.problem.tallies.all[gang.tally].scope for gang in ledger.rows[workload].gangs]
+        if any(scope.per_machine for scope in scopes):
+            domain = np.arange(len(allowed))
+        else:
+            _, domain = np.unique([scope.of_candidate for scope in scopes], axis=1, return_inverse=True)
+        try:
+            while True:
+                with Transaction(ledger) as attempt:
+                    if not self.place_one(workload):
+                        return False
+                    first = ledger.candidates[next(iter(ledger.machines_of[workload]))]
+                    if self.fill_to(workload, replicas):
+                        attempt.commit()
+                        return True
+                self.allowed = self.allowed & (domain != domain[first])
+        finally:
+            self.allowed = allowed
 
     def rehouse(self, removed: Iterable[Replica]) -> int | None:
         """Place replicas that were taken off the ledger, the hardest first. Daemons are skipped.

@@ -2,7 +2,8 @@
 
 from typing import Self
 
-from fleetplan.problem.ledger import Journal, Ledger
+from fleetplan.problem.holdings import Journal
+from fleetplan.problem.ledger import Ledger
 
 
 class Transaction:

@@ -1,4 +1,4 @@
-"""`capacity`, with `committed` and headroom, and `gpu`."""
+"""`capacity`, with `committed` and headroom, `transient` and `gpu`."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
-from fleetplan.problem.primitives import UNLIMITED, Devices, Ints, Reserve, Resource, Source
+from fleetplan.problem.primitives import UNLIMITED, Devices, Ints, Reserve, Resource, Source, Transient
+from fleetplan.problem.running import holders
 from fleetplan_models.quantities import resource_of
 from fleetplan_models.resolved import ResolvedMachine
 
@@ -39,6 +40,20 @@ def compile_capacity(fleet: ResolvedFleet) -> Iterator[Resource | Reserve]:
     for key, share in fleet.spec.policy.headroom.items():
         if (name := resource_of(key)) in names:
             yield Reserve(Source("capacity", "policy", "headroom", key), name, _headroom(fleet, name, Fraction(share)))
+
+
+def compile_transient(fleet: ResolvedFleet) -> Iterator[Transient]:
+    """Yield what each machine has to spare of each transient resource. Where nothing holds any, capacity is enough."""
+    for position, name in enumerate(map(resource_of, fleet.spec.policy.transient)):
+        demand = _demand(fleet, name)
+        amounts = demand.tolist()
+        spare = np.full(len(fleet.candidates), UNLIMITED, dtype=np.int64)
+        for machine, counts in holders(fleet).items():
+            held = sum(amounts[workload] * count for workload, count in counts.items())
+            if held and fleet.machines[machine].allocatable is not None:
+                spare[machine] = _capacity(fleet.machines[machine], name) - held
+        if (spare < UNLIMITED).any():
+            yield Transient(Source("transient", "policy", "transient", "", position), name, demand, spare)
 
 
 def compile_gpus(fleet: ResolvedFleet) -> Iterator[Devices]:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.problem.primitives import Primitive
 from fleetplan.problem.rules.affinity import compile_colocation, compile_separation
-from fleetplan.problem.rules.capacity import compile_capacity, compile_gpus
-from fleetplan.problem.rules.counts import compile_caps, compile_max_per_machine, compile_replicas
+from fleetplan.problem.rules.capacity import compile_capacity, compile_gpus, compile_transient
+from fleetplan.problem.rules.counts import compile_caps, compile_max_per_machine, compile_quotas, compile_replicas
 from fleetplan.problem.rules.custom import compile_custom_limits
 from fleetplan.problem.rules.disturbance import compile_disturbance
 from fleetplan.problem.rules.filters import compile_filters
+from fleetplan.problem.rules.pools import compile_pools
 from fleetplan.problem.rules.ports import compile_ports
 from fleetplan.problem.rules.preferences import compile_preferences
 from fleetplan.problem.rules.purchases import compile_purchases
@@ -20,6 +21,7 @@ from fleetplan.problem.rules.survival import compile_survival
 RULES: tuple[Callable[[ResolvedFleet], Iterable[Primitive]], ...] = (
     compile_filters,
     compile_capacity,
+    compile_transient,
     compile_gpus,
     compile_ports,
     compile_max_per_machine,
@@ -28,10 +30,12 @@ RULES: tuple[Callable[[ResolvedFleet], Iterable[Primitive]], ...] = (
     compile_separation,
     compile_spot_shares,
     compile_caps,
+    compile_quotas,
     compile_custom_limits,
     compile_replicas,
     compile_disturbance,
     compile_purchases,
+    compile_pools,
     compile_survival,
     compile_preferences,
 )

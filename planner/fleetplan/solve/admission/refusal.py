@@ -9,7 +9,7 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Resource
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.verdicts import verdicts
+from fleetplan.problem.verdicts import purchase_verdicts, verdicts
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan_models.quantities import show_amount
 from fleetplan_models.verdicts import Verdict
@@ -56,9 +56,7 @@ def _unfit_daemons(ledger: Ledger, machine: int) -> list[Verdict]:
 def offer_verdicts(fit: AdmittingFit, workload: int, candidate: int) -> tuple[Verdict, ...]:
     """Return what blocks one more replica on a machine newly bought from this offer."""
     ledger = fit.ledger
-    found = []
-    if limit := next(ledger.purchase_blockers(candidate), None):
-        found.append(Verdict(rule=limit.source.rule, reason=f"at most {limit.ceiling} may be bought", retry="never"))
+    found = purchase_verdicts(ledger, candidate)
     with Transaction(ledger):
         machine = ledger.append_machine(candidate)
         if not ledger.switch_on(machine):

@@ -1,0 +1,43 @@
+"""What the replicas that are new to a machine take of its transient resources."""
+
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.counts import int_rows, lookup, sum_by
+from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Bools, Ints, Transient
+from fleetplan.problem.problem import Problem
+from fleetplan.problem.running import holders
+from fleetplan.problem.staying import rank_within
+
+
+@per_object
+def _held_pairs(problem: Problem) -> tuple[Ints, Ints]:
+    """Return the sorted pairs of machine and workload that hold something, as numbers, and how many replicas do."""
+    width = len(problem.workloads)
+    pairs = sorted(
+        (machine * width + workload, count)
+        for machine, counts in holders(problem.fleet).items()
+        for workload, count in counts.items()
+    )
+    keys, counts = int_rows(pairs, 2).T
+    return keys, counts
+
+
+def arrivals(problem: Problem, layout: Layout) -> Bools:
+    """Return the replicas of a layout that are beyond those of their workload which hold room on their machine."""
+    pairs = layout.machine * len(problem.workloads) + layout.workload
+    return rank_within(pairs) >= lookup(*_held_pairs(problem), pairs)
+
+
+def overdrawn(problem: Problem, layout: Layout) -> list[Transient]:
+    """Return the transient resources of which some machine that is on has too little."""
+    if not (rules := problem.all(Transient)):
+        return []
+    new = arrivals(problem, layout)
+
+    def is_broken(rule: Transient) -> bool:
+        taken = sum_by(layout.machine[new], rule.demand[layout.workload[new]], len(layout.candidates))
+        return bool(np.any(layout.on & (taken > rule.spare[layout.candidates])))
+
+    return list(filter(is_broken, rules))

@@ -11,9 +11,18 @@ from fleetplan_models.base import Positive
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 
 Goal = Literal["risk", "moves", "preferences", "overload", "traffic", "cost", "replicas", "machines", "balance"]
-DEFAULT_GOALS: tuple[Goal, ...] = ("moves", "preferences", "cost", "replicas", "machines")
+DEFAULT_GOALS: tuple[Goal, ...] = (
+    "risk",
+    "moves",
+    "preferences",
+    "overload",
+    "traffic",
+    "cost",
+    "replicas",
+    "machines",
+)
 # These stay ahead of the goals that a user lists, unless they are listed too.
-FIRST_UNLESS_LISTED: tuple[Goal, ...] = ()
+FIRST_UNLESS_LISTED: tuple[Goal, ...] = ("risk",)
 
 Weights = dict[Goal, Decimal]
 # Ranks as a caller may give them, before they are checked.

@@ -1,7 +1,7 @@
 """`balance`: the highest share of any machine's CPU or memory that is in use."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms
+from fleetplan.problem.goals.resource_use import ResourceUse
 from fleetplan.problem.goals.search_terms import RoomCap, SearchTerms
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import UNLIMITED, Ints
@@ -26,37 +26,15 @@ _FLOAT_ERROR = 1e-9
 
 
 class BalancedResource(NamedTuple):
-    """A resource that counts in the balance.
+    """A resource that counts in the balance, with each candidate's size, or 0 if that is not known."""
 
-    Attributes:
-        name: CPU or memory.
-        demand: By workload: what a replica requests.
-        allocatable: By candidate: its size, or 0 if that is not known.
-        committed: By candidate: what is in use before any replica.
-        by_daemons: By candidate: what its daemons request.
-    """
-
-    name: str
-    demand: Ints
+    use: ResourceUse
     allocatable: Ints
-    committed: Ints
-    by_daemons: Ints
-
-    def in_use(self, layout: Layout) -> Ints:
-        """Return what is in use on each machine of a layout."""
-        requested = sum_by(layout.machine, self.demand[layout.workload], len(layout.candidates))
-        return requested + self.committed[layout.candidates]
 
 
 def _balanced_resource(problem: Problem, name: str) -> BalancedResource:
-    candidates = problem.candidates
-    demand = np.array([workload.requests.get(name, 0) for workload in problem.workloads], dtype=np.int64)
-    allocatable = np.array([(candidate.allocatable or {}).get(name, 0) for candidate in candidates], dtype=np.int64)
-    committed = np.array([candidate.committed.get(name, 0) for candidate in candidates], dtype=np.int64)
-    by_daemons = np.zeros_like(committed)
-    for daemon, reach in problem.daemons.items():
-        by_daemons[reach] += demand[daemon]
-    return BalancedResource(name, demand, allocatable, committed, by_daemons)
+    sizes = [(candidate.allocatable or {}).get(name, 0) for candidate in problem.candidates]
+    return BalancedResource(ResourceUse.of(problem, name), np.array(sizes, dtype=np.int64))
 
 
 @per_object
@@ -68,7 +46,7 @@ def balanced_resources(problem: Problem) -> tuple[BalancedResource, ...]:
 def _highest_share(resource: BalancedResource, layout: Layout) -> Fraction:
     size = resource.allocatable[layout.candidates]
     counted = layout.on & (size > 0)
-    used, size = resource.in_use(layout)[counted], size[counted]
+    used, size = resource.use.in_use(layout)[counted], size[counted]
     share = used / size
     highest = share >= share.max(initial=0) - _FLOAT_ERROR
     pairs = set(zip(used[highest].tolist(), size[highest].tolist(), strict=True))
@@ -81,8 +59,8 @@ def _room_within(resources: Sequence[BalancedResource], share: Fraction, strictl
         # Python's integers, since a share's numerator times a size in bytes may pass 64 bits.
         scaled = resource.allocatable.astype(object) * share.numerator
         most = ((scaled - 1 if strictly else scaled) // share.denominator).astype(np.int64)
-        room = most - resource.committed - resource.by_daemons
-        rooms[resource.name] = np.where(resource.allocatable > 0, room, UNLIMITED)
+        room = most - resource.use.when_idle
+        rooms[resource.use.name] = np.where(resource.allocatable > 0, room, UNLIMITED)
     return rooms
 
 
@@ -102,10 +80,10 @@ class _Use(NamedTuple):
 
 def _uses(model: IntegerModel) -> Iterator[_Use]:
     for resource in balanced_resources(model.problem):
-        taken = resource.in_use(model.fixed)
+        taken = resource.use.in_use(model.fixed)
         size = resource.allocatable[model.fixed.candidates]
         for machine in model.machines[size[model.machines] > 0].tolist():
-            demands = [(int(resource.demand[workload]), replicas) for workload, replicas in model.guests(machine)]
+            demands = resource.use.demands_on(model, machine)
             yield _Use(demands, int(taken[machine]), int(size[machine]), model.on[machine])
 
 
@@ -121,7 +99,7 @@ class Balance(Goal):
         """The fullest machine holds at least the largest replica, and at least the mean."""
         shares = [Fraction(0)]
         for resource in balanced_resources(problem):
-            demand, allocatable = resource.demand, resource.allocatable
+            demand, allocatable = resource.use.demand, resource.allocatable
             if not len(allocatable) or not allocatable.all():
                 continue
             shares.append(Fraction(int(demand[problem.low > 0].max(initial=0)), int(allocatable.max())))
@@ -131,7 +109,7 @@ class Balance(Goal):
 
     def candidate_merits(self, problem: Problem) -> Sequence[Ints]:
         cpu, memory = balanced_resources(problem)
-        return cpu.allocatable, -cpu.committed, memory.allocatable, -memory.committed
+        return cpu.allocatable, -cpu.use.committed, memory.allocatable, -memory.use.committed
 
     def integer_terms(self, model: IntegerModel) -> IntegerTerms:
         """Return the highest share, rounded down to a step."""
@@ -152,6 +130,9 @@ class Balance(Goal):
             room = math.ceil(most * use.size) - 1 if strictly else math.floor(most * use.size)
             model.fit_within(use.demands, room - use.taken, use.on)
         return True
+
+    def room_caps(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
+        return _room_within(balanced_resources(problem), most, strictly=False)
 
     def search_terms(self, problem: Problem) -> SearchTerms:
         return SearchTerms(room_cap=RoomCap(partial(_room_within, balanced_resources(problem))))

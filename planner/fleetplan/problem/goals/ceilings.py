@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
 
+import numpy as np
+
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.objective import Objective, ObjectiveVector, objectives_of
 from fleetplan.problem.goals.registry import GOALS
 from fleetplan.problem.primitives import Bools, Ceiling, Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.staying import Staying, staying_within
+from fleetplan.problem.staying import Staying, anchors, staying_within
 
 
 def limited_goal(ceiling: Ceiling) -> Goal:
@@ -57,7 +59,13 @@ class Ceilings:
     @cached_property
     def staying(self) -> Staying:
         """The running replicas that must stay."""
-        return staying_within(self._problem, self.most_displaced)
+        problem = self._problem
+        staying = staying_within(problem, self.most_displaced)
+        for goal, most in self.by_goal.items():
+            if (kept := goal.kept_in_place(problem, most)) is not None:
+                too_dear = anchors(problem).anchored & kept[problem.running_workload]
+                staying = staying._replace(replicas=staying.replicas | too_dear)
+        return staying
 
     @property
     def limit_machines(self) -> bool:
@@ -80,6 +88,14 @@ class Ceilings:
                 required[workload] += masks
         return {workload: masks for workload, masks in required.items() if masks}
 
+    def required_domains(self) -> Mapping[str, Ints]:
+        """Return, by domain key, the fewest domains that each workload must be in."""
+        required: dict[str, Ints] = {}
+        for goal, most in self.by_goal.items():
+            for over, domains in goal.required_domains(self._problem, most).items():
+                required[over] = np.maximum(domains, required.get(over, 0))
+        return required
+
     def most_bought(self, offers: Ints, wanted: Ints) -> Ints:
         """Return how many machines of each offer can be bought, and no more than `wanted`."""
         for goal, most in self.by_goal.items():
@@ -88,8 +104,4 @@ class Ceilings:
 
     def room_caps(self) -> list[tuple[str, Ints]]:
         """Return resources, each with the most that replicas may take of it on each candidate."""
-        caps: list[tuple[str, Ints]] = []
-        for goal, most in self.by_goal.items():
-            if cap := goal.search_terms(self._problem).room_cap:
-                caps += cap.room(most).items()
-        return caps
+        return [cap for goal, most in self.by_goal.items() for cap in goal.room_caps(self._problem, most).items()]

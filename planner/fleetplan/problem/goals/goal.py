@@ -14,6 +14,9 @@ from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying
 from fleetplan_models.goals import Goal as GoalName
 
+# The share by which a sum in floating point may be off.
+_ROUNDING = 1e-9
+
 
 class Goal(ABC):
     """One measure of a layout, stated once for every engine.
@@ -30,6 +33,7 @@ class Goal(ABC):
         counts_displaced: Whether it grows with each running replica that leaves. Then give `most_displaced` and
             `bound_if_displaced`.
         tie_break: Whether little is left to gain in it once the goals before it are settled.
+        safeguard: Whether it ranks first unasked, and is mostly at its bound. The next rank is what the user is after.
     """
 
     name: ClassVar[GoalName]
@@ -39,6 +43,7 @@ class Goal(ABC):
     suits_columns: ClassVar[bool] = False
     counts_displaced: ClassVar[bool] = False
     tie_break: ClassVar[bool] = False
+    safeguard: ClassVar[bool] = False
 
     @abstractmethod
     def value(self, measured: Measurement) -> Fraction:
@@ -92,6 +97,10 @@ class Goal(ABC):
         """Return figures by candidate in which two offers must agree if one is to stand in for the other."""
         return ()
 
+    def gains_from_idle_machines(self, problem: Problem) -> bool:
+        """Return whether it may be lower with a machine on that hosts only daemons."""
+        return False
+
     # What a ceiling of `most` on the objective implies.
 
     def hold_exactly(self, model: IntegerModel, most: Fraction, *, strictly: bool) -> bool:
@@ -106,6 +115,18 @@ class Goal(ABC):
         """Return, by workload, sets of candidates that each of its replicas must be within."""
         return {}
 
+    def required_domains(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
+        """Return, by domain key, the fewest domains that each workload must be in."""
+        return {}
+
+    def kept_in_place(self, problem: Problem, most: Fraction) -> Bools | None:
+        """Return the workloads that can afford no move but those that are forced."""
+        return None
+
+    def room_caps(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
+        """Return, by resource, the most that replicas may take of it on each candidate. UNLIMITED is no cap."""
+        return {}
+
     def most_bought(self, problem: Problem, most: Fraction, offers: Ints, wanted: Ints) -> Ints:
         """Return how many machines of each offer can be bought, and no more than `wanted`."""
         return wanted
@@ -115,3 +136,8 @@ def mean_cost(costs: Sequence[float]) -> float:
     """Return the mean of the costs above 0, or 1 if there is none."""
     positive = [cost for cost in costs if cost > 0]
     return sum(positive) / len(positive) if positive else 1.0
+
+
+def safely_below(amount: float, less: float) -> Fraction:
+    """Return `amount - less`, lowered past the rounding errors of both, and no lower than 0."""
+    return Fraction(max(0.0, float(amount - less - _ROUNDING * (amount + less))))

@@ -1,12 +1,15 @@
 """What a goal may ask of the CP-SAT model and of the linear relaxation. The engines implement these protocols."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from fleetplan.problem.cost_model import Term
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 
 
@@ -78,6 +81,18 @@ class IntegerModel(Protocol):
     def any_of(self, amount: Amount) -> Amount:
         """Return 1 where an amount is above 0, and else 0."""
 
+    def excess(self, amount: Amount, ceiling: int) -> Amount:
+        """Return no less than how far an amount is above a ceiling. Minimised, it is just that."""
+
+    def product(self, first: Amount, second: Amount) -> Amount:
+        """Multiply two amounts that are not negative."""
+
+    def replicas_of(self, workload: int) -> Amount:
+        """Return all the replicas of a workload or a daemon, fixed ones too."""
+
+    def by_domain(self, workload: int, over: str) -> Mapping[int, Amount]:
+        """Return those replicas in each domain of a key where there may be any."""
+
     def guests(self, machine: int) -> Sequence[tuple[int, Amount]]:
         """Return each workload that may change on a machine, with its replicas there."""
 
@@ -126,6 +141,13 @@ class LinearModel(Protocol):
     def sure_replicas(self) -> Ints:
         """By workload: the replicas that are placed in any case, which no variable stands for."""
 
+    @property
+    def staying(self) -> Bools:
+        """Over the running replicas: those among them that stay where they are."""
+
+    def example(self, shape: int) -> int:
+        """Return one workload of a shape."""
+
     def replica_value(self, shape: int) -> float:
         """Return the `value` of one optional replica of a shape."""
 
@@ -137,3 +159,30 @@ class LinearModel(Protocol):
 
     def total(self, terms: Iterable[Term]) -> Term:
         """Add up terms."""
+
+
+def most_in_use(model: LinearModel, worth: Floats) -> Term:
+    """Return a term that, maximised, is the most that the machines in use are worth.
+
+    Args:
+        model: Takes the variables.
+        worth: By candidate: what one machine is worth. It may differ within a class, and is never negative.
+    """
+    classes = model.classes
+    candidates = np.flatnonzero((classes.of_candidate >= 0) & (worth > 0))
+    members = np.bincount(classes.of_candidate[classes.of_candidate >= 0], minlength=len(classes.example))
+    by_class: dict[int, Counter[float]] = defaultdict(Counter)
+    for machine_class, each in zip(classes.of_candidate[candidates].tolist(), worth[candidates].tolist(), strict=True):
+        by_class[machine_class][each] += 1
+    terms = []
+    for machine_class, alike in by_class.items():
+        used = model.used[machine_class]
+        if max(alike.values()) == members[machine_class]:
+            terms += [each * used for each in alike]
+        elif classes.least[machine_class] == members[machine_class]:
+            terms += [each * machines for each, machines in alike.items()]
+        else:
+            chosen = {each: model.variable(0, machines) for each, machines in alike.items()}
+            model.require(model.total(chosen.values()) <= used)
+            terms += [each * machines for each, machines in chosen.items()]
+    return model.total(terms)

@@ -1,68 +1,94 @@
-"""`moves`: the running replicas that do not stay on their machine and devices."""
+"""`moves`: the running replicas that do not stay on their machine and devices, each at its `move_cost`."""
 
 import math
-from collections import Counter, defaultdict
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.cost_model import Term
-from fleetplan.problem.goals.goal import Goal
+from fleetplan.problem.counts import sum_by
+from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
-from fleetplan.problem.goals.models import IntegerModel, IntegerTerms, LinearModel
+from fleetplan.problem.goals.models import IntegerModel, IntegerTerms, LinearModel, most_in_use
 from fleetplan.problem.goals.search_terms import SearchTerms
+from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying, anchors
 
 
+class _MoveCosts(NamedTuple):
+    """What moves cost.
+
+    Attributes:
+        each: By workload: its `move_cost`.
+        least: By number of displaced replicas: the least that so many cost. The forced ones come first.
+    """
+
+    each: Ints
+    least: Ints
+
+
+@per_object
+def _move_costs(problem: Problem) -> _MoveCosts:
+    each = np.array([workload.spec.move_cost for workload in problem.workloads], dtype=np.int64)
+    forced = (problem.keepable - problem.totals(problem.running_workload[anchors(problem).viable])).clip(0)
+    in_order = [np.sort(np.repeat(each, counts)) for counts in (forced, problem.keepable - forced)]
+    return _MoveCosts(each, np.append(0, np.cumsum(np.concatenate(in_order))))
+
+
+def _forced_cost(problem: Problem) -> int:
+    return int(_move_costs(problem).least[anchors(problem).forced_moves])
+
+
 class Moves(Goal):
-    """Each displaced replica counts as 1."""
+    """Each displaced replica counts as its workload's `move_cost`."""
 
     name = "moves"
     in_relaxation = True
     counts_displaced = True
 
     def value(self, measured: Measurement) -> Fraction:
-        return Fraction(int(measured.displaced.sum()))
+        return Fraction(int(measured.displaced @ _move_costs(measured.problem).each))
 
     def can_vary(self, problem: Problem) -> bool:
         return len(problem.running_machine) > 0
 
     def unit(self, problem: Problem) -> Fraction:
-        return Fraction(1)
+        return Fraction(max(1, int(np.gcd.reduce(_move_costs(problem).each[problem.keepable > 0]))))
+
+    def typical_cost(self, problem: Problem) -> float:
+        return mean_cost(_move_costs(problem).each[problem.running_workload].tolist())
 
     def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
-        return self.bound_if_displaced(problem, anchors(problem).forced_moves)
+        return Fraction(_forced_cost(problem))
 
     def bound_if_displaced(self, problem: Problem, displaced: int) -> Fraction:
-        return Fraction(displaced)
+        least = _move_costs(problem).least
+        return Fraction(int(least[min(displaced, len(least) - 1)]))
 
     def most_displaced(self, problem: Problem, most: Fraction) -> int:
-        return math.floor(most)
+        least = _move_costs(problem).least
+        affordable = max(-1, min(math.floor(most), int(least[-1])))
+        return int(np.searchsorted(least, affordable, side="right")) - 1
+
+    def kept_in_place(self, problem: Problem, most: Fraction) -> Bools:
+        return np.asarray(_move_costs(problem).each > math.floor(most) - _forced_cost(problem))
 
     def integer_terms(self, model: IntegerModel) -> IntegerTerms:
-        if_none_stays = int((model.problem.keepable - model.fixed_stays).sum())
-        return IntegerTerms([(Fraction(-1), stay) for stay in model.stays.values()], Fraction(if_none_stays))
+        costs = _move_costs(model.problem).each
+        if_none_stays = int((model.problem.keepable - model.fixed_stays) @ costs)
+        parts = [(Fraction(-int(costs[workload])), stay) for (workload, _, _), stay in model.stays.items()]
+        return IntegerTerms(parts, Fraction(if_none_stays))
 
     def linear_term(self, model: LinearModel) -> Term:
         """A machine out of use takes with it the stays that no other replica can make up for."""
-        problem, classes = model.problem, model.classes
-        found = anchors(problem)
-        stays = np.bincount(problem.running_machine[found.anchored], minlength=problem.declared)
-        class_of = classes.of_candidate[: problem.declared]
-        closable = np.flatnonzero((class_of >= 0) & (stays > 0))
-        closable = closable[classes.least[class_of[closable]] == 0]
-
-        alike = Counter(zip(class_of[closable].tolist(), stays[closable].tolist(), strict=True))
-        kept_by_class: dict[int, list[Term]] = defaultdict(list)
-        saved = []
-        for (machine_class, stays_on_each), machines in alike.items():
-            kept = model.variable(0, machines)
-            kept_by_class[machine_class].append(kept)
-            saved.append(stays_on_each * kept)
-        for machine_class, variables in kept_by_class.items():
-            model.require(model.total(variables) <= model.used[machine_class])
-        return found.forced_moves + int(stays[closable].sum()) - model.total(saved)
+        problem, anchored = model.problem, anchors(model.problem).anchored
+        costs = _move_costs(problem).each[problem.running_workload[anchored]]
+        stays = sum_by(problem.running_machine[anchored], costs, len(problem.candidates))
+        stays[model.classes.of_candidate < 0] = 0
+        return _forced_cost(problem) + int(stays.sum()) - most_in_use(model, stays.astype(np.float64))
 
     def search_terms(self, problem: Problem) -> SearchTerms:
-        return SearchTerms(away=np.ones(len(problem.workloads)))
+        return SearchTerms(away=_move_costs(problem).each.astype(np.float64))

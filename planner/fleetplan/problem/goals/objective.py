@@ -158,12 +158,23 @@ def objectives_of(problem: Problem) -> tuple[Objective, ...]:
     return tuple(map(Objective.of, problem.ranks))
 
 
+def ranked_goals(problem: Problem) -> list[Goal]:
+    """Return every goal that is in some rank."""
+    return [GOALS[name] for name in problem.goals]
+
+
+def leading_rank(problem: Problem) -> int:
+    """Return the position of the first rank that is more than a safeguard, or else 0."""
+    ranks = enumerate(objectives_of(problem))
+    return next((rank for rank, objective in ranks if not all(goal.safeguard for goal in objective.goals)), 0)
+
+
 def packing_objective(problem: Problem) -> Objective:
     """Return what a search lowers while it has no valid layout.
 
-    That is the packing goal, unless that has no ceiling and the first rank follows the machines in use.
+    That is the packing goal, unless that has no ceiling and the leading rank follows the machines in use.
     """
-    first = next(iter(objectives_of(problem)), None)
-    if first and first.follows_machines and PACKING_GOAL not in problem.ceilings:
-        return first
+    leading = next(iter(objectives_of(problem)[leading_rank(problem) :]), None)
+    if leading and leading.follows_machines and PACKING_GOAL not in problem.ceilings:
+        return leading
     return Objective.of(PACKING_GOAL)

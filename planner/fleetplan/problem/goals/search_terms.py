@@ -45,12 +45,12 @@ class DomainShortfall(NamedTuple):
 class Overuse(NamedTuple):
     """On each machine, each unit of summed `demand` (by workload) above `threshold` (by candidate) costs `cost`.
 
-    The threshold is net of daemons and of committed use.
+    The threshold is net of daemons and of committed use, never negative, and infinite where there is no limit.
     """
 
     resource: str
     demand: Ints
-    threshold: Ints
+    threshold: Floats
     cost: float
 
 
@@ -109,6 +109,7 @@ class SearchTerms:
         machine: By candidate: the cost of a machine that hosts anything but daemons. It leaves out commitments, so
             `Objective.value_of_machines` has the last word.
         room_cap: A cost that is lowered by taking room away.
+        constant: What every layout costs besides.
     """
 
     away: Floats | None = None
@@ -122,6 +123,7 @@ class SearchTerms:
     localities: tuple[Locality, ...] = ()
     machine: Floats | None = None
     room_cap: RoomCap | None = None
+    constant: float = 0.0
 
     @property
     def prices_replicas(self) -> bool:
@@ -135,7 +137,7 @@ class SearchTerms:
         Args:
             replicas: How many replicas of each workload the search holds, whether placed or left out.
         """
-        return 0.0 if self.left_out is None else -float(self.left_out @ replicas)
+        return self.constant if self.left_out is None else self.constant - float(self.left_out @ replicas)
 
     def __mul__(self, weight: Fraction) -> "SearchTerms":
         factor = float(weight)
@@ -152,6 +154,7 @@ class SearchTerms:
             localities=tuple(term._replace(cost=term.cost * factor) for term in self.localities),
             machine=_product(self.machine, factor),
             room_cap=self.room_cap and self.room_cap._replace(weight=self.room_cap.weight * weight),
+            constant=self.constant * factor,
         )
 
     def __add__(self, other: "SearchTerms") -> "SearchTerms":
@@ -169,4 +172,5 @@ class SearchTerms:
             localities=self.localities + other.localities,
             machine=_sum(self.machine, other.machine),
             room_cap=self.room_cap or other.room_cap,
+            constant=self.constant + other.constant,
         )

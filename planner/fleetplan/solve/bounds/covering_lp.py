@@ -45,6 +45,7 @@ class CoveringLp:
         self.problem = residual.problem
         self.classes = residual.classes
         self.sure_replicas = residual.sure_replicas
+        self.staying = residual.staying
         self.solver = pywraplp.Solver.CreateSolver("GLOP")
         spans = zip(self.classes.least.tolist(), self.classes.most.tolist(), strict=True)
         self.used = [self.variable(least, most) for least, most in spans]
@@ -86,6 +87,10 @@ class CoveringLp:
     def total(self, terms: Iterable[Term]) -> Term:
         """Add up terms."""
         return self.solver.Sum(list(terms))
+
+    def example(self, shape: int) -> int:
+        """Return one workload of a shape."""
+        return int(self.residual.shapes.example[shape])
 
     def replica_value(self, shape: int) -> float:
         """Return the `value` of one optional replica of a shape."""

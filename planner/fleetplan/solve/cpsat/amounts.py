@@ -48,3 +48,24 @@ def any_of(model: CpModel, amount: Amount) -> Amount:
     model.add(amount.term <= amount.most * flag.term)
     model.add(amount.term >= flag.term)
     return flag
+
+
+def excess(model: CpModel, amount: Amount, ceiling: int) -> Amount:
+    """Return no less than how far an amount is above a ceiling. Minimised, it is just that."""
+    if amount.most <= ceiling:
+        return ZERO
+    if amount.least >= ceiling:
+        return Amount(amount.term - ceiling, amount.least - ceiling, amount.most - ceiling)
+    above = new_amount(model, amount.most - ceiling)
+    model.add(amount.term <= ceiling + above.term)
+    return above
+
+
+def product(model: CpModel, first: Amount, second: Amount) -> Amount:
+    """Multiply two amounts that are not negative."""
+    for factor, other in ((first, second), (second, first)):
+        if factor.least == factor.most:
+            return weighted([(factor.most, other)])
+    result = new_amount(model, first.most * second.most)
+    model.add_multiplication_equality(result.term, [first.term, second.term])
+    return result

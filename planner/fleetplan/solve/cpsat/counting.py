@@ -6,9 +6,9 @@ from fractions import Fraction
 
 from ortools.sat.python.cp_model import CpModel
 
-from fleetplan.problem.goals.models import Amount, known
+from fleetplan.problem.goals.models import Amount
 from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
-from fleetplan.solve.cpsat.amounts import ONE, ZERO, new_amount, total
+from fleetplan.solve.cpsat.amounts import ONE, ZERO, excess, new_amount, total
 from fleetplan.solve.cpsat.tallies import TallyTerms
 
 
@@ -40,16 +40,11 @@ def require_share_limit(tallies: TallyTerms, row: ShareLimitRow, replicas: Amoun
 
 def _excess_over(model: CpModel, amount: Amount, ceiling: int, *, soft: bool) -> Amount:
     """Return how far an amount is past a ceiling. Unless `soft`, forbid that."""
-    if amount.most <= ceiling:
-        return ZERO
-    if not soft:
+    if soft:
+        return excess(model, amount, ceiling)
+    if amount.most > ceiling:
         model.add(amount.term <= ceiling)
-        return ZERO
-    if amount.least == amount.most:
-        return known(amount.most - ceiling)
-    excess = new_amount(model, amount.most - ceiling)
-    model.add(amount.term <= ceiling + excess.term)
-    return excess
+    return ZERO
 
 
 def _skew(model: CpModel, counts: Mapping[int, Amount], domains: Mapping[int, Amount], highest: int) -> Amount:

@@ -1,8 +1,9 @@
 """The variables of a region, with only the constraints that say what they mean."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from ortools.sat.python.cp_model import CpModel
@@ -11,8 +12,10 @@ from fleetplan.problem.cost_model import Term
 from fleetplan.problem.counts import Counts
 from fleetplan.problem.devices import UNASSIGNED, to_devices
 from fleetplan.problem.goals.models import Amount, known
+from fleetplan.problem.goals.objective import ranked_goals
 from fleetplan.problem.problem import STAY_ONLY
-from fleetplan.solve.cpsat.amounts import ONE, ZERO, any_of, new_amount, total, weighted
+from fleetplan.problem.tallies import OUTSIDE
+from fleetplan.solve.cpsat.amounts import ONE, ZERO, any_of, excess, new_amount, product, total, weighted
 from fleetplan.solve.cpsat.packing import fit_within, split_over_devices
 from fleetplan.solve.cpsat.region import Region
 from fleetplan.solve.cpsat.tallies import TallyTerms, guests_by_machine
@@ -44,6 +47,7 @@ class Variables:
         self.stays: dict[tuple[int, int, int], Amount] = {}
         self.soft_excess: list[tuple[Fraction, Amount]] = []
         self.commit: list[Term] | None = None
+        self._by_domain: dict[tuple[int, str], dict[int, Amount]] = {}
 
         self._add_replicas()
         self._add_machines()
@@ -64,7 +68,29 @@ class Variables:
 
     def replicas_of(self, workload: int) -> Amount:
         """Return all the replicas of a workload, in the region or outside it."""
-        return self.totals.get(workload) or known(int(self.region.fixed_totals[workload]))
+        if workload in self.totals:
+            return self.totals[workload]
+        return total([known(int(self.region.fixed_totals[workload])), *self._homes[workload].values()])
+
+    def by_domain(self, workload: int, over: str) -> Mapping[int, Amount]:
+        """Return a workload's replicas in each domain of a key where there may be any, fixed ones too."""
+        if (workload, over) not in self._by_domain:
+            domain_of = self.problem.tallies.scope(over).buckets(self.region.candidates)
+            fixed = Counter(domain_of[self.fixed.machine[self.fixed.workload == workload]].tolist())
+            parts = defaultdict(list, {domain: [known(count)] for domain, count in fixed.items()})
+            for machine, replicas in self._homes[workload].items():
+                parts[int(domain_of[machine])].append(replicas)
+            parts.pop(OUTSIDE, None)
+            self._by_domain[workload, over] = {domain: total(amounts) for domain, amounts in parts.items()}
+        return self._by_domain[workload, over]
+
+    @cached_property
+    def _homes(self) -> dict[int, dict[int, Amount]]:
+        """`placed`, for any workload and by machine."""
+        homes: dict[int, dict[int, Amount]] = defaultdict(dict)
+        for (workload, machine), replicas in self.placed.items():
+            homes[workload][machine] = replicas
+        return homes
 
     def variable(self, low: int, high: int) -> Term:
         return self.model.new_int_var(low, high, "")
@@ -77,6 +103,12 @@ class Variables:
 
     def any_of(self, amount: Amount) -> Amount:
         return any_of(self.model, amount)
+
+    def excess(self, amount: Amount, ceiling: int) -> Amount:
+        return excess(self.model, amount, ceiling)
+
+    def product(self, first: Amount, second: Amount) -> Amount:
+        return product(self.model, first, second)
 
     def fit_within(self, demands: Sequence[tuple[int, Amount]], room: int, in_use: Amount) -> None:
         fit_within(self.model, demands, room, in_use)
@@ -111,6 +143,7 @@ class Variables:
         # An empty machine is of use as a spare, or for a daemon that something in its zone needs.
         wide = (row.rule for row in problem.tallies.affinities if row.rule.over != "machine")
         daemons_serve_others = any(problem.is_daemon[list(rule.partners)].any() for rule in wide)
+        daemons_serve_others |= any(goal.gains_from_idle_machines(problem) for goal in ranked_goals(problem))
         for machine in region.machines.tolist():
             self.used[machine] = ONE if fixed_replicas[machine] else self._new_used(guests[machine])
             may_idle = problem.survival is not None or (daemons_serve_others and machine < problem.declared)

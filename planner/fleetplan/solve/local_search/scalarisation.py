@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleetplan.problem.goals.objective import Objective
+from fleetplan.problem.goals.objective import Objective, leading_rank
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.level import Level
@@ -46,9 +46,9 @@ class Scalarisation:
 
 
 def _is_held(level: Level, objective: Objective) -> bool:
-    """A first layout that is careless of the first rank would leave that rank's level much to undo."""
-    first_rank = level.incumbent.objectives[:1]
-    return objective in level.ceilings.most or (level.seeking and objective in first_rank)
+    """A first layout that is careless of the leading ranks would leave their levels much to undo."""
+    leading = level.incumbent.objectives[: leading_rank(level.problem) + 1]
+    return objective in level.ceilings.most or (level.seeking and objective in leading)
 
 
 def level_prices(level: Level, price: float) -> Floats:

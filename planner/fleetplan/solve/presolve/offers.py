@@ -8,15 +8,14 @@ import numpy as np
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.goals.goal import Goal
-from fleetplan.problem.goals.objective import objectives_of
+from fleetplan.problem.goals.objective import ranked_goals
 from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import BARRED, Problem
 
 
 def _goals_that_count(problem: Problem) -> list[Goal]:
-    objectives = [*objectives_of(problem), *Ceilings(problem).most]
-    return list(dict.fromkeys(goal for objective in objectives for goal in objective.goals))
+    return list(dict.fromkeys([*ranked_goals(problem), *Ceilings(problem).by_goal]))
 
 
 def _traits(problem: Problem) -> Ints:

@@ -1,0 +1,159 @@
+"""`risk`: the zones and machines that workloads give up, and the replicas that start where no size is known."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.goals.exposure import Breadth, breadths, running_on, unsized, unsized_arrivals
+from fleetplan.problem.goals.goal import Goal
+from fleetplan.problem.goals.measurement import Measurement
+from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms
+from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
+from fleetplan.problem.placement.caps import machine_caps
+from fleetplan.problem.placement.net_room import net_sizes
+from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.problem import BARRED, OPEN, Problem
+from fleetplan.problem.staying import Staying, anchors
+from fleetplan.problem.tallies import OUTSIDE
+
+
+def _at_stake(problem: Problem) -> list[Breadth]:
+    return [breadth for breadth in breadths(problem) if breadth.at_stake.any()]
+
+
+def _possible_homes(problem: Problem, workloads: Ints) -> Iterator[tuple[int, Bools]]:
+    """Yield each workload with the candidates that could hold one of its replicas, were they otherwise empty."""
+    sizes = net_sizes(problem)
+    known: dict[tuple[int, bytes], Bools] = {}
+    for workload in workloads.tolist():
+        profile, demand = int(problem.profile[workload]), sizes.demand[workload]
+        if (key := (profile, demand.tobytes())) not in known:
+            known[key] = (problem.access[profile] == OPEN) & (sizes.room >= demand).all(axis=1)
+        yield workload, known[key]
+
+
+def _out_of_reach(problem: Problem, breadth: Breadth) -> Ints:
+    """Return how many of its wanted domains each workload cannot have."""
+    scope, viable = problem.tallies.scope(breadth.over), anchors(problem).viable
+    lacking = np.zeros_like(breadth.wanted)
+    losing = np.unique(problem.running_workload[~viable])
+    for workload, homes in _possible_homes(problem, losing[breadth.at_stake[losing] > 0]):
+        allowed = problem.access[problem.profile[workload]] != BARRED
+        staying = [machine for machine, _ in problem.running[workload] if allowed[machine]]
+        if scope.per_machine and homes[problem.declared :].any():
+            continue
+        machines = np.union1d(np.flatnonzero(homes), np.array(staying, dtype=np.int64))
+        domains = machines if scope.per_machine else np.unique(scope.of_candidate[machines])
+        lacking[workload] = max(0, breadth.wanted[workload] - np.count_nonzero(domains != OUTSIDE))
+    return lacking
+
+
+def _forced_arrivals(problem: Problem) -> Ints:
+    """Return how many replicas of each workload have no place but a new one on an unsized machine."""
+    found = unsized(problem)
+    may_stay = problem.totals(problem.running_workload[anchors(problem).viable])
+    forced = np.where(found.workloads, (problem.low - may_stay).clip(0), 0)
+    for workload, homes in _possible_homes(problem, np.flatnonzero(forced)):
+        sized = homes & ~found.candidates
+        if sized[problem.declared :].any():
+            forced[workload] = 0
+        else:
+            forced[workload] = max(0, forced[workload] - machine_caps(problem)[workload] * np.count_nonzero(sized))
+    return forced
+
+
+class _Unavoidable(NamedTuple):
+    """By workload: the domains that it must end short of, by key, and its replicas that must start unsized."""
+
+    shortfalls: dict[str, Ints]
+    arrivals: Ints
+
+    @property
+    def total(self) -> int:
+        return sum(int(units.sum()) for units in (self.arrivals, *self.shortfalls.values()))
+
+
+@per_object
+def _unavoidable(problem: Problem) -> _Unavoidable:
+    shortfalls = {breadth.over: _out_of_reach(problem, breadth) for breadth in _at_stake(problem)}
+    return _Unavoidable(shortfalls, _forced_arrivals(problem))
+
+
+def _modelled_shortfalls(model: IntegerModel, breadth: Breadth) -> Iterator[Amount]:
+    for workload in model.totals:
+        if wanted := int(breadth.at_stake[workload]):
+            counts = model.by_domain(workload, breadth.over).values()
+            if sum(count.least > 0 for count in counts) < wanted:
+                short = Amount(model.variable(0, wanted), 0, wanted)
+                model.require(short.term + model.weighted((1, model.any_of(count)) for count in counts).term >= wanted)
+                yield short
+
+
+def _modelled_arrivals(model: IntegerModel) -> Iterator[Amount]:
+    found, candidates = unsized(model.problem), model.fixed.candidates
+    pairs = [pair for pair in model.placed if found.workloads[pair[0]] and found.candidates[candidates[pair[1]]]]
+    before = running_on(model.problem, *np.array(pairs, dtype=np.int64).reshape(-1, 2).T)
+    for (workload, machine), running in zip(pairs, before.tolist(), strict=True):
+        fixed = model.by_domain(workload, "machine")[machine].least
+        yield model.excess(model.placed[workload, machine], max(0, running - fixed))
+
+
+class Risk(Goal):
+    """It ranks first unless it is listed, so it must cost nothing where nothing is at stake."""
+
+    name = "risk"
+    safeguard = True
+
+    def value(self, measured: Measurement) -> Fraction:
+        problem, layout = measured.problem, measured.layout
+        short = sum(int(breadth.shortfall(problem, layout).sum()) for breadth in _at_stake(problem))
+        return Fraction(short + len(unsized_arrivals(problem, layout)))
+
+    def can_vary(self, problem: Problem) -> bool:
+        return bool(_at_stake(problem) or unsized(problem).workloads.any())
+
+    def unit(self, problem: Problem) -> Fraction:
+        return Fraction(1)
+
+    def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
+        return Fraction(_unavoidable(problem).total)
+
+    def candidate_traits(self, problem: Problem) -> Sequence[Bools | Ints]:
+        zones = [problem.tallies.scope(breadth.over).of_candidate for breadth in _at_stake(problem)]
+        return [*zones, unsized(problem).candidates]
+
+    def required_domains(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
+        unavoidable = _unavoidable(problem)
+        spare = max(0, int(most) - unavoidable.total)
+        return {
+            breadth.over: (breadth.at_stake - unavoidable.shortfalls[breadth.over] - spare).clip(0)
+            for breadth in _at_stake(problem)
+        }
+
+    def required_candidates(self, problem: Problem, most: Fraction) -> Mapping[int, Sequence[Bools]]:
+        """With no risk to spare, a workload keeps off the unsized machines unless it runs there or has no choice."""
+        found, unavoidable = unsized(problem), _unavoidable(problem)
+        if most >= unavoidable.total + 1:
+            return {}
+        confined = found.workloads & (unavoidable.arrivals == 0)
+        confined[problem.running_workload[found.candidates[problem.running_machine]]] = False
+        return dict.fromkeys(np.flatnonzero(confined).tolist(), (~found.candidates,))
+
+    def integer_terms(self, model: IntegerModel) -> IntegerTerms:
+        problem = model.problem
+        amounts, elsewhere = list(_modelled_arrivals(model)), len(unsized_arrivals(problem, model.fixed))
+        for breadth in _at_stake(problem):
+            amounts += _modelled_shortfalls(model, breadth)
+            elsewhere += int(np.delete(breadth.shortfall(problem, model.fixed), list(model.totals)).sum())
+        return IntegerTerms([(Fraction(1), amount) for amount in amounts], Fraction(elsewhere))
+
+    def search_terms(self, problem: Problem) -> SearchTerms:
+        found = unsized(problem)
+        arrival = AssignmentCost(np.where(found.workloads, 0, NO_ROW), found.candidates[None].astype(np.float64))
+        return SearchTerms(
+            arrival=arrival if found.workloads.any() else None,
+            domain_shortfalls=tuple(DomainShortfall(each.over, each.at_stake, 1.0) for each in _at_stake(problem)),
+        )

@@ -68,7 +68,8 @@ def test_names_stay_apart_across_kinds_and_namespaces(read):
     ],
 )
 def test_jobs(read, spec, status, replicas):
-    assert [job.replicas for job in read(controller("Job", "j", status=status, **spec)).fleet.workloads] == replicas
+    imported = read(*NODES, controller("Job", "j", status=status, **spec))
+    assert [job.replicas for job in imported.fleet.workloads] == replicas
 
 
 def test_what_nothing_would_restart_or_must_not_be_evicted_stays(read):

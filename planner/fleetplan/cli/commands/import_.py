@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Kind = Literal["yah", "kubernetes", "juju", "csv"]
 _KINDS_OF_FLAG = {
     "--env": ("yah",),
+    "--peak": ("kubernetes",),
     "--pack": ("juju",),
     "--model-constraints": ("juju",),
     "--catalog": ("kubernetes", "juju", "csv"),
@@ -31,19 +32,25 @@ def _refuse_unused_flags(kind: Kind, given: dict[str, object]) -> None:
         raise InputError(*errors)
 
 
-def _catalog(path: Path | None, provider: str | None, zones: str | None) -> "Catalog | None":
+def _catalog(path: Path | None, provider: str | None, region: str | None, zones: str | None) -> "Catalog | None":
     from fleetplan_models.machine import Catalog
 
     if path is not None:
-        given = {"path": str(path), "provider": provider, "zones": split_commas(zones)}
+        given = {"path": str(path), "provider": provider, "region": region, "zones": split_commas(zones)}
         return Catalog.model_validate({key: value for key, value in given.items() if value})
-    if provider or zones:
-        raise InputError("--provider and --zones describe a price list, so they need --catalog")
+    if provider or region or zones:
+        raise InputError("--provider, --region and --zones describe a price list, so they need --catalog")
     return None
 
 
 def _import(
-    kind: Kind, paths: list[Path], env: str | None, pack: bool, constraints: str | None, catalog: "Catalog | None"
+    kind: Kind,
+    paths: list[Path],
+    env: str | None,
+    peak: bool,
+    pack: bool,
+    constraints: str | None,
+    catalog: "Catalog | None",
 ) -> "Imported":
     if kind == "yah":
         from fleetplan.importers.yah import import_yah
@@ -54,7 +61,7 @@ def _import(
     if kind == "kubernetes":
         from fleetplan.importers.kubernetes import import_kubernetes
 
-        return import_kubernetes(paths, catalog=catalog)
+        return import_kubernetes(paths, catalog=catalog, peak=peak)
     if kind == "juju":
         from fleetplan.importers.juju import import_juju
 
@@ -75,6 +82,7 @@ def command(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if anything cannot be carried over.")] = False,
     env: Env = None,
+    peak: Annotated[bool, typer.Option("--peak", help="Give autoscaled workloads their maximum.")] = False,
     pack: Annotated[bool, typer.Option("--pack", help="Let Juju units share machines.")] = False,
     model_constraints: Annotated[
         str | None, typer.Option("--model-constraints", metavar="PAIRS", help="The constraints of the Juju model.")
@@ -85,6 +93,7 @@ def command(
     provider: Annotated[
         str | None, typer.Option("--provider", metavar="NAME", help="The price list's provider.")
     ] = None,
+    region: Annotated[str | None, typer.Option("--region", metavar="NAME", help="The price list's region.")] = None,
     zones: Annotated[str | None, typer.Option("--zones", metavar="A,B", help="The price list's zones.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -92,9 +101,15 @@ def command(
     from fleetplan.fleet.documents.write import fleet_text, write_fleet
     from fleetplan.views.tables.fleets import fleet_counts, fleet_summary
 
-    given = {"--env": env, "--pack": pack, "--model-constraints": model_constraints, "--catalog": catalog}
+    given = {
+        "--env": env,
+        "--peak": peak,
+        "--pack": pack,
+        "--model-constraints": model_constraints,
+        "--catalog": catalog,
+    }
     _refuse_unused_flags(kind, dict(given))
-    imported = _import(kind, paths, env, pack, model_constraints, _catalog(catalog, provider, zones))
+    imported = _import(kind, paths, env, peak, pack, model_constraints, _catalog(catalog, provider, region, zones))
     fleet = imported.strict() if strict else imported.fleet
     summary = fleet_summary(fleet)
     if out is not None:

@@ -1,5 +1,6 @@
 """Files as plain data, within the stated limits. Whatever is wrong with one is an InputError."""
 
+import io
 import json
 import re
 from collections import Counter
@@ -26,20 +27,24 @@ def file_error(path: FilePath, message: str, field: str | None = None) -> InputE
     return InputError(Diagnostic(file=str(path), field=field, message=message))
 
 
-def read_text(path: FilePath) -> str:
+def read_bytes(path: FilePath) -> bytes:
     refuse_if_output(path)
-    too_large = file_error(path, f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        with Path(path).open(encoding="utf-8-sig") as stream:
+        with Path(path).open("rb") as stream:
             # A pipe has no size, so the read is bounded too.
-            text = stream.read(MAX_FILE_BYTES + 1) if Path(path).stat().st_size <= MAX_FILE_BYTES else None
-    except UnicodeDecodeError:
-        raise file_error(path, "is not UTF-8 text; save it with the encoding UTF-8") from None
+            data = stream.read(MAX_FILE_BYTES + 1) if Path(path).stat().st_size <= MAX_FILE_BYTES else None
     except (OSError, ValueError) as error:
         raise file_error(path, f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if text is None or len(text) > MAX_FILE_BYTES:
-        raise too_large
-    return text
+    if data is None or len(data) > MAX_FILE_BYTES:
+        raise file_error(path, f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    return data
+
+
+def read_text(path: FilePath) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise file_error(path, "is not UTF-8 text; save it with the encoding UTF-8") from None
 
 
 def files_in(path: Path, suffixes: Collection[str]) -> list[Path]:
@@ -107,12 +112,15 @@ def _refuse_constant(path: FilePath, text: str, constant: str) -> NoReturn:
 
 
 def read_json(path: FilePath) -> Any:
-    text = read_text(path)
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: FilePath, decoder: type[json.JSONDecoder] = json.JSONDecoder) -> Any:
     if not text.strip():
         raise file_error(path, "is empty")
     unique, refuse = partial(_unique_keys, path), partial(_refuse_constant, path, text)
     try:
-        document = json.loads(text, object_pairs_hook=unique, parse_float=_number, parse_constant=refuse)
+        document = json.loads(text, cls=decoder, object_pairs_hook=unique, parse_float=_number, parse_constant=refuse)
         _shallow(document, path)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(document, ensure_ascii=False).encode()
@@ -135,7 +143,4 @@ def read_yaml_documents(path: FilePath) -> list[Any]:
     # Imported late: most commands read no YAML, and the library is slow to load.
     from fleetplan.fleet.formats.yaml_documents import parse_documents
 
-    try:
-        return parse_documents(read_text(path), str(path))
-    except RecursionError:
-        raise file_error(path, _TOO_DEEP) from None
+    return parse_documents(read_text(path), str(path))

@@ -13,12 +13,12 @@ from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.limits import MAX_ALIASED_VALUES, MAX_NESTING
 
 
-class _PlainConstructor(SafeConstructor):
+class PlainConstructor(SafeConstructor):
     """Leaves dates, and a bare `=`, as the text that was typed."""
 
 
 for _tag in ("timestamp", "value"):
-    _PlainConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+    PlainConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
 def _measure(node: Node, seen: dict[int, tuple[int, int]]) -> tuple[int, int]:
@@ -36,9 +36,14 @@ def _measure(node: Node, seen: dict[int, tuple[int, int]]) -> tuple[int, int]:
     return seen[id(node)]
 
 
-def _documents(text: str) -> list[Any]:
+def safe_yaml() -> YAML:
+    """Return a loader of plain data."""
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _PlainConstructor
+    yaml.Constructor = PlainConstructor
+    return yaml
+
+
+def _documents(text: str, yaml: YAML) -> list[Any]:
     documents, aliased = [], 0
     for node in yaml.compose_all(text):
         seen: dict[int, tuple[int, int]] = {}
@@ -49,11 +54,14 @@ def _documents(text: str) -> list[Any]:
     return [document for document in documents if document is not None]
 
 
-def parse_documents(text: str, file: str) -> list[Any]:
+def parse_documents(text: str, file: str, yaml: YAML | None = None) -> list[Any]:
+    """Return the documents that are not empty. `yaml` is a loader of another dialect."""
     field = None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _documents(text)
+            return _documents(text, yaml or safe_yaml())
+    except RecursionError:
+        message = f"is nested past the limit of {MAX_NESTING} levels"
     except InputError as error:
         message = str(error)
     except MarkedYAMLError as error:

@@ -1,27 +1,29 @@
 """From Kubernetes files to a fleet."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fleetplan.importers.kubernetes.cluster import Cluster
-from fleetplan.importers.kubernetes.defaults import Defaults
-from fleetplan.importers.kubernetes.disruption import budget_of, shared_pace
-from fleetplan.importers.kubernetes.groups import Group, group_members, name_groups
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.members import Members
-from fleetplan.importers.kubernetes.offers import describe_as_nodes
-from fleetplan.importers.kubernetes.owners import Owner, find_owners
-from fleetplan.importers.kubernetes.pod_rules import PodRules
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.nodes.offers import describe_as_nodes
+from fleetplan.importers.kubernetes.pods.defaults import Defaults
+from fleetplan.importers.kubernetes.pods.groups import Group, group_members, name_groups
+from fleetplan.importers.kubernetes.pods.members import Members
+from fleetplan.importers.kubernetes.pods.owners import Owner, find_owners
+from fleetplan.importers.kubernetes.pods.volumes import Volumes
+from fleetplan.importers.kubernetes.reading.cluster import Cluster
+from fleetplan.importers.kubernetes.reading.documents import Reader
 from fleetplan.importers.kubernetes.report import Report, Site
+from fleetplan.importers.kubernetes.rules.disruption import budget_of, shared_pace
+from fleetplan.importers.kubernetes.rules.pod_rules import PodRules
+from fleetplan.importers.kubernetes.rules.selection import Selection, keys_of, labels_read_by
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.controllers import Budget
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
-from fleetplan.importers.kubernetes.selection import Selection, keys_of, labels_read_by
-from fleetplan.importers.kubernetes.volumes import Volumes
 from fleetplan.importers.kubernetes.workloads import workload_of
-from fleetplan_models.errors import InputError
+from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported
 from fleetplan_models.machine import Catalog, Machine
@@ -32,26 +34,54 @@ _TAINT_EFFECTS = {"NoSchedule": "repels-new", "NoExecute": "repels"}
 FilePath = str | PathLike[str]
 
 
-def import_kubernetes(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None) -> Imported:
+def import_kubernetes(
+    paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None, peak: bool = False
+) -> Imported:
     """Read dumps and manifests into a fleet. No cluster is contacted.
 
     Args:
-        paths: JSON or YAML files, or folders of them.
-        catalog: A price list. It prices the Nodes of the input; if there are none, its types are what may be bought.
+        paths: JSON or YAML files, or folders of them. A manifest that follows a dump is the wanted state.
+        catalog: A price list. It prices the Nodes of the input, and its types are what their pools may buy.
+        peak: Whether each autoscaled workload asks for its autoscaler's maximum.
 
     Raises:
         InputError: With every mistake in the files.
     """
-    files = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    report = Report()
-    cluster = Cluster(files, report)
-    owners = find_owners(cluster, Site(report))
-    nodes = list(cluster.of("Node", Node).values())
+    files = [paths] if isinstance(paths, str | PathLike) else list(paths)
     if not files:
         raise InputError("name at least one file or folder to import")
+    return import_kubernetes_objects((), "", paths=files, catalog=catalog, peak=peak)
+
+
+def import_kubernetes_objects(
+    objects: Iterable[dict[str, Any]],
+    source: str,
+    *,
+    paths: Iterable[FilePath] = (),
+    catalog: Catalog | None = None,
+    peak: bool = False,
+) -> Imported:
+    """Read objects that are already in memory into a fleet.
+
+    Args:
+        objects: Objects, or lists of them, as an API server gives them.
+        source: What messages call the place that they came from.
+        paths: Files to read after them.
+        catalog: As for `import_kubernetes`.
+        peak: As for `import_kubernetes`.
+
+    Raises:
+        InputError: With every mistake in the objects.
+    """
+    report = Report()
+    errors: list[Diagnostic] = []
+    reader = Reader(report, errors)
+    cluster = Cluster(chain(reader.objects(objects, source), reader.files(map(Path, paths))), report, errors)
+    owners = find_owners(cluster, Site(report))
+    nodes = list(cluster.of("Node", Node).values())
     if not nodes and not owners:
-        Site(report).note("", "the input has no Nodes and nothing that runs pods, so the fleet is empty")
-    elif not nodes and not catalog:
+        raise InputError("the input has no Nodes and nothing that runs pods, so there is no fleet to import")
+    if not nodes and not catalog:
         Site(report).note("", "the input has no Nodes; to plan, import it with them or with a catalog")
 
     specs = _pod_specs(owners)
@@ -81,8 +111,8 @@ def import_kubernetes(paths: FilePath | Iterable[FilePath], *, catalog: Catalog 
     fleet = Fleet(**{name: section for name, section in sections.items() if section})
     return Imported(
         fleet=fleet.with_origins({key: Origin(site.file, site.subject) for key, site in sites.items()}),
-        not_carried=tuple(dict.fromkeys(report.not_carried.values())),
-        notes=tuple(report.notes.values()),
+        not_carried=report.not_carried.grouped(),
+        notes=report.notes.grouped(),
     )
 
 

@@ -7,18 +7,45 @@ from pydantic import BaseModel
 
 from fleetplan.fleet.formats.validation import validate
 from fleetplan_models.errors import Diagnostic, InputError
+from fleetplan_models.words import listed
 
 Checked = TypeVar("Checked", bound=BaseModel)
-# Keyed so that the pods of one owner say each thing once.
-Listed = dict[tuple[str | None, str, str, str], Diagnostic]
+_NAMES_SHOWN = 4
+
+
+class Remarks:
+    """Things said of the input. The objects of one kind of which the same is said share one entry."""
+
+    def __init__(self) -> None:
+        # By kind, field and message: the first site of each owner or object.
+        self._sites: dict[tuple[str, str, str], dict[str, Site]] = {}
+
+    def add(self, site: "Site", field: str, message: str) -> None:
+        speaker = site.owner or site.subject or site.file or ""
+        kind = speaker.rpartition(" ")[0] if site.subject else ""
+        self._sites.setdefault((kind, field, message), {}).setdefault(speaker, site)
+
+    def grouped(self) -> tuple[Diagnostic, ...]:
+        """Return one diagnostic for each thing that was said, in the order of first saying."""
+        return tuple(_together(*said, sites) for said, sites in self._sites.items())
+
+
+def _together(kind: str, field: str, message: str, sites: dict[str, "Site"]) -> Diagnostic:
+    first = next(iter(sites.values()))
+    if len(sites) == 1:
+        return first.diagnostic(field, message)
+    names = listed((speaker.removeprefix(f"{kind} ") for speaker in sites), _NAMES_SHOWN)
+    one_file = all(site.file == first.file for site in sites.values())
+    subject = f"{kind or 'file'} {names} ({len(sites):,} in all)"
+    return replace(first, file=first.file if one_file else None, subject=subject).diagnostic(field, message)
 
 
 @dataclass
 class Report:
     """What was not carried over, and what the user should merely know."""
 
-    not_carried: Listed = field(default_factory=dict)
-    notes: Listed = field(default_factory=dict)
+    not_carried: Remarks = field(default_factory=Remarks)
+    notes: Remarks = field(default_factory=Remarks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +68,10 @@ class Site:
 
     def lose(self, field: str, message: str) -> None:
         """List something that affects placement and is not carried over."""
-        self._add(self.report.not_carried, field, message)
+        self.report.not_carried.add(self, field, message)
 
     def note(self, field: str, message: str) -> None:
-        self._add(self.report.notes, field, message)
-
-    def _add(self, listed: Listed, field: str, message: str) -> None:
-        key = (None, self.owner, field, message) if self.owner else (self.file, self.subject, field, message)
-        if key not in listed:
-            listed[key] = self.diagnostic(field, message)
+        self.report.notes.add(self, field, message)
 
     def build(self, model: type[Checked], data: Any) -> Checked:
         """Validate data, or raise InputError with every mistake located here."""

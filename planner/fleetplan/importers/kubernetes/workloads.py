@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fleetplan.importers.kubernetes.disruption import pace_of
-from fleetplan.importers.kubernetes.groups import Group
-from fleetplan.importers.kubernetes.owners import BARE, STATIC
-from fleetplan.importers.kubernetes.pod_rules import PodRules
+from fleetplan.importers.kubernetes.pods.groups import Group
+from fleetplan.importers.kubernetes.pods.owners import BARE, STATIC
+from fleetplan.importers.kubernetes.rules.disruption import pace_of
+from fleetplan.importers.kubernetes.rules.pod_rules import PodRules
 from fleetplan_models.workload import Workload
 
 

@@ -95,7 +95,13 @@ def _pod_resource(name: str) -> str:
     return name
 
 
+def _whole(value: object) -> object:
+    """Go programs that pass an object through a generic map write 2000000000 as 2e+09."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _count_or_percent(value: object) -> object:
+    value = _whole(value)
     if type(value) is int and 0 <= value <= MAX_REPLICAS:
         return value
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,4}%", value):
@@ -106,8 +112,9 @@ def _count_or_percent(value: object) -> object:
 Text = Annotated[StrictStr, BeforeValidator(_label_value)]
 Key = Annotated[StrictStr, Field(min_length=1)]
 Labels = dict[Key, Text]
-Count = Annotated[StrictInt, Field(ge=0, le=MAX_REPLICAS)]
-Int32 = Annotated[StrictInt, Field(ge=-(2**31), lt=2**31)]
+Whole = Annotated[StrictInt, BeforeValidator(_whole)]
+Count = Annotated[Whole, Field(ge=0, le=MAX_REPLICAS)]
+Int32 = Annotated[Whole, Field(ge=-(2**31), lt=2**31)]
 Thousandths = Annotated[int, BeforeValidator(lambda value: 0 if value is None else thousandths(value))]
 ResourceName = Annotated[Key, AfterValidator(_page_size)]
 Amounts = dict[ResourceName, Thousandths]

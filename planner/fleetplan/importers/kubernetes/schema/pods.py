@@ -3,12 +3,12 @@
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt
+from pydantic import AfterValidator, Field, StrictBool
 
-from fleetplan.importers.kubernetes.schema.base import Int32, Key, Labels, Open, Part, Resources, Text, empty
+from fleetplan.importers.kubernetes.schema.base import Int32, Key, Labels, Open, Part, Resources, Text, Whole, empty
 from fleetplan.importers.kubernetes.schema.scheduling import Affinity, SpreadConstraint, Toleration
 
-PortNumber = Annotated[StrictInt, Field(ge=0, lt=2**16)]
+PortNumber = Annotated[Whole, Field(ge=0, lt=2**16)]
 
 
 class OwnerReference(Open):

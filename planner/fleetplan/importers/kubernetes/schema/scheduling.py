@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, model_validator
 
-from fleetplan.importers.kubernetes.schema.base import Count, Key, Labels, Part, Text, empty
+from fleetplan.importers.kubernetes.schema.base import Count, Key, Labels, Part, Text, Whole, empty
 from fleetplan_models.selectors import Expression
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 Inclusion = Literal["Honor", "Ignore"]
-Weight = Annotated[StrictInt, Field(ge=1, le=100)]
+Weight = Annotated[Whole, Field(ge=1, le=100)]
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
@@ -143,7 +143,7 @@ class Toleration(Part):
     operator: Literal["Equal", "Exists", ""] = "Equal"
     value: Text = ""
     effect: Literal[Effect, ""] = ""
-    toleration_seconds: StrictInt | None = None
+    toleration_seconds: Whole | None = None
 
     @model_validator(mode="after")
     def _names_a_key(self) -> Self:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fleetplan.importers.kubernetes.cluster import Cluster
-from fleetplan.importers.kubernetes.groups import Group
 from fleetplan.importers.kubernetes.labels import NAMESPACE
+from fleetplan.importers.kubernetes.pods.groups import Group
+from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import Object, PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import LabelSelector, PodTerm, SpreadConstraint

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fleetplan.importers.kubernetes.labels import NAMESPACE
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.members import Member
-from fleetplan.importers.kubernetes.owners import STATIC, Owner
-from fleetplan.importers.kubernetes.shapes import Shape, Shapes
-from fleetplan.importers.kubernetes.volumes import Volumes
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.pods.members import Member
+from fleetplan.importers.kubernetes.pods.owners import STATIC, Owner
+from fleetplan.importers.kubernetes.pods.shapes import Shape, Shapes
+from fleetplan.importers.kubernetes.pods.volumes import Volumes
 from fleetplan_models.selectors import Expression
 from fleetplan_models.workload import Required
 

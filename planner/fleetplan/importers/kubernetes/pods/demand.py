@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from fleetplan.importers.kubernetes.machines import Machines
+from fleetplan.importers.kubernetes.nodes.machines import Machines
 from fleetplan.importers.kubernetes.quantities import HUGE_PAGES, NATIVE_NAMES, spelled, whole_units
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import Container, PodSpec, PodStatus

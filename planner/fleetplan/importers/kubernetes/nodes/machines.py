@@ -7,9 +7,15 @@ from functools import cached_property
 from fleetplan.fleet.formats.catalog import expand_catalogs
 from fleetplan.fleet.resolve.machines import MachineResolver
 from fleetplan.fleet.resolve.offers import resolve_offers
-from fleetplan.importers.kubernetes.cluster import Entry
 from fleetplan.importers.kubernetes.labels import NodeKeys
-from fleetplan.importers.kubernetes.nodes import GPU_RESOURCES, gpu_resource, is_control_plane, machine_of, taints_of
+from fleetplan.importers.kubernetes.nodes.nodes import (
+    GPU_RESOURCES,
+    gpu_resource,
+    is_control_plane,
+    machine_of,
+    taints_of,
+)
+from fleetplan.importers.kubernetes.reading.cluster import Entry
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.scheduling import Taint, Toleration
 from fleetplan.problem.rules.selection import selector_tests

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from fleetplan.importers.kubernetes.defaults import Defaults, daemon_tolerations
-from fleetplan.importers.kubernetes.demand import asked_by
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.owners import STATIC, Owner
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.pods.defaults import Defaults, daemon_tolerations
+from fleetplan.importers.kubernetes.pods.demand import asked_by
+from fleetplan.importers.kubernetes.pods.owners import STATIC, Owner
+from fleetplan.importers.kubernetes.pods.volumes import Volumes
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.controllers import ControllerSpec
 from fleetplan.importers.kubernetes.schema.pods import Pod, PodSpec
 from fleetplan.importers.kubernetes.schema.storage import ClaimSpec
-from fleetplan.importers.kubernetes.volumes import Volumes
 
 
 @dataclass(frozen=True, slots=True)

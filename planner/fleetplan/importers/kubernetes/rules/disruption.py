@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from fleetplan.importers.kubernetes.cluster import Entry
-from fleetplan.importers.kubernetes.groups import Group
-from fleetplan.importers.kubernetes.owners import Owner
+from fleetplan.importers.kubernetes.pods.groups import Group
+from fleetplan.importers.kubernetes.pods.owners import Owner
+from fleetplan.importers.kubernetes.reading.cluster import Entry
+from fleetplan.importers.kubernetes.rules.selection import Selection, in_namespace
 from fleetplan.importers.kubernetes.schema.controllers import Budget, Strategy
-from fleetplan.importers.kubernetes.selection import Selection, in_namespace
 from fleetplan_models.limits import MAX_REPLICAS
 from fleetplan_models.policy import DisruptionBudget
 from fleetplan_models.quantities import Rounding

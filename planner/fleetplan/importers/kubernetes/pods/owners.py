@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from fleetplan.importers.kubernetes.cluster import Cluster, Entry
+from fleetplan.importers.kubernetes.reading.cluster import Cluster, Entry
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.controllers import Controller
 from fleetplan.importers.kubernetes.schema.pods import Pod

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fleetplan.importers.kubernetes.cluster import Entry
 from fleetplan.importers.kubernetes.labels import (
     ARCH,
     HOSTNAME,
@@ -16,6 +15,7 @@ from fleetplan.importers.kubernetes.labels import (
     native_label,
 )
 from fleetplan.importers.kubernetes.quantities import HUGE_PAGES, NATIVE_NAMES, spelled, whole_units
+from fleetplan.importers.kubernetes.reading.cluster import Entry
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.scheduling import Taint
 from fleetplan_models.limits import MAX_GPUS, MAX_QUANTITY

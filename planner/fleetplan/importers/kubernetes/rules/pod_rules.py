@@ -4,12 +4,12 @@ import math
 from decimal import Decimal
 from typing import Any, Literal
 
-from fleetplan.importers.kubernetes.groups import Group
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.node_rules import NO_MACHINE
-from fleetplan.importers.kubernetes.owners import STATIC
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.pods.groups import Group
+from fleetplan.importers.kubernetes.pods.node_rules import NO_MACHINE
+from fleetplan.importers.kubernetes.pods.owners import STATIC
+from fleetplan.importers.kubernetes.rules.selection import Selection, in_namespace, own_values, takes, workload_selector
 from fleetplan.importers.kubernetes.schema.scheduling import PREFERRED, REQUIRED, PodTerm, SpreadConstraint
-from fleetplan.importers.kubernetes.selection import Selection, in_namespace, own_values, takes, workload_selector
 from fleetplan_models.relations import Colocation, Separation, Spread
 from fleetplan_models.selectors import Expression
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from fleetplan.importers.kubernetes.cluster import Cluster
 from fleetplan.importers.kubernetes.labels import REGION, ZONE
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.node_rules import Term, node_terms
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.pods.node_rules import Term, node_terms
+from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec, Volume
 from fleetplan.importers.kubernetes.schema.storage import Claim, ClaimSpec, PersistentVolume, StorageClass

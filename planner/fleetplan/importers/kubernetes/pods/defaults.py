@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from fleetplan.importers.kubernetes.cluster import Cluster
+from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.cluster import LimitRange, PriorityClass, RuntimeClass
 from fleetplan.importers.kubernetes.schema.pods import Container, PodSpec

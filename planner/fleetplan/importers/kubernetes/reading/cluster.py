@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 from unicodedata import normalize
 
-from fleetplan.importers.kubernetes.documents import Document, read_documents
+from fleetplan.importers.kubernetes.reading.documents import Document
 from fleetplan.importers.kubernetes.report import Report, Site
 from fleetplan.importers.kubernetes.schema.base import Open, Text
 from fleetplan.importers.kubernetes.schema.cluster import LimitRange, Node, PriorityClass, RuntimeClass
@@ -18,6 +17,7 @@ from fleetplan.importers.kubernetes.schema.storage import Claim, PersistentVolum
 from fleetplan_models.errors import Diagnostic, InputError
 
 Body = TypeVar("Body", bound=Object)
+TEMPLATE = "spec.template.spec"
 _CONTROLLERS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
 _NAMESPACED: dict[str, type[Object]] = {
     "Pod": Pod,
@@ -86,14 +86,13 @@ class Entry(Generic[Body]):
 class Cluster:
     """The objects of all input files. Of two with one identity, the later stands."""
 
-    def __init__(self, paths: Iterable[Path], report: Report) -> None:
+    def __init__(self, documents: Iterable[Document], report: Report, errors: list[Diagnostic]) -> None:
         """Read the files. Raise InputError with every mistake in them."""
         self._entries: dict[str, dict[tuple[str, str], Entry[Any]]] = defaultdict(dict)
         self._skipped: Counter[str] = Counter()
         # The bulky parts of the last pod's spec, as written and as read.
         self._last_parts: dict[str, tuple[Any, Any]] = {}
-        errors: list[Diagnostic] = []
-        for document in read_documents(paths, report, errors):
+        for document in documents:
             try:
                 self._add(document)
             except InputError as error:
@@ -139,7 +138,9 @@ class Cluster:
         # Pods are many, so those of one owner are checked together, later.
         if kind != "Pod":
             for path, hint in body.unknown_fields():
-                site.lose(path, f"is not a field known here, and is ignored{hint}")
+                # A template's fields are named from its spec, so that its pods do not say the same again.
+                part = site.within(TEMPLATE) if path.startswith(f"{TEMPLATE}.") else site
+                part.lose(path.removeprefix(part.path), f"is not a field known here, and is ignored{hint}")
 
     def _pod(self, site: Site, data: dict[str, Any]) -> Pod:
         """A dump lists an owner's pods in a row, so most parts have just been read and can be shared."""

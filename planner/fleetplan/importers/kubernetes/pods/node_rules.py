@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from fleetplan.importers.kubernetes.labels import NodeKeys
-from fleetplan.importers.kubernetes.machines import Machines
+from fleetplan.importers.kubernetes.nodes.machines import Machines
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import NodeSelector, NodeTerm

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from fleetplan.importers.kubernetes.demand import effective_requests, granted_to, host_ports, native_requests
-from fleetplan.importers.kubernetes.machines import Machines
-from fleetplan.importers.kubernetes.members import Member
-from fleetplan.importers.kubernetes.node_rules import node_filter, preferences
+from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.pods.demand import effective_requests, granted_to, host_ports, native_requests
+from fleetplan.importers.kubernetes.pods.members import Member
+from fleetplan.importers.kubernetes.pods.node_rules import node_filter, preferences
+from fleetplan.importers.kubernetes.pods.volumes import Ties
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
-from fleetplan.importers.kubernetes.volumes import Ties
 from fleetplan_models.quantities import Quantity
 from fleetplan_models.selectors import Expression
 from fleetplan_models.workload import Preference, Required

@@ -1,0 +1,1 @@
+"""Nodes as machines, their pools, and what those can buy."""

@@ -1,0 +1,1 @@
+"""From owners and their pods to groups of like replicas."""

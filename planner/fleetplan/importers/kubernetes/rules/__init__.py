@@ -1,0 +1,1 @@
+"""The rules that tie groups of pods to one another."""

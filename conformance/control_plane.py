@@ -1,4 +1,4 @@
-"""A real etcd, kube-apiserver and kube-scheduler on loopback, with no controllers and no kubelets."""
+"""A real etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback, with no kubelets."""
 
 import json
 import secrets
@@ -18,11 +18,14 @@ from conformance.conda import CACHE, create_environment
 VERSION = "1.34"
 PROGRAMS = CACHE / f"kubernetes-{VERSION}" / "bin"
 QPS = 1000
+# Someone who may do nothing until a role is bound to this name.
+USER = "operator"
 _START_SECONDS = 180
 
 
 def installed() -> bool:
-    return all((PROGRAMS / program).exists() for program in ("etcd", "kube-apiserver", "kube-scheduler", "openssl"))
+    programs = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "openssl")
+    return all((PROGRAMS / program).exists() for program in programs)
 
 
 def install() -> None:
@@ -81,7 +84,8 @@ def _server_flags(port: int, etcd_port: int) -> dict[str, object]:
     }
 
 
-def _kubeconfig(port: int, token: str) -> Object:
+def kubeconfig(port: int, token: str) -> Object:
+    """Return a kubeconfig with the one context `local`, to be saved in the control plane's folder."""
     server = {"server": f"https://{HOST}:{port}", "certificate-authority": "server.crt"}
     return {
         "apiVersion": "v1",
@@ -93,12 +97,12 @@ def _kubeconfig(port: int, token: str) -> Object:
     }
 
 
-def _write_settings(folder: Path, port: int, token: str) -> None:
+def _write_settings(folder: Path, port: int, token: str, user_token: str) -> None:
     make_key = f"req -x509 -newkey rsa:2048 -nodes -days 7 -keyout server.key -out server.crt -subj /CN={HOST}"
     command = [str(PROGRAMS / "openssl"), *make_key.split(), "-addext", f"subjectAltName=IP:{HOST}"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    (folder / "kubeconfig.json").write_text(json.dumps(_kubeconfig(port, token)))
+    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n{user_token},{USER},{USER}\n")
+    (folder / "kubeconfig.json").write_text(json.dumps(kubeconfig(port, token)))
 
 
 def _wait_for_server(client: Client, server: subprocess.Popen[bytes], log: Path) -> None:
@@ -120,6 +124,26 @@ class ControlPlane:
 
     client: Client
     folder: Path
+    port: int
+    token: str
+    user_token: str
+
+    def connect(self) -> Client:
+        """Return one more administrator's connection, for another thread."""
+        return Client(self.port, self.token, self.folder / "server.crt")
+
+    def controllers(self, *names: str) -> AbstractContextManager[subprocess.Popen[bytes]]:
+        """Run these controllers, such as `deployment` and `disruption`."""
+        flags = {
+            "kubeconfig": self.folder / "kubeconfig.json",
+            "secure-port": 0,
+            "bind-address": HOST,
+            "leader-elect": "false",
+            "kube-api-qps": QPS,
+            "kube-api-burst": QPS,
+            "controllers": ",".join(names),
+        }
+        return _running(PROGRAMS / "kube-controller-manager", flags, self.folder)
 
     def scheduler(self, **settings: object) -> AbstractContextManager[subprocess.Popen[bytes]]:
         """Run the scheduler, with these fields added to its configuration."""
@@ -138,13 +162,13 @@ class ControlPlane:
 @contextmanager
 def control_plane() -> Iterator[ControlPlane]:
     """Start an empty cluster with no scheduler yet, and stop it on the way out."""
-    token = secrets.token_hex(24)
+    token, user_token = secrets.token_hex(24), secrets.token_hex(24)
     port, etcd_port, peer_port = _free_ports(3)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="control-plane-")))
-        _write_settings(folder, port, token)
+        _write_settings(folder, port, token, user_token)
         stack.enter_context(_running(PROGRAMS / "etcd", _etcd_flags(etcd_port, peer_port), folder))
         server = stack.enter_context(_running(PROGRAMS / "kube-apiserver", _server_flags(port, etcd_port), folder))
         client = stack.enter_context(closing(Client(port, token, folder / "server.crt")))
         _wait_for_server(client, server, folder / "kube-apiserver.log")
-        yield ControlPlane(client, folder)
+        yield ControlPlane(client, folder, port, token, user_token)

@@ -1,7 +1,7 @@
 """A fleet as users declare it."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, StrictInt
 
@@ -22,6 +22,9 @@ from fleetplan_models.pool import Pool
 from fleetplan_models.relations import Flow, WorkloadSet
 from fleetplan_models.workload import Workload
 
+if TYPE_CHECKING:
+    from fleetplan_models.plan import Plan
+
 
 def _known_format(number: int) -> int:
     if number > FORMAT:
@@ -37,6 +40,20 @@ class Origin(NamedTuple):
 
     file: str | None
     field: str
+
+
+class ImportStamp(Model):
+    """Says that the file was imported after a state was recorded, so that what it observed outranks that state."""
+
+    # A digest of that state.
+    supersedes: Name
+
+
+class History(NamedTuple):
+    """What a fleet's state says beyond the fleet itself: how often it was written, and what it released."""
+
+    serial: int = 0
+    released: tuple[str, ...] = ()
 
 
 class Fleet(Editable, Displayed, Model):
@@ -60,11 +77,13 @@ class Fleet(Editable, Displayed, Model):
     traffic: Annotated[tuple[Flow, ...], Field(max_length=MAX_FLOWS)] = ()
     # Applied in order, once the files are joined and the catalogs are read.
     edits: Annotated[tuple[Edit, ...], Field(max_length=MAX_EDITS)] = ()
+    imports: tuple[ImportStamp, ...] = ()
 
     _origins: Mapping[tuple[str, str], Origin] = PrivateAttr(default_factory=dict)
     _rules: tuple[CustomRule, ...] = PrivateAttr(default=())
     _store: Any = PrivateAttr(default=None)
     _notices: tuple[Diagnostic, ...] = PrivateAttr(default=())
+    _history: History = PrivateAttr(default=History())
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with some fields changed. It keeps the rules of the caller's own.
@@ -74,7 +93,7 @@ class Fleet(Editable, Displayed, Model):
         """
         fleet = super().replace(**changes)
         fleet._origins, fleet._rules, fleet._store = self._origins, self._rules, self._store
-        fleet._notices = self._notices
+        fleet._notices, fleet._history = self._notices, self._history
         return fleet
 
     def with_notices(self, notices: Iterable[Diagnostic]) -> Self:
@@ -93,6 +112,21 @@ class Fleet(Editable, Displayed, Model):
     def notices(self) -> tuple[Diagnostic, ...]:
         """The warnings from its reading."""
         return self._notices
+
+    def with_history(self, history: History) -> Self:
+        """Return a copy that knows what its state says.
+
+        Args:
+            history: What the state says beyond the fleet itself.
+        """
+        fleet = self.model_copy()
+        fleet._history = history
+        return fleet
+
+    @property
+    def history(self) -> History:
+        """What its state says beyond the fleet itself."""
+        return self._history
 
     def with_policy(self, **changes: Any) -> Self:
         """Return a copy with some keys of its policy changed.
@@ -143,6 +177,14 @@ class Fleet(Editable, Displayed, Model):
     def cost(self) -> Chargeback:
         """Its bill as it stands, by service."""
         return operations().cost(self)
+
+    def after(self, plan: "Plan") -> "Fleet":
+        """Return the fleet as it will be once a plan is carried out. No file is written.
+
+        Args:
+            plan: A plan for this fleet. If it has no waves or breaks a rule, InputError says so.
+        """
+        return operations().after(self, plan)
 
     @property
     def rules(self) -> tuple[CustomRule, ...]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from fleetplan_models.cost import Chargeback
     from fleetplan_models.fleet import Fleet
+    from fleetplan_models.plan import Plan
 
 
 class Operations(Protocol):
@@ -12,6 +13,9 @@ class Operations(Protocol):
 
     def cost(self, fleet: "Fleet") -> "Chargeback":
         """Return a fleet's bill as it stands."""
+
+    def after(self, fleet: "Fleet", plan: "Plan") -> "Fleet":
+        """Return a fleet as it will be once a plan is carried out."""
 
 
 _chosen: Operations | None = None

@@ -4,6 +4,9 @@ from typing import Literal
 
 from fleetplan_models.base import Model
 
+# Stands in `replica_names` for a replica whose name is not known.
+UNNAMED = "-"
+
 
 class Action(Model):
     """One step of a wave."""
@@ -50,3 +53,5 @@ class Job(Model):
     # The machines that are emptied or taken down, and whether they stay on.
     machines: tuple[str, ...] = ()
     keep: bool = False
+    # For a maintenance: the `serial` of the state that it follows, which tells it from an equal one done before.
+    after_serial: int | None = None

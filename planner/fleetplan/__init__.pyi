@@ -79,8 +79,8 @@ from .explainer.amend import apply_remedy as apply_remedy
 from .explainer.explain import explain as explain
 from .explainer.explain_plan import explain_plan as explain_plan
 from .explainer.plugins import load_plugins as load_plugins
+from .fleet.state.locate import state_path as state_path
 from .fleet.state.store import read_state as read_state
-from .fleet.state.store import state_path as state_path
 from .importers.csv import import_csv as import_csv
 from .importers.juju import import_juju as import_juju
 from .importers.kubernetes import import_kubernetes as import_kubernetes

@@ -1,16 +1,16 @@
 """From a path to a checked fleet: its files or its yah workspace, then its state."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fleetplan.fleet.documents.read import read_fleet
 from fleetplan.fleet.formats.read import file_error
 from fleetplan.fleet.resolve.fleet import resolve_fleet, warnings_of
-from fleetplan.fleet.state.overlay import lost_replicas, with_state
-from fleetplan.fleet.state.store import read_state, state_path
+from fleetplan.fleet.state.locate import refuse_stray_state, state_path
+from fleetplan.fleet.state.overlay import overlay
+from fleetplan.fleet.state.store import read_state
 from fleetplan.importers.yah.roots import is_workspace
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.errors import Diagnostic, InputError
@@ -18,49 +18,58 @@ from fleetplan_models.fleet import Fleet
 from fleetplan_models.state import State
 from fleetplan_models.validation import NotCarriedWarning, Validation
 
-_MOST_LOSSES = 20
-
 
 class Sources(NamedTuple):
     """What was read from a path.
 
     Attributes:
         declared: The fleet as the files have it. Only with its state need it be valid.
-        state: What `apply` has recorded, if anything.
+        state: What has been recorded, if anything, less what the files have observed since.
         fleet: The two together, checked.
+        recorded: The state as its file has it.
+        contradicted: Whether the files have overruled something that was recorded.
         not_carried: What a yah workspace says that the fleet cannot.
     """
 
     declared: Fleet
     state: State | None
     fleet: Fleet
+    recorded: State | None = None
+    contradicted: bool = False
     not_carried: tuple[Diagnostic, ...] = ()
 
 
-def _overlaid(declared: Fleet, state: State | None) -> Fleet:
-    return declared if state is None else with_state(declared, state)
+def _together(declared: Fleet, state_file: Path | None) -> Sources:
+    recorded = read_state(state_file) if state_file else None
+    if recorded is None:
+        return Sources(declared, None, declared)
+    both = overlay(declared, recorded)
+    notices = (Diagnostic(file=str(state_file), message=notice) for notice in both.notices)
+    return Sources(declared, both.state, both.fleet.with_notices(notices), recorded, both.contradicted)
 
 
-def _read_workspace(path: Path, env: str | None, state: State | None) -> Sources:
+def _read_workspace(path: Path, env: str | None, state_file: Path | None) -> Sources:
     # Imported late, so that reading a fleet file does not load the importer.
     from fleetplan.importers.yah import import_yah
 
     imported = import_yah(path, env=env)
-    return Sources(imported.fleet, state, _overlaid(imported.fleet, state), imported.not_carried)
+    sources = _together(imported.fleet, state_file)
+    return sources._replace(fleet=sources.fleet.with_notices(imported.not_carried), not_carried=imported.not_carried)
 
 
-def _read_files(path: Path, env: str | None, state: State | None) -> Sources:
-    seen: list[Fleet] = []
+def _read_files(path: Path, env: str | None, state_file: Path | None) -> Sources:
+    read: list[Sources] = []
 
-    def overlay(declared: Fleet) -> Fleet:
-        seen.append(declared)
-        return _overlaid(declared, state)
+    def with_state(declared: Fleet) -> Fleet:
+        if state_file and env is None and not state_file.exists():
+            refuse_stray_state(path, declared)
+        read.append(_together(declared, state_file))
+        return read[0].fleet
 
-    fleet = read_fleet(path, overlay)
+    fleet = read_fleet(path, with_state)
     if env is not None:
         raise file_error(path, f"is not a yah workspace, so it has no environment {env!r}")
-    (declared,) = seen
-    return Sources(declared, state, fleet)
+    return read[0]._replace(fleet=fleet)
 
 
 def read_sources(
@@ -74,21 +83,11 @@ def read_sources(
         use_state: Whether to read the state.
         rules: Custom rules that bind the fleet as well.
     """
-    state = read_state(state_path(path, env)) if use_state else None
     read = _read_workspace if is_workspace(path) else _read_files
-    sources = read(path, env, state)
-    fleet = sources.fleet.with_notices((*sources.not_carried, *_losses(sources, state_path(path, env))))
-    if rules:
-        fleet = fleet.with_rules(*rules)
+    sources = read(path, env, state_path(path, env) if use_state else None)
+    fleet = sources.fleet.with_rules(*rules) if rules else sources.fleet
     resolve_fleet(fleet)
     return sources._replace(fleet=fleet)
-
-
-def _losses(sources: Sources, file: Path) -> Iterator[Diagnostic]:
-    lost = lost_replicas(sources.fleet, sources.state) if sources.state else {}
-    for machine, count in islice(lost.items(), _MOST_LOSSES):
-        were = "its replica is" if count == 1 else f"its {count} replicas are"
-        yield Diagnostic(file=str(file), message=f"{machine!r} is no longer in the fleet, so {were} lost")
 
 
 def load(path: str | Path, *, env: str | None = None, state: bool = True) -> Fleet:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fleetplan_models.cost import Chargeback
     from fleetplan_models.fleet import Fleet
+    from fleetplan_models.plan import Plan
 
 
 class Methods:
@@ -14,3 +15,8 @@ class Methods:
         from fleetplan.operations.cost.chargeback import cost
 
         return cost(fleet)
+
+    def after(self, fleet: "Fleet", plan: "Plan") -> "Fleet":
+        from fleetplan.operations.apply.after import after
+
+        return after(fleet, plan)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from fleetplan.fleet.state.store import read_state, state_path
+from fleetplan.fleet.state.locate import state_path
+from fleetplan.fleet.state.store import read_state
 from fleetplan.operations.apply.apply import apply
 from fleetplan.operations.load import load, validate
 from fleetplan.operations.plan.plan import plan

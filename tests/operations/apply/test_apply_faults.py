@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleetplan.fleet.documents.plans import write_plan
-from fleetplan.fleet.state.store import locked, read_state, state_path
+from fleetplan.fleet.state.locate import state_path
+from fleetplan.fleet.state.store import locked, read_state
 from fleetplan.operations.apply.apply import apply
 from fleetplan.operations.load import load
 from fleetplan_models.errors import InputError
@@ -19,7 +20,7 @@ KILLER = """
 import os, signal, sys
 from fleetplan.operations.load import load
 from fleetplan.operations.apply.apply import apply
-from fleetplan.fleet.state.store import read_state, state_path
+from fleetplan import read_state, state_path
 
 fleet, plan = sys.argv[1:]
 apply(fleet, plan, through_wave=1)

@@ -99,6 +99,7 @@ def command(
 ) -> None:
     """Make a fleet from yah, Kubernetes, Juju or CSV."""
     from fleetplan.fleet.documents.write import fleet_text, write_fleet
+    from fleetplan.fleet.state.stamp import stamped
     from fleetplan.views.tables.fleets import fleet_counts, fleet_summary
 
     given = {
@@ -113,7 +114,7 @@ def command(
     fleet = imported.strict() if strict else imported.fleet
     summary = fleet_summary(fleet)
     if out is not None:
-        write_fleet(fleet, out)
+        write_fleet(stamped(fleet, out), out)
     print_diagnostics("note", imported.notes)
     print_diagnostics("not carried", imported.not_carried)
     if as_json:

@@ -16,7 +16,7 @@ from fleetplan_models.policy import Policy
 from fleetplan_models.words import listed
 
 NAMED_LISTS = ("machines", "instance_types", "workloads")
-LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets", "pools", "sets", "traffic", "edits")
+LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets", "pools", "sets", "traffic", "edits", "imports")
 TABLES = ("defaults", "services", "taints", "policy")
 _READERS = {".toml": read_toml, ".json": read_json}
 # Nobody takes these for part of a fleet.

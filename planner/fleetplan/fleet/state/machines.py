@@ -1,20 +1,14 @@
-"""A fleet's machines, offers and reservations once its state is taken into account."""
+"""A fleet's machines and offers once its state is taken into account."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from fleetplan_models.commitments import Commitment, Reservation
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.machine import Hardware, InstanceType, Machine
-from fleetplan_models.plan import Purchase
+from fleetplan_models.machine import Hardware, InstanceType, Machine, ZonePrice
 from fleetplan_models.quantities import BUILT_IN_KEYS
-from fleetplan_models.state import State
-from fleetplan_models.workload import Range
-
-
-def reservation_key(reservation: Reservation) -> str:
-    """Return the key under which the state keeps a reservation's chosen count."""
-    return f"{reservation.instance_type}/{reservation.zone or ''}/{reservation.price.normalize():f}"
+from fleetplan_models.state import Bought, State
 
 
 def declared_names(fleet: Fleet) -> set[str]:
@@ -51,16 +45,51 @@ def _placeholders(fleet: Fleet, machines: Sequence[Machine]) -> Iterator[Machine
             yield entry.model_copy(update={"name": f"{entry.name} (released)", "count": 0})
 
 
-def _bought_machine(order: Purchase, withdrawn: InstanceType | None) -> Machine:
-    """Return a purchase as a machine. If its type is no longer on offer, it keeps all that the type said."""
-    fields: dict[str, object] = {}
-    if withdrawn:
-        fields = {
-            name: getattr(withdrawn, name) for name in Hardware.model_fields if name in withdrawn.model_fields_set
-        }
-        if order.market == "spot":
-            fields |= {"price": withdrawn.spot_price, "price_per_month": None}
-    return Machine.model_validate(fields | order.model_dump(exclude_none=True))
+def reserved_types(fleet: Fleet, deals: Sequence[Commitment]) -> Iterator[Machine]:
+    """Yield entries of no machines, so that reservations may go on naming types that the fleet has dropped."""
+    known = {kind.name for kind in fleet.instance_types} | {entry.instance_type for entry in fleet.machines}
+    for name in sorted({deal.instance_type for deal in deals if isinstance(deal, Reservation)} - known):
+        yield Machine(name=f"{name} (reserved)", count=0, instance_type=name, allocatable={})
+
+
+def _as_withdrawn(order: Bought, kind: InstanceType) -> dict[str, Any]:
+    """Return all that a type which the fleet has dropped said of a machine."""
+    fields = {name: getattr(kind, name) for name in Hardware.model_fields if name in kind.model_fields_set}
+    local = kind.zone_prices.get(order.zone or "", ZonePrice())
+    if order.market == "spot":
+        fields |= {"price": kind.spot_price if local.spot_price is None else local.spot_price, "price_per_month": None}
+    elif local.price is not None:
+        fields |= {"price": local.price, "price_per_month": None}
+    if local.region:
+        fields["region"] = local.region
+    if order.market == "spot" and kind.spot_labels:
+        fields["labels"] = kind.labels | kind.spot_labels
+    return fields
+
+
+def _from_pool(order: Bought, kind: InstanceType) -> dict[str, Any]:
+    """Return the labels and taints of a machine whose pool added to those of its type."""
+    fields: dict[str, Any] = {}
+    if order.labels:
+        fields["labels"] = kind.labels | (kind.spot_labels if order.market == "spot" else {}) | order.labels
+    if order.taints:
+        fields["taints"] = tuple(dict.fromkeys(kind.taints + order.taints))
+    return fields
+
+
+def _bought_machines(fleet: Fleet, state: State) -> Iterator[Machine]:
+    """Yield the purchases as machines. One whose type or pool the fleet has dropped keeps what that gave it."""
+    declared = {kind.name: kind for kind in fleet.instance_types}
+    recorded = {kind.name: kind for kind in state.instance_types}
+    pools = {pool.name for pool in fleet.pools}
+    for order in state.bought:
+        fields: dict[str, Any] = {}
+        if kind := declared.get(order.instance_type):
+            fields = _from_pool(order, kind)
+        elif kind := recorded.get(order.instance_type):
+            fields = _as_withdrawn(order, kind) | _from_pool(order, kind)
+        unsaid = {"labels", "taints"} if order.pool in pools else {"labels", "taints", "pool"}
+        yield Machine.model_validate(fields | order.model_dump(exclude_none=True, exclude=unsaid))
 
 
 def machines_with(fleet: Fleet, state: State) -> tuple[Machine, ...]:
@@ -68,11 +97,7 @@ def machines_with(fleet: Fleet, state: State) -> tuple[Machine, ...]:
     released = set(state.released)
     machines = [machine for entry in fleet.machines for machine in _without(entry, released)]
     declared = {name for entry in machines for name in entry.names}
-    on_offer = {kind.name for kind in fleet.instance_types}
-    withdrawn = {kind.name: kind for kind in state.instance_types if kind.name not in on_offer}
-    for order in state.bought:
-        if order.name not in declared:
-            machines.append(_bought_machine(order, withdrawn.get(order.instance_type)))
+    machines += [machine for machine in _bought_machines(fleet, state) if machine.name not in declared]
     placeholders = tuple(_placeholders(fleet, machines)) if released else ()
     return (*machines, *placeholders)
 
@@ -87,21 +112,3 @@ def types_with(fleet: Fleet, state: State) -> tuple[InstanceType, ...]:
     """Return the offers. What was bought counts against `max_count` for as long as it is kept."""
     bought = Counter(order.instance_type for order in state.bought)
     return tuple(_less_bought(kind, bought[kind.name]) for kind in fleet.instance_types)
-
-
-def _at_least_chosen(commitment: Commitment, chosen: Mapping[str, list[int]]) -> Commitment:
-    """Raise a range's minimum to the next count that was chosen for it, which is then used up."""
-    if not isinstance(commitment, Reservation) or not isinstance(commitment.count, Range):
-        return commitment
-    counts = chosen.get(reservation_key(commitment))
-    if not counts:
-        return commitment
-    span = commitment.count
-    least = min(span.max, max(span.min, counts.pop(0)))
-    return commitment.model_copy(update={"count": Range(min=least, max=span.max)})
-
-
-def commitments_with(fleet: Fleet, state: State) -> tuple[Commitment, ...]:
-    """Return the commitments. A count that was chosen within a range cannot be taken back."""
-    chosen = {key: list(counts) for key, counts in state.commit.items()}
-    return tuple(_at_least_chosen(commitment, chosen) for commitment in fleet.commitments)

@@ -2,34 +2,49 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
-from fleetplan.fleet.state.machines import commitments_with, declared_names, machines_with, types_with
-from fleetplan_models.fleet import Fleet
+from fleetplan.fleet.state.commitments import Standing, commitments_with
+from fleetplan.fleet.state.machines import declared_names, machines_with, reserved_types, types_with
+from fleetplan.fleet.state.observed import reconcile
+from fleetplan.fleet.state.versions import is_current, own_traits
+from fleetplan_models.fleet import Fleet, History
+from fleetplan_models.limits import MAX_NAME_LENGTH
 from fleetplan_models.quantities import BUILT_IN_KEYS, amounts
+from fleetplan_models.rollout import UNNAMED
 from fleetplan_models.selectors import Expression, MachineSelector
 from fleetplan_models.state import Batch, Deployed, State
 from fleetplan_models.workload import Outdated, Workload
 
 Selector = TypeVar("Selector", bound=MachineSelector)
+_MOST_LOSSES = 20
+# A daemon has no actions, so the replicas from before a workload became one are stopped under a name of their own.
+_FORMER = " (replicas)"
 
 
-def size_of(workload: Workload) -> dict[str, Any]:
-    """Return a replica's requests, wherever they are written."""
-    aliases = {"cpu_millis": workload.required.cpu_millis, "memory_mb": workload.required.memory_mb}
-    return workload.requests | {key: amount for key, amount in aliases.items() if amount is not None}
+class Overlaid(NamedTuple):
+    """A fleet with its state.
+
+    Attributes:
+        fleet: The fleet as it stands.
+        state: What is still believed of the state.
+        contradicted: Whether the files have overruled something that was recorded.
+        notices: What the user should know of the two together.
+    """
+
+    fleet: Fleet
+    state: State
+    contradicted: bool
+    notices: tuple[str, ...]
 
 
-def _taken(size: Mapping[str, Any]) -> dict[str, int]:
-    return {resource: amount for resource, amount in amounts(size).items() if amount}
+class _Recorded(NamedTuple):
+    """One replica of a batch."""
 
-
-def is_current(batch: Batch, workload: Workload) -> bool:
-    """Tell whether recorded replicas are of the revision and size that their workload now asks for."""
-    if batch.outdated or batch.revision != workload.revision:
-        return False
-    size = size_of(workload)
-    return batch.requests == size or _taken(batch.requests) == _taken(size)
+    machine: str
+    devices: tuple[int, ...]
+    name: str
 
 
 def _knows_devices(batch: Batch) -> bool:
@@ -48,96 +63,147 @@ def _without_released(selector: Selector, released: Collection[str]) -> Selector
 class _Overlay:
     """Rewrites a fleet's workloads for the machines and replicas that its state has."""
 
-    def __init__(self, fleet: Fleet, state: State) -> None:
+    def __init__(self, fleet: Fleet, state: State, edited: Mapping[str, Deployed]) -> None:
         self.fleet = fleet.model_copy(update={"machines": machines_with(fleet, state)})
+        self._state, self._edited = state, edited
         self.present = declared_names(self.fleet)
         self.released = set(state.released) - self.present
+        self._declared = {workload.name: workload for workload in fleet.workloads}
         hardware = (*self.fleet.machines, *fleet.instance_types)
-        self.resources = {*BUILT_IN_KEYS, *(key for entry in hardware for key in entry.allocatable or ())}
+        self._resources = {*BUILT_IN_KEYS, *(key for entry in hardware for key in entry.allocatable or ())}
 
     def _known(self, size: Mapping[str, Any]) -> dict[str, Any]:
         """Return a size without the resources that no machine or type has any more."""
-        return {key: amount for key, amount in size.items() if key in self.resources}
+        return {key: amount for key, amount in size.items() if key in self._resources}
 
-    def _surviving(self, batch: Batch) -> list[tuple[str, tuple[int, ...]]]:
-        """Return the machine and devices of each replica whose machine is still in the fleet."""
-        replicas = zip(batch.machines, batch.devices or [()] * len(batch.machines), strict=True)
-        return [(machine, devices) for machine, devices in replicas if machine in self.present]
+    def _surviving(self, batch: Batch) -> list[_Recorded]:
+        """Return the replicas whose machines are still in the fleet."""
+        count = len(batch.machines)
+        replicas = map(_Recorded, batch.machines, batch.devices or [()] * count, batch.names or [UNNAMED] * count)
+        return [replica for replica in replicas if replica.machine in self.present]
 
-    def _outdated(self, batch: Batch) -> Iterator[Outdated]:
-        size = self._known(batch.requests)
-        for machine, devices in self._surviving(batch):
-            yield Outdated(machine=machine, devices=devices, requests=size, revision=batch.revision)
+    def _outdated(self, workload: Workload, deployed: Deployed) -> Iterator[Outdated]:
+        for batch in deployed.replicas:
+            if is_current(batch, deployed, workload):
+                continue
+            size, traits = self._known(batch.requests), own_traits(batch, deployed, workload)
+            for machine, devices, _ in self._surviving(batch):
+                yield Outdated(machine=machine, devices=devices, requests=size, revision=batch.revision, **traits)
 
-    def recorded(self, workload: Workload, deployed: Deployed) -> dict[str, Any]:
-        """Return the fields of a workload that the state has seen."""
+    def _unready(self, workload: Workload, deployed: Deployed) -> tuple[str, ...]:
+        """An edit of `unready` alone is an observation too."""
+        if deployed.observed is None or tuple(sorted(workload.unready)) != deployed.observed.unready:
+            return workload.unready
+        return tuple(machine for machine in deployed.unready if machine in self.present)
+
+    def _as_recorded(self, workload: Workload, deployed: Deployed) -> dict[str, Any]:
         replicas = [replica for batch in deployed.replicas for replica in self._surviving(batch)]
-        held = tuple(devices for _, devices in replicas)
+        held = tuple(replica.devices for replica in replicas)
         has_devices = any(held) and all(map(_knows_devices, deployed.replicas))
-        old_batches = (batch for batch in deployed.replicas if not is_current(batch, workload))
+        has_names = any(batch.names for batch in deployed.replicas)
+        optional = {
+            "unready": self._unready(workload, deployed),
+            "replica_names": tuple(replica.name for replica in replicas) if has_names else (),
+        }
         return {
-            "running": tuple(machine for machine, _ in replicas),
+            "running": tuple(replica.machine for replica in replicas),
             "running_devices": held if has_devices else None,
-            "outdated": tuple(old for batch in old_batches for old in self._outdated(batch)),
+            "outdated": tuple(self._outdated(workload, deployed)),
+            # A field that is set counts in the fleet's digest, even if it is empty.
+            **{field: value for field, value in optional.items() if value != getattr(workload, field)},
         }
 
-    def declared(self, workload: Workload) -> dict[str, Any]:
-        """Return what a workload that the state has not seen says itself, but for released machines."""
-        kept = [at for at, machine in enumerate(workload.running) if machine not in self.released]
-        devices = workload.running_devices
-        if devices is not None and len(devices) == len(workload.running):
-            devices = tuple(devices[at] for at in kept)
-        outdated = tuple(old for old in workload.outdated if old.machine not in self.released)
-        return {"running": tuple(workload.running[at] for at in kept), "running_devices": devices, "outdated": outdated}
+    def _as_declared(self, workload: Workload) -> dict[str, Any]:
+        """A replica that is seen where an old one was recorded is that one, unless the files tell replicas apart."""
+        outdated = list(workload.outdated)
+        if workload.name in self._edited and not (workload.outdated or workload.replica_names):
+            unclaimed = Counter(workload.running)
+            for old in self._outdated(workload, self._edited[workload.name]):
+                if unclaimed[old.machine]:
+                    unclaimed[old.machine] -= 1
+                    outdated.append(old)
+        return {"running": workload.running, "running_devices": workload.running_devices, "outdated": tuple(outdated)}
 
-    def workload(self, workload: Workload, deployed: Deployed | None) -> Workload:
-        """Return a workload as it stands, given its entry in the state."""
+    def workload(self, workload: Workload) -> Workload:
+        """Return a workload as it stands."""
+        deployed = self._state.workloads.get(workload.name)
         if deployed is None or workload.declared_replicas == "every":
-            changes = self.declared(workload)
+            changes = self._as_declared(workload)
         else:
-            changes = self.recorded(workload, deployed)
+            changes = self._as_recorded(workload, deployed)
         if self.released and (workload.required.nodes or workload.prefer):
             changes["required"] = _without_released(workload.required, self.released)
             changes["prefer"] = tuple(_without_released(each, self.released) for each in workload.prefer)
         return workload.model_copy(update=changes)
 
-    def removed(self, state: State) -> Iterator[Workload]:
+    def removed(self) -> Iterator[Workload]:
         """Yield the workloads that the fleet no longer has but that still run, each asking for no replicas."""
-        declared = {workload.name for workload in self.fleet.workloads}
-        for name, deployed in state.workloads.items():
-            if name in declared or not deployed.replicas:
-                continue
-            gone = self.workload(self._asking_for_none(name, deployed), deployed)
-            if gone.running:
-                yield gone
+        running = {
+            name: deployed
+            for name, deployed in self._state.workloads.items()
+            if name not in self._declared and any(map(self._surviving, deployed.replicas))
+        }
+        for name, deployed in running.items():
+            newest = deployed.replicas[-1]
+            peers = (None, *running, *self._declared) if deployed.separate_from else ()
+            separations = tuple(rule for rule in deployed.separate_from if rule.workload in peers)
+            gone = Workload(
+                name=name,
+                replicas=0,
+                max_per_machine="any",
+                requests=self._known(newest.requests),
+                revision=newest.revision,
+                **deployed.model_dump(include={"host_ports", "category", "labels"}),
+                **({"separate_from": separations} if separations else {}),
+            )
+            yield gone.model_copy(update=self._as_recorded(gone, deployed))
 
-    def _asking_for_none(self, name: str, deployed: Deployed) -> Workload:
-        newest = deployed.replicas[-1]
-        return Workload(
-            name=name,
-            replicas=0,
-            max_per_machine="any",
-            requests=self._known(newest.requests),
-            revision=newest.revision,
-            **deployed.model_dump(exclude={"replicas"}),
-        )
+
+def _apart_from_daemons(fleet: Fleet, state: State) -> State:
+    """Return a state in which the replicas of each workload that has become a daemon have a name of their own."""
+    workloads = dict(state.workloads)
+    for workload in fleet.workloads:
+        deployed = workloads.get(workload.name)
+        if workload.declared_replicas == "every" and deployed and deployed.replicas:
+            workloads[workload.name[: MAX_NAME_LENGTH - len(_FORMER)] + _FORMER] = deployed
+            workloads[workload.name] = Deployed(observed=deployed.observed)
+    return state.model_copy(update={"workloads": workloads})
 
 
-def with_state(fleet: Fleet, state: State) -> Fleet:
-    """Return the fleet as it stands after all that was applied. Replicas on machines that it no longer has are lost."""
-    overlay = _Overlay(fleet, state)
-    workloads = (overlay.workload(workload, state.workloads.get(workload.name)) for workload in fleet.workloads)
-    return overlay.fleet.model_copy(
+def _losses(present: Collection[str], state: State) -> Iterator[str]:
+    batches = (batch for deployed in state.workloads.values() for batch in deployed.replicas)
+    lost = Counter(machine for batch in batches for machine in batch.machines if machine not in present)
+    for machine, count in islice(lost.items(), _MOST_LOSSES):
+        were = "its replica is" if count == 1 else f"its {count} replicas are"
+        yield f"{machine!r} is no longer in the fleet, so {were} lost"
+
+
+def _still_paid(commitments: Standing) -> Iterator[str]:
+    for made in commitments.undeclared:
+        what = f"{made.commitment.title} ({made.commitment.span[0]})"
+        yield f"{what} was committed to, and counts though the fleet lacks it; when it ends, take it out of this file"
+
+
+def overlay(declared: Fleet, recorded: State) -> Overlaid:
+    """Return a fleet as it stands after all that was recorded. Replicas on machines that it no longer has are lost."""
+    reconciled = reconcile(declared, recorded)
+    state = _apart_from_daemons(declared, reconciled.state)
+    rewriter = _Overlay(declared, state, reconciled.edited)
+    commitments = commitments_with(declared.commitments, state)
+    undeclared = [made.commitment for made in commitments.undeclared]
+    fleet = rewriter.fleet.model_copy(
         update={
-            "workloads": (*workloads, *overlay.removed(state)),
-            "instance_types": types_with(fleet, state),
-            "commitments": commitments_with(fleet, state),
+            "machines": (*rewriter.fleet.machines, *reserved_types(rewriter.fleet, undeclared)),
+            "workloads": (*map(rewriter.workload, declared.workloads), *rewriter.removed()),
+            "instance_types": types_with(declared, state),
+            "commitments": commitments.all,
         }
     )
-
-
-def lost_replicas(fleet: Fleet, state: State) -> dict[str, int]:
-    """Count the recorded replicas on each machine that a fleet, with its state, no longer has."""
-    present = declared_names(fleet)
-    batches = (batch for deployed in state.workloads.values() for batch in deployed.replicas)
-    return Counter(machine for batch in batches for machine in batch.machines if machine not in present)
+    history = History(state.serial, tuple(name for name in state.released if name in rewriter.released))
+    notices = (
+        *reconciled.contradictions,
+        *reconciled.remarks,
+        *_losses(rewriter.present, state),
+        *_still_paid(commitments),
+    )
+    return Overlaid(fleet.with_history(history), state, bool(reconciled.contradictions), notices)

@@ -1,28 +1,23 @@
-"""The state file: where it lies, and reading, writing and locking it."""
+"""Reading, writing and locking the state file."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
 from fleetplan.fleet.documents.join import refuse_newer_format
 from fleetplan.fleet.formats.read import file_error, read_json
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.formats.write import write_atomically
+from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.state import State
 
 # The lock file is empty and outlives its holder, so whoever else may write the state must be able to open it.
 _LOCK_MODE = 0o666
 
 
-def state_path(fleet: str | Path, env: str | None = None) -> Path:
-    """Return the state file of a fleet file, a fleet folder, or one environment of a yah workspace."""
-    path = Path(fleet)
-    suffix = ".state.json" if env is None else f".{quote(env, safe='')}.state.json"
-    if path.is_dir():
-        return path / f"fleet{suffix}"
-    return path.parent / f"{path.stem}{suffix}"
+class BusyError(InputError):
+    """Another process holds the right to change a state file."""
 
 
 def read_state(path: Path) -> State | None:
@@ -42,17 +37,19 @@ def write_state(state: State, path: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, wait: float = 60) -> Iterator[None]:
     """Wait for the sole right to change a state file. It ends with the block, or with the process.
 
     Args:
         path: The state file, which need not exist. The lock is a hidden file beside it, or beside what it links to.
+        wait: How many seconds to wait for another holder.
 
     Raises:
+        BusyError: Another process still holds it.
         InputError: The file's folder is missing, or the lock cannot be made in it.
     """
-    # Imported late: only `apply` locks, and the library is slow to load.
-    from filelock import FileLock
+    # Imported late: few commands lock, and the library is slow to load.
+    from filelock import FileLock, Timeout
 
     target = Path(os.path.realpath(path))
     # The library would create a mistyped folder.
@@ -60,7 +57,10 @@ def locked(path: Path) -> Iterator[None]:
         raise file_error(path.parent, "is not a folder")
     lock = FileLock(target.with_name(f".{target.name}.lock"), mode=_LOCK_MODE)
     try:
-        lock.acquire()
+        lock.acquire(timeout=wait)
+    except Timeout:
+        message = "is in use by another `fleetplan execute` or `apply`; try again when that has ended"
+        raise BusyError(Diagnostic(file=str(path), message=message)) from None
     except OSError as error:
         raise file_error(path, f"cannot be locked: {error.strerror or error}") from None
     try:

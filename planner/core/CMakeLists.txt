@@ -22,6 +22,8 @@ function(fleetplan_configure target)
   if(NOT MSVC)
     # Fused multiply-adds round differently, so a seed would give other plans on other processors.
     target_compile_options(${target} PRIVATE -ffp-contract=off)
+    # Nothing reads floating-point exceptions, and heeding them keeps a choice between two floats from vectorising.
+    target_compile_options(${target} PRIVATE -fno-trapping-math)
   endif()
   if(FLEETPLAN_WARNINGS_AS_ERRORS AND MSVC)
     target_compile_options(${target} PRIVATE /W4 /WX)
@@ -41,6 +43,7 @@ endfunction()
 add_library(fleetplan_search STATIC
   src/model/model.cpp
   src/search/local_search.cpp
+  src/search/selection.cpp
   src/state/objective_costs.cpp
   src/state/search_state.cpp
 )

@@ -98,6 +98,8 @@ class RuleSet:
         """Allow at most `ceiling` in a bucket. With a `guard`, only in buckets where that tally is not 0."""
     def add_affinity(self, tally: int, partners: int) -> int:
         """Require some of the tally `partners` in each bucket that has some of `tally`."""
+    def add_crowding(self, tally: int, others: int, ceiling: int) -> int:
+        """Add a soft rule whose excess is all of `tally` in each bucket with more than `ceiling` of `others`."""
     def add_share_limit(self, tally: int, share: float) -> int:
         """Allow at most this share of one workload's placed replicas, rounded down, in the scope's only bucket."""
     def add_spread(
@@ -125,7 +127,7 @@ class Objective:
         """Charge as `set_assignment` does, except for a replica at home."""
     def add_excess(self, rule: int, cost: float) -> None:
         """Charge for each unit of a soft rule's excess."""
-    def add_overuse(self, demand: _Ints, threshold: _Ints, cost: float) -> None:
+    def add_overuse(self, demand: _Ints, threshold: _Floats, cost: float) -> None:
         """Charge for each unit of a machine's summed `demand` (by workload) above its `threshold` (by candidate)."""
     def add_locality(self, first_tally: int, second_tally: int, cost: float) -> None:
         """Charge `cost` times (1 - the local share) of two workloads, each given by a tally of it alone."""
@@ -187,7 +189,7 @@ class LocalSearch:
         model: The rules and objectives.
         candidate: By machine: what it is drawn from.
         open: By machine: whether replicas may come there.
-        gives_domain: By machine: whether it is a domain of a spread over machines.
+        stays_on: By machine: whether it is on, and so a domain of a spread over machines, even while it is idle.
         room: By machine and resource.
         workload: By replica.
         machine: By replica: where it starts, or UNASSIGNED or LEFT_OUT. One that may not be there starts unassigned.
@@ -205,7 +207,7 @@ class LocalSearch:
         *,
         candidate: _Ints,
         open: _Bools,
-        gives_domain: _Bools,
+        stays_on: _Bools,
         room: _Ints,
         workload: _Ints,
         machine: _Ints,

@@ -11,11 +11,11 @@ namespace {
 
 using namespace nb::literals;
 
-std::vector<Machine> to_machines(const Ints& candidate, const Bools& open, const Bools& gives_domain) {
-    require_same_size(candidate, open, gives_domain);
+std::vector<Machine> to_machines(const Ints& candidate, const Bools& open, const Bools& stays_on) {
+    require_same_size(candidate, open, stays_on);
     std::vector<Machine> machines(candidate.size());
     for (std::size_t index = 0; index < machines.size(); ++index) {
-        machines[index] = {to_index(candidate(index)), open(index), gives_domain(index)};
+        machines[index] = {to_index(candidate(index)), open(index), stays_on(index)};
     }
     return machines;
 }
@@ -32,10 +32,10 @@ std::vector<Replica> to_replicas(const Ints& workload, const Ints& machine, cons
 }
 
 void construct(LocalSearch* self, std::shared_ptr<const Model> model, const Ints& candidate, const Bools& open,
-               const Bools& gives_domain, const IntTable& room, const Ints& workload, const Ints& machine,
-               const Ints& home, const Bools& fixed, const Ints& home_devices, std::uint64_t seed) {
+               const Bools& stays_on, const IntTable& room, const Ints& workload, const Ints& machine, const Ints& home,
+               const Bools& fixed, const Ints& home_devices, std::uint64_t seed) {
     const nb::gil_scoped_release released;
-    new (self) LocalSearch(model, to_machines(candidate, open, gives_domain), to_matrix(room),
+    new (self) LocalSearch(model, to_machines(candidate, open, stays_on), to_matrix(room),
                            to_replicas(workload, machine, home, fixed, home_devices), seed);
 }
 
@@ -103,10 +103,16 @@ void bind_local_search(nb::module_& module) {
     nb::class_<Tuning>(module, "Tuning")
         .def_rw("temperature", &Tuning::temperature)
         .def_rw("focus", &Tuning::focus)
+        .def_rw("size_bias", &Tuning::size_bias)
+        .def_rw("partner_share", &Tuning::partner_share)
+        .def_rw("sibling_share", &Tuning::sibling_share)
+        .def_rw("domain_share", &Tuning::domain_share)
+        .def_rw("ejection_share", &Tuning::ejection_share)
+        .def_rw("ejection_targets", &Tuning::ejection_targets)
         .def_rw("penalty_growth", &Tuning::penalty_growth)
         .def_rw("penalty_decay", &Tuning::penalty_decay);
     nb::class_<LocalSearch> search(module, "LocalSearch");
-    search.def("__init__", &construct, "model"_a, nb::kw_only(), "candidate"_a, "open"_a, "gives_domain"_a, "room"_a,
+    search.def("__init__", &construct, "model"_a, nb::kw_only(), "candidate"_a, "open"_a, "stays_on"_a, "room"_a,
                "workload"_a, "machine"_a, "home"_a, "fixed"_a, "home_devices"_a, "seed"_a);
     search.def_rw("tuning", &LocalSearch::tuning);
     bind_steps(search);

@@ -27,6 +27,7 @@ void bind_rule_set(nb::module_& module) {
         .def("add_share_limit", &RuleSet::add_share_limit, "tally"_a, "share"_a)
         .def("add_spread", &RuleSet::add_spread, "tally"_a, nb::kw_only(), "max_skew"_a = kUnlimited,
              "max_per_domain"_a = kUnlimited, "min_domains"_a = 0, "soft"_a = false)
+        .def("add_crowding", &RuleSet::add_crowding, "tally"_a, "others"_a, "ceiling"_a)
         .def("add_gang", &RuleSet::add_gang, "tally"_a)
         .def(
             "counts",
@@ -60,7 +61,7 @@ void bind_objective(nb::module_& module) {
             "rule"_a, "cost"_a)
         .def(
             "add_overuse",
-            [](Objective& self, const Ints& demand, const Ints& threshold, double cost) {
+            [](Objective& self, const Ints& demand, const Floats& threshold, double cost) {
                 self.overuses.push_back({to_vector(demand), to_vector(threshold), cost});
             },
             "demand"_a, "threshold"_a, "cost"_a)

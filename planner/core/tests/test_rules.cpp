@@ -40,11 +40,11 @@ TEST(a_spread_counts_its_skew_and_its_missing_domains) {
     CHECK(fleet.state()->excess(skew) == 2 && fleet.state()->excess(domains) == 1);
 }
 
-TEST(a_machine_that_gives_no_domain_is_not_the_emptiest) {
+TEST(a_machine_that_is_off_is_not_the_emptiest) {
     Fleet fleet = zoned({0, 0, 1, 2});
     const Index rule = fleet.data.rules.add_spread(fleet.tally(fleet.each_machine(), 0), 1, kUnlimited, 0);
     CHECK(fleet.state()->excess(rule) == 1);
-    fleet.machines[3].gives_domain = false;
+    fleet.machines[3].stays_on = false;
     CHECK(fleet.state()->excess(rule) == 0);
 }
 
@@ -65,6 +65,19 @@ TEST(a_soft_rule_costs_and_violates_nothing) {
     Fleet fleet = zoned({0, 0, 1});
     fleet.objective().excesses = {{fleet.data.rules.add_limit(fleet.tally(kZones, 0), 1, kNone, true), 4}};
     CHECK(fleet.state()->feasible() && fleet.state()->costs().totals()[0] == 8);
+}
+
+TEST(crowding_counts_each_replica_in_a_crowded_domain) {
+    Fleet fleet = zoned({0, 1, 2}, {0, 0, 0, 3});
+    fleet.objective().excesses = {
+        {fleet.data.rules.add_crowding(fleet.tally(kZones, 0), fleet.tally(kZones, 1), 1), 1}};
+    CHECK(fleet.state()->costs().totals()[0] == 2);
+}
+
+TEST(a_weighted_limit_counts_its_excess_in_replicas) {
+    Fleet fleet = zoned({0, 0, 1});
+    const Index rule = fleet.data.rules.add_limit(fleet.data.rules.add_tally(kZones, {0}, {500}), 900);
+    CHECK(fleet.state()->excess(rule) == 2);
 }
 
 TEST(rules_that_name_nothing_are_refused) {

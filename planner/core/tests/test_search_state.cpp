@@ -18,9 +18,13 @@ Fleet with_everything() {
     rules.add_limit(fleet.tally(zones, 1), 1, fleet.tally(zones, 2));
     rules.add_affinity(fleet.tally(machines, 2), fleet.tally(machines, 3));
     rules.add_spread(fleet.tally(machines, 1), 1, 2, 3);
+    rules.add_spread(rules.add_tally(machines, {0, 1, 2}, {1, 1, 1}), 1, kUnlimited, 0);
     rules.add_share_limit(fleet.tally(rules.add_scope({0, kNone, 0, kNone, kNone, kNone}, false), 3), 0.5);
     rules.add_gang(fleet.tally(zones, 3));
     fleet.data.workloads[1].gpu_need = 600;
+    for (Machine& machine : fleet.machines) {
+        machine.stays_on = machine.candidate == 0;
+    }
     fleet.data.candidates.assign(kMachines, {2, 0});
 
     Objective& objective = fleet.objective();
@@ -29,10 +33,12 @@ Fleet with_everything() {
     objective.machine = {1, 2, 3, 4, 5, 6};
     objective.assignment = {{0, kNone, 0, kNone}, Matrix<double>(1, kMachines, {0, 1, 0, 2, 0, 3})};
     objective.arrival = {{kNone, 0, 0, kNone}, Matrix<double>(1, kMachines, {1, 1, 0, 0, 0, 7})};
-    objective.excesses = {{rules.add_spread(fleet.tally(zones, 0), 1, kUnlimited, 0, true), 3}};
-    objective.overuses = {{{1, 2, 3, 2}, {4, 4, 5, 2, 9, 0}, 0.5}};
+    objective.excesses = {{rules.add_spread(fleet.tally(zones, 0), 1, kUnlimited, 0, true), 3},
+                          {rules.add_crowding(fleet.tally(zones, 0), fleet.tally(zones, 2), 1), 2}};
+    objective.overuses = {{{1, 2, 3, 2}, {4, 4.5, 5, 2, 9, 0}, 0.5}};
     objective.localities = {{fleet.tally(machines, 0), fleet.tally(machines, 1), 10},
-                            {fleet.tally(zones, 1), fleet.tally(zones, 3), 6}};
+                            {fleet.tally(zones, 1), fleet.tally(zones, 3), 6},
+                            {fleet.tally(zones, 2), fleet.tally(zones, 2), 4}};
     for (Index replica = 0; replica < 4 * kWorkloads; ++replica) {
         fleet.add(replica % kWorkloads, replica % kMachines, replica % 5 - 1);
     }
@@ -41,8 +47,16 @@ Fleet with_everything() {
 
 void check_equal(const SearchState& state, const SearchState& fresh) {
     CHECK(near(state.costs().totals()[0], fresh.costs().totals()[0]));
+    CHECK(state.broken_soft_rules().size() == fresh.broken_soft_rules().size());
     CHECK(state.violations() == fresh.violations());
     for (Index machine = 0; machine < kMachines; ++machine) {
+        const ResidentTable& residents = state.movable_residents(machine);
+        CHECK(residents.size() == fresh.movable_residents(machine).size());
+        for (Index position = 0; position < residents.size(); ++position) {
+            const Replica& resident = state.replica(residents.number(position));
+            CHECK(resident.machine == machine);
+            CHECK(residents.amounts(0)[position] == static_cast<float>(state.model().demand(resident.workload)[0]));
+        }
         CHECK(state.free(machine)[0] == fresh.free(machine)[0] && state.conflicts(machine) == fresh.conflicts(machine));
     }
     for (Index rule = 0; rule < count_of(state.model().rules().rules()); ++rule) {

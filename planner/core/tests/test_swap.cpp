@@ -18,7 +18,7 @@ TEST(the_best_swap_mends_what_no_shift_can) {
     const auto state = overloaded_by_one().state();
     Random random(1);
     const auto swap = Swap::best_with(*state, random, 0, 1, 0);
-    CHECK(swap && swap->partner() == 3 && near(swap->estimate(), -(kLeastOverload + 1)));
+    CHECK(swap && swap->partner() == 3 && near(swap->estimate(*state), -(kLeastOverload + 1)));
     CHECK(swap->attempt(*state, 0) && state->feasible());
     CHECK(state->replica(0).machine == 1 && state->replica(3).machine == 0);
 }

@@ -37,7 +37,9 @@ void check_objective(const Objective& objective, Index workloads, Index candidat
         require(count_of(overuse.demand) == workloads && count_of(overuse.threshold) == candidates,
                 "an overuse needs a demand for each workload and a threshold for each candidate");
         require(all_within(overuse.demand, Amount{0}, kUnlimited), "a demand is out of range");
-        require(all_within(overuse.threshold, Amount{0}, 2 * kUnlimited), "a threshold is out of range");
+        for (const double threshold : overuse.threshold) {
+            require(threshold >= 0, "a threshold is negative");
+        }
         check_cost(overuse.cost);
     }
 }
@@ -89,10 +91,14 @@ Model::Model(ModelData data)
 
 void Model::index_resources() {
     home_demand_ = data_.demand;
+    bulk_.resize(workloads());
     for (Index resource = 0; resource < resources(); ++resource) {
         scale_.push_back(1 / data_.resources[resource].typical_demand);
-        for (Index workload = 0; data_.resources[resource].transient && workload < workloads(); ++workload) {
-            home_demand_[workload][resource] = 0;
+        for (Index workload = 0; workload < workloads(); ++workload) {
+            bulk_[workload] += static_cast<double>(data_.demand[workload][resource]) * scale_.back();
+            if (data_.resources[resource].transient) {
+                home_demand_[workload][resource] = 0;
+            }
         }
     }
 }
@@ -106,7 +112,7 @@ void Model::index_overuses() {
         }
     }
     overuse_demand_ = Matrix<Amount>(workloads(), overuses());
-    overuse_threshold_ = Matrix<Amount>(candidates(), overuses());
+    overuse_threshold_ = Matrix<double>(candidates(), overuses());
     for (Index column = 0; column < overuses(); ++column) {
         for (Index workload = 0; workload < workloads(); ++workload) {
             overuse_demand_[workload][column] = all[column]->demand[workload];
@@ -131,13 +137,14 @@ void Model::index_localities(Index objective) {
         const Tally& first = tally_of_one(rules(), locality.first_tally);
         const Tally& second = tally_of_one(rules(), locality.second_tally);
         require(first.scope == second.scope, "a locality's tallies must share their scope");
-        require(first.members != second.members, "a locality is between two workloads");
         check_cost(locality.cost);
         const Charge charge{objective, locality.cost};
         flows_[first.members[0]].push_back(
             {localities_, first.scope, locality.first_tally, second.members[0], locality.second_tally, charge});
-        flows_[second.members[0]].push_back(
-            {localities_, first.scope, locality.second_tally, first.members[0], locality.first_tally, charge});
+        if (first.members != second.members) {
+            flows_[second.members[0]].push_back(
+                {localities_, first.scope, locality.second_tally, first.members[0], locality.first_tally, charge});
+        }
         ++localities_;
     }
 }

@@ -80,12 +80,14 @@ public:
     const Amount* demand(Index workload, bool at_home = false) const {
         return at_home ? home_demand_[workload] : data_.demand[workload];
     }
+    // A replica's size, in typical replicas summed over the resources.
+    double bulk(Index workload) const { return bulk_[workload]; }
     const double* scale() const { return scale_.data(); }
 
     // All objectives' overuses, side by side.
     Index overuses() const { return count_of(overuse_charges_); }
     const Amount* overuse_demand(Index workload) const { return overuse_demand_[workload]; }
-    const Amount* overuse_threshold(Index candidate) const { return overuse_threshold_[candidate]; }
+    const double* overuse_threshold(Index candidate) const { return overuse_threshold_[candidate]; }
     const Charge& overuse_charge(Index overuse) const { return overuse_charges_[overuse]; }
 
     const std::vector<Charge>& excess_charges(Index rule) const { return excess_charges_[rule]; }
@@ -101,8 +103,9 @@ private:
     ModelData data_;
     Matrix<Amount> home_demand_;
     std::vector<double> scale_;
+    std::vector<double> bulk_;
     Matrix<Amount> overuse_demand_;
-    Matrix<Amount> overuse_threshold_;
+    Matrix<double> overuse_threshold_;
     std::vector<Charge> overuse_charges_;
     std::vector<std::vector<Charge>> excess_charges_;
     Index localities_ = 0;

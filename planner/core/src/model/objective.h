@@ -27,7 +27,7 @@ struct ExcessCost {
 // On each machine, each unit of summed demand above the threshold costs this much.
 struct Overuse {
     std::vector<Amount> demand;     // By workload.
-    std::vector<Amount> threshold;  // By candidate.
+    std::vector<double> threshold;  // By candidate. It may be infinite.
     double cost;
 };
 

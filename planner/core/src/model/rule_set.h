@@ -23,6 +23,7 @@ struct Tally {
     Index scope = kNone;
     std::vector<Index> members;
     bool weighted = false;
+    Amount mean_weight = 1;
     // Whether a rule compares its buckets with each other.
     bool compared = false;
 };
@@ -36,6 +37,7 @@ struct Contribution {
 enum class RuleKind {
     kLimit,       // A bucket holds at most `ceiling`. With an `other`, only where that tally is not 0.
     kAffinity,    // A bucket that holds any has some of `other` too.
+    kCrowding,    // A bucket that holds any has at most `ceiling` of `other`. Each that it holds is one of excess.
     kShareLimit,  // The one bucket holds at most `share` of the member's placed replicas.
     kSpread,      // The buckets keep to `max_skew`, `ceiling` and `min_domains`.
     kGang,        // One bucket holds all.
@@ -50,13 +52,17 @@ struct Rule {
     Amount max_skew = kUnlimited;
     Amount min_domains = 0;
     double share = 0;
+    // What a typical replica counts for. A limit's excess is in these, rounded up.
+    Amount unit = 1;
     // A soft rule may be broken. Objectives say what that costs.
     bool soft = false;
     // Whether one machine breaks it on its own.
     bool local = false;
 
     // Whether its excess is a sum over buckets, so that a move changes only two summands.
-    bool by_bucket() const { return kind == RuleKind::kLimit || kind == RuleKind::kAffinity; }
+    bool by_bucket() const {
+        return kind == RuleKind::kLimit || kind == RuleKind::kAffinity || kind == RuleKind::kCrowding;
+    }
 };
 
 // Collects scopes, tallies and rules. Each `add` returns the number of what it added.
@@ -66,6 +72,9 @@ public:
         require(workloads >= 0 && candidates >= 0, "a count is negative");
         contributions_.resize(workloads);
         rules_of_.resize(workloads);
+        own_limits_.resize(workloads);
+        attractions_.resize(workloads);
+        binding_scope_.resize(workloads, kNone);
     }
 
     Index add_scope(std::vector<Index> bucket_of_candidate, bool per_machine) {
@@ -90,13 +99,15 @@ public:
                 contributions_[members[position]].push_back({tally, weights[position]});
             }
         }
-        tallies_.push_back({scope, std::move(members), !all_within(weights, Amount{1}, Amount{2}), false});
+        const bool weighted = !all_within(weights, Amount{1}, Amount{2});
+        tallies_.push_back({scope, std::move(members), weighted, mean_of(weights), false});
         return tally;
     }
 
     Index add_limit(Index tally, Amount ceiling, Index guard = kNone, bool soft = false) {
         Rule rule = rule_on(RuleKind::kLimit, tally, guard);
         rule.ceiling = ceiling;
+        rule.unit = soft ? 1 : tallies_[tally].mean_weight;
         rule.soft = soft;
         return add(rule);
     }
@@ -105,6 +116,15 @@ public:
         require(partners != kNone, "an affinity needs partners");
         Rule rule = rule_on(RuleKind::kAffinity, tally, partners);
         rule.ceiling = 0;
+        return add(rule);
+    }
+
+    // It is always soft.
+    Index add_crowding(Index tally, Index others, Amount ceiling) {
+        require(others != kNone, "crowding needs others");
+        Rule rule = rule_on(RuleKind::kCrowding, tally, others);
+        rule.ceiling = ceiling;
+        rule.soft = true;
         return add(rule);
     }
 
@@ -145,8 +165,22 @@ public:
     // The rules that read a tally which counts this workload, and the other way round.
     const std::vector<Index>& rules_of(Index workload) const { return rules_of_[workload]; }
     const std::vector<Index>& members_of(Index rule) const { return members_of_[rule]; }
+    // The hard limits on one machine that count a workload, and have no guard.
+    const std::vector<Index>& own_limits(Index workload) const { return own_limits_[workload]; }
+    // The affinities and gangs that draw a workload's replicas towards others.
+    const std::vector<Index>& attractions(Index workload) const { return attractions_[workload]; }
+    // The scope, wider than a machine, of a hard rule that most moves between its buckets would break; or kNone.
+    Index binding_scope(Index workload) const { return binding_scope_[workload]; }
 
 private:
+    static Amount mean_of(const std::vector<Amount>& weights) {
+        double mean = 0;
+        for (const Amount weight : weights) {
+            mean += static_cast<double>(weight) / count_of(weights);
+        }
+        return std::max<Amount>(1, static_cast<Amount>(mean));
+    }
+
     Rule rule_on(RuleKind kind, Index tally, Index other = kNone) const {
         require(0 <= tally && tally < count_of(tallies_), "there is no such tally");
         require(kNone <= other && other < count_of(tallies_), "there is no such tally");
@@ -176,7 +210,26 @@ private:
         if (rule.other != kNone) {
             enrol_members(number, rule.other);
         }
+        if (!rule.soft) {
+            index_hard_rule(number);
+        }
         return number;
+    }
+
+    void index_hard_rule(Index number) {
+        const Rule& rule = rules_[number];
+        const bool attracts = rule.kind == RuleKind::kAffinity || rule.kind == RuleKind::kGang;
+        const bool ties_down = attracts || rule.max_skew <= 1;
+        for (const Index member : tallies_[rule.tally].members) {
+            if (attracts) {
+                attractions_[member].push_back(number);
+            }
+            if (rule.local && rule.other == kNone) {
+                own_limits_[member].push_back(number);
+            } else if (ties_down && !scopes_[rule.scope].per_machine) {
+                binding_scope_[member] = rule.scope;
+            }
+        }
     }
 
     void enrol_members(Index rule, Index tally) {
@@ -195,6 +248,9 @@ private:
     std::vector<std::vector<Contribution>> contributions_;
     std::vector<std::vector<Index>> rules_of_;
     std::vector<std::vector<Index>> members_of_;
+    std::vector<std::vector<Index>> own_limits_;
+    std::vector<std::vector<Index>> attractions_;
+    std::vector<Index> binding_scope_;
 };
 
 }  // namespace fleetplan

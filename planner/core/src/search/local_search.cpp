@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "moves/ejection.h"
 #include "moves/insertion.h"
 #include "moves/shift.h"
 #include "moves/swap.h"
@@ -18,19 +19,9 @@ constexpr double kDecayStepsPerMachine = 20;
 constexpr double kDecayStepsPerRule = 2.5;
 // A lower priced cost must differ by this much to be an improvement.
 constexpr double kLeastGain = 1e-7;
-// How many replicas are drawn in search of one that costs something where it is.
-constexpr Index kCostlyDraws = 4;
-// Of so many targets, one is to be left out and four more are the replica's home, where those are possible.
-constexpr Index kTargetOdds = 16;
-constexpr Index kHomewardOdds = 4;
 // A swap changes two replicas of a machine, and so may mend two of its conflicts.
 constexpr Amount kMostConflictsMended = 2;
 constexpr Index kMostTries = 1 << 20;
-
-template <typename Container>
-Index any_of(const Container& values, Random& random) {
-    return values.empty() ? kNone : values[random.below(count_of(values))];
-}
 
 }  // namespace
 
@@ -38,13 +29,9 @@ LocalSearch::LocalSearch(std::shared_ptr<const Model> model, std::vector<Machine
                          const std::vector<Replica>& replicas, std::uint64_t seed)
     : state_(std::move(model), std::move(machines), std::move(room), replicas),
       random_(seed),
+      selection_(state_, random_, tuning),
       best_machines_(replicas.size(), kUnassigned),
       best_totals_(state_.costs().totals()) {
-    for (Index replica = 0; replica < count_of(replicas); ++replica) {
-        if (!replicas[replica].fixed) {
-            movable_.push_back(replica);
-        }
-    }
     double steps = kDecaySteps + kDecayStepsPerRule * count_of(state_.model().rules().rules());
     for (Index machine = 0; machine < state_.assignment().machines(); ++machine) {
         steps += state_.assignment().machine(machine).open ? kDecayStepsPerMachine : 0;
@@ -127,11 +114,11 @@ void LocalSearch::step() {
         state_.penalties().decay(tuning.penalty_decay);
     }
     const bool focused = state_.violations() > 0 && random_.uniform() < tuning.focus;
-    const Pick pick = focused ? pick_from_violation() : pick_costly();
+    const Pick pick = focused ? selection_.from_violation() : selection_.costly();
     if (pick.replica == kNone || state_.replica(pick.replica).fixed) {
         return;
     }
-    const Index target = pick_target(pick.replica);
+    const Index target = selection_.target_for(pick.replica);
     if (target == kUnassigned || target == state_.replica(pick.replica).machine ||
         !state_.assignment().allows(pick.replica, target)) {
         return;
@@ -141,66 +128,14 @@ void LocalSearch::step() {
     if (tuning.temperature > 0) {
         threshold -= tuning.temperature * std::log(random_.uniform());
     }
+    if (is_machine(target) && is_machine(state_.replica(pick.replica).machine) &&
+        random_.uniform() < tuning.ejection_share) {
+        if (Ejection(pick.replica, target, tuning.ejection_targets).attempt(state_, random_, threshold)) {
+            keep_if_best();
+        }
+        return;
+    }
     try_best_move(pick, target, threshold);
-}
-
-LocalSearch::Pick LocalSearch::pick_from_violation() {
-    const std::vector<Index>& machines = state_.violated_machines().members();
-    const Index drawn = random_.below(state_.violations());
-    if (drawn < count_of(machines)) {
-        return pick_from_machine(machines[drawn]);
-    }
-    return pick_from_rule(state_.violated_rules().members()[drawn - count_of(machines)]);
-}
-
-LocalSearch::Pick LocalSearch::pick_from_machine(Index machine) {
-    Penalties& penalties = state_.penalties();
-    for (Index resource = 0; resource < state_.model().resources(); ++resource) {
-        if (state_.free(machine)[resource] < 0) {
-            Penalties::raise(penalties.overload[machine][resource], tuning.penalty_growth);
-        }
-    }
-    if (state_.conflicts(machine) > 0) {
-        Penalties::raise(penalties.conflict[machine], tuning.penalty_growth);
-    }
-    return {any_of(state_.assignment().residents(machine), random_), 0};
-}
-
-LocalSearch::Pick LocalSearch::pick_from_rule(Index rule) {
-    double& penalty = state_.penalties().rule[rule];
-    Penalties::raise(penalty, tuning.penalty_growth);
-    const Index workload = any_of(state_.model().rules().members_of(rule), random_);
-    if (workload == kNone) {
-        return {};
-    }
-    return {any_of(state_.assignment().replicas_of(workload), random_), penalty};
-}
-
-LocalSearch::Pick LocalSearch::pick_costly() {
-    Index drawn = kNone;
-    for (Index draw = 0; draw < kCostlyDraws; ++draw) {
-        drawn = any_of(movable_, random_);
-        const Replica& replica = state_.replica(drawn);
-        if (state_.costs().priced_replica(replica, replica.machine) > 0) {
-            break;
-        }
-    }
-    return {drawn, 0};
-}
-
-// Return kUnassigned if the replica has nowhere to go.
-Index LocalSearch::pick_target(Index index) {
-    const Replica& replica = state_.replica(index);
-    const Index drawn = random_.below(kTargetOdds);
-    if (drawn == 0 && state_.assignment().allows(index, kLeftOut)) {
-        return kLeftOut;
-    }
-    const bool away = replica.home != kNone && replica.home != replica.machine;
-    if (drawn <= kHomewardOdds && away && state_.assignment().machine(replica.home).open) {
-        return replica.home;
-    }
-    const std::vector<Index>& machines = state_.open_machines(replica.workload);
-    return machines.empty() ? kUnassigned : any_of(machines, random_);
 }
 
 // About the most that a move can save in its machine's conflicts and in soft rules.
@@ -220,7 +155,7 @@ void LocalSearch::try_best_move(const Pick& pick, Index target, double threshold
     const double estimate = shift.estimate(state_);
     const auto swap =
         is_machine(target) ? Swap::best_with(state_, random_, pick.replica, target, estimate) : std::nullopt;
-    if ((swap ? swap->estimate() : estimate) >= worth_trying) {
+    if ((swap ? swap->estimate(state_) : estimate) >= worth_trying) {
         return;
     }
     if (swap ? swap->attempt(state_, threshold) : shift.attempt(state_, threshold)) {

@@ -6,20 +6,10 @@
 
 #include "common/random.h"
 #include "common/types.h"
+#include "search/selection.h"
 #include "state/search_state.h"
 
 namespace fleetplan {
-
-struct Tuning {
-    // The mean rise in penalised cost that is accepted.
-    double temperature = 0;
-    // The share of steps that start from a violation, while there is one.
-    double focus = 0.9;
-    // Each such step makes its violation dearer by this share: slowly, so that many ways round it are tried first.
-    double penalty_growth = 0.002;
-    // Now and then, every penalty sinks this share of the way back to 1.
-    double penalty_decay = 0.1;
-};
 
 // Simulated annealing with adaptive penalties over a fixed set of machines, by shifts and swaps.
 //
@@ -45,7 +35,7 @@ public:
 
     // Search for this much work. It does nothing while a replica is unassigned, or if none can move.
     void run(Work work, bool until_feasible);
-    bool can_move() const { return !movable_.empty() && state_.assignment().unassigned() == 0; }
+    bool can_move() const { return selection_.has_movable() && state_.assignment().unassigned() == 0; }
 
     // How often a feasible state has been the best so far.
     std::int64_t improvements() const { return improvements_; }
@@ -53,26 +43,15 @@ public:
     const std::vector<double>& best_totals() const { return best_totals_; }
 
 private:
-    // The replica that a step moves, and what the rules that its estimate leaves out might give back.
-    struct Pick {
-        Index replica = kNone;
-        double relief = 0;
-    };
-
     void check_insertion(const std::vector<Index>& replicas, Index tries) const;
     void keep_if_best();
     void step();
-    Pick pick_from_violation();
-    Pick pick_from_machine(Index machine);
-    Pick pick_from_rule(Index rule);
-    Pick pick_costly();
-    Index pick_target(Index replica);
     double local_relief(const Replica& replica) const;
     void try_best_move(const Pick& pick, Index target, double threshold);
 
     SearchState state_;
     Random random_;
-    std::vector<Index> movable_;
+    Selection selection_;
     std::vector<Index> group_of_replica_;
     std::vector<std::vector<Index>> slots_;
     std::int64_t decay_interval_ = 0;

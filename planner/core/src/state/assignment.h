@@ -20,8 +20,8 @@ struct Machine {
     Index candidate = 0;
     // Whether replicas may come here.
     bool open = true;
-    // Whether it is a domain of a spread over machines.
-    bool gives_domain = true;
+    // Whether it is on, and so a domain of a spread over machines, even while it hosts only daemons.
+    bool stays_on = true;
 };
 
 struct Replica {
@@ -72,6 +72,7 @@ public:
     const std::vector<Index>& residents(Index machine) const { return residents_[machine]; }
     // How many of the residents are no daemons.
     Index tenants(Index machine) const { return tenants_[machine]; }
+    bool is_on(Index place) const { return is_machine(place) && (tenants_[place] > 0 || machines_[place].stays_on); }
     const std::vector<Index>& replicas_of(Index workload) const { return replicas_of_[workload]; }
     Index placed(Index workload) const { return placed_[workload]; }
     // The replicas that are placed or are yet to be.
@@ -103,6 +104,11 @@ public:
             position_[index] = count_of(residents_[to]);
             residents_[to].push_back(index);
         }
+    }
+
+    void exchange_homes(Index first, Index second) {
+        std::swap(replicas_[first].home, replicas_[second].home);
+        std::swap(replicas_[first].home_devices, replicas_[second].home_devices);
     }
 
 private:

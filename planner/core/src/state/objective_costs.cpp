@@ -28,7 +28,8 @@ ObjectiveCosts::ObjectiveCosts(const Model& model, const Assignment& assignment,
       pending_(totals_.size()),
       ceilings_(totals_.size(), kInfinity),
       no_demand_(model.overuses()),
-      above_threshold_(assignment.machines(), model.overuses()) {
+      use_(assignment.machines(), model.overuses()),
+      thresholds_(assignment.machines(), model.overuses()) {
     for (Index objective = 0; objective < count_of(totals_); ++objective) {
         const Objective& terms = model.objectives()[objective];
         if (!terms.assignment.row.empty() || !terms.arrival.row.empty()) {
@@ -43,10 +44,8 @@ ObjectiveCosts::ObjectiveCosts(const Model& model, const Assignment& assignment,
         }
     }
     for (Index machine = 0; machine < assignment.machines(); ++machine) {
-        const Amount* threshold = model.overuse_threshold(assignment.machine(machine).candidate);
-        for (Index column = 0; column < model.overuses(); ++column) {
-            above_threshold_[machine][column] = -threshold[column];
-        }
+        std::copy_n(model.overuse_threshold(assignment.machine(machine).candidate), model.overuses(),
+                    thresholds_[machine]);
     }
     set_prices(std::vector<double>(totals_.size()));
 }
@@ -197,11 +196,9 @@ void ObjectiveCosts::add_machine(Index machine, double sign) {
 
 void ObjectiveCosts::add_overuse(Index workload, Index place, Amount copies) {
     for (Index column = 0; is_machine(place) && column < model_.overuses(); ++column) {
-        const Amount before = above_threshold_[place][column];
-        const Amount after = before + copies * model_.overuse_demand(workload)[column];
-        const Amount change = std::max<Amount>(0, after) - std::max<Amount>(0, before);
+        const Amount added = copies * model_.overuse_demand(workload)[column];
         const Charge& charge = model_.overuse_charge(column);
-        pending_[charge.objective] += charge.cost * static_cast<double>(change);
+        pending_[charge.objective] += charge.cost * (overuse(place, column, added) - overuse(place, column, 0));
     }
 }
 
@@ -209,10 +206,10 @@ void ObjectiveCosts::shift_use(Index workload, Index from, Index to) {
     const Amount* demand = model_.overuse_demand(workload);
     for (Index column = 0; column < model_.overuses(); ++column) {
         if (is_machine(from)) {
-            above_threshold_[from][column] -= demand[column];
+            use_[from][column] -= demand[column];
         }
         if (is_machine(to)) {
-            above_threshold_[to][column] += demand[column];
+            use_[to][column] += demand[column];
         }
     }
 }

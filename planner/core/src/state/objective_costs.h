@@ -53,14 +53,18 @@ public:
     double priced_overuse(Index machine, Index gained, Index lost) const {
         const Amount* more = gained == kNone ? no_demand_.data() : model_.overuse_demand(gained);
         const Amount* less = lost == kNone ? no_demand_.data() : model_.overuse_demand(lost);
-        const Amount* above = above_threshold_[machine];
         double cost = 0;
         for (Index column = 0; column < model_.overuses(); ++column) {
-            const Amount overuse = std::max<Amount>(0, above[column] + more[column] - less[column]);
-            cost += priced_overuse_[column] * static_cast<double>(overuse);
+            cost += priced_overuse_[column] * overuse(machine, column, more[column] - less[column]);
         }
         return cost;
     }
+
+    // What a machine can take before an overuse begins. It is negative once that has.
+    double room_below(Index machine, Index column) const {
+        return thresholds_[machine][column] - static_cast<double>(use_[machine][column]);
+    }
+    double priced_unit_of_overuse(Index overuse) const { return priced_overuse_[overuse]; }
 
     // The priced change in localities, were a replica to go from one machine to another.
     double priced_flows(Index workload, Index from, Index to) const {
@@ -104,6 +108,10 @@ private:
         return replica.home != kNone && place != replica.home && place != kUnassigned;
     }
 
+    double overuse(Index machine, Index column, Amount added) const {
+        return std::max(0.0, static_cast<double>(use_[machine][column] + added) - thresholds_[machine][column]);
+    }
+
     double share_gained(const Flow& flow, Index workload, Index from, Index to) const {
         const Index left = counts_.bucket(flow.scope, from);
         const Index entered = counts_.bucket(flow.scope, to);
@@ -111,6 +119,9 @@ private:
     }
 
     double share_change(const Flow& flow, Index workload, Index bucket, Amount change) const {
+        if (flow.partner == workload) {
+            return bucket == kNone ? 0 : static_cast<double>(change) / assignment_.wanted(workload);
+        }
         const Amount partners = bucket == kNone ? 0 : counts_.count(flow.partner_tally, bucket);
         if (partners == 0) {
             return 0;
@@ -148,8 +159,9 @@ private:
     // By overuse.
     std::vector<double> priced_overuse_;
     std::vector<Amount> no_demand_;
-    // By machine and overuse: the use less the threshold.
-    Matrix<Amount> above_threshold_;
+    // By machine and overuse.
+    Matrix<Amount> use_;
+    Matrix<double> thresholds_;
 };
 
 }  // namespace fleetplan

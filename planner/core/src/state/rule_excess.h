@@ -9,14 +9,20 @@
 
 namespace fleetplan {
 
-// The excess of a limit or an affinity in one bucket.
+// The excess in one bucket of a rule that is a sum over them.
 inline Amount bucket_excess(const Rule& rule, const TallyCounts& counts, Index bucket) {
     if (bucket == kNone) {
         return 0;
     }
-    const Amount above = counts.count(rule.tally, bucket) - rule.ceiling;
+    if (rule.kind == RuleKind::kCrowding) {
+        return counts.count(rule.other, bucket) > rule.ceiling ? counts.count(rule.tally, bucket) : 0;
+    }
+    Amount above = counts.count(rule.tally, bucket) - rule.ceiling;
     if (above <= 0) {
         return 0;
+    }
+    if (rule.unit > 1) {
+        above = (above + rule.unit - 1) / rule.unit;
     }
     if (rule.other == kNone) {
         return above;

@@ -29,7 +29,11 @@ SearchState::SearchState(std::shared_ptr<const Model> model, std::vector<Machine
       excess_(model_->rules().rules().size()),
       violated_machines_(assignment_.machines()),
       violated_rules_(count_of(excess_)),
+      broken_soft_rules_(count_of(excess_)),
       moved_(assignment_.replicas()),
+      tables_(assignment_.machines(), ResidentTable(loads())),
+      listings_(assignment_.replicas()),
+      machine_skews_(model_->rules().scopes().size()),
       open_machines_(model_->profiles()),
       listed_(model_->profiles()),
       unchecked_(assignment_.machines()) {
@@ -44,6 +48,7 @@ void SearchState::place_initially(const std::vector<Replica>& replicas) {
     for (Index rule = 0; rule < count_of(excess_); ++rule) {
         record_excess(rule, kNone, whole_excess(model_->rules().rules()[rule], counts_, 0));
     }
+    list_machine_skews();
     for (Index index = 0; index < count_of(replicas); ++index) {
         const Replica& given = replicas[index];
         const bool allowed = is_machine(given.machine) && (given.fixed || assignment_.allows(index, given.machine));
@@ -76,12 +81,12 @@ void SearchState::relocate(Index index, Index to) {
     costs_.before_move(moving, to);
     read_buckets(moving.workload, from, to);
 
-    take_room(moving, from, -1);
-    take_room(moving, to, 1);
-    assignment_.move(index, to);
-    counts_.move(moving.workload, from, to);
+    const bool switched = carry(index, to);
 
     update_rules(moving.workload, from, to);
+    if (switched) {
+        update_machine_skews();
+    }
     costs_.after_move(moving, from);
     for (const Index place : {from, to}) {
         if (is_machine(place) && model_->workload(moving.workload).gpu_need > 0) {
@@ -89,6 +94,55 @@ void SearchState::relocate(Index index, Index to) {
         }
     }
     work_ += kWorkPerStep + kWorkPerRule * count_of(before_) + count_of(model_->flows(moving.workload));
+}
+
+bool SearchState::carry(Index index, Index to) {
+    const Replica& moving = replica(index);
+    const Index from = moving.machine;
+    take_room(moving, from, -1);
+    take_room(moving, to, 1);
+    const bool source_was_on = assignment_.is_on(from);
+    const bool target_was_on = assignment_.is_on(to);
+    assignment_.move(index, to);
+    counts_.move(moving.workload, from, to);
+    const bool source_went_off = source_was_on && !assignment_.is_on(from);
+    const bool target_came_on = !target_was_on && assignment_.is_on(to);
+    if (source_went_off) {
+        counts_.switch_machine(from, false);
+    }
+    if (target_came_on) {
+        counts_.switch_machine(to, true);
+    }
+    return source_went_off || target_came_on;
+}
+
+void SearchState::list_machine_skews() {
+    const RuleSet& rules = model_->rules();
+    for (Index number = 0; number < count_of(rules.rules()); ++number) {
+        const Rule& rule = rules.rules()[number];
+        if (rule.max_skew < kUnlimited && rules.scopes()[rule.scope].per_machine) {
+            Index replicas = 0;
+            for (const Index member : rules.members_of(number)) {
+                replicas += count_of(assignment_.replicas_of(member));
+            }
+            machine_skews_[rule.scope].emplace_back(replicas, number);
+        }
+    }
+    for (auto& skews : machine_skews_) {
+        std::sort(skews.rbegin(), skews.rend());
+    }
+}
+
+// A machine that goes on or off changes a skew only if no other machine is empty of its replicas.
+void SearchState::update_machine_skews() {
+    for (const Index scope : counts_.compared_scopes()) {
+        for (const auto& [replicas, number] : machine_skews_[scope]) {
+            if (replicas + 1 < counts_.machines_on(scope)) {
+                break;
+            }
+            record_excess(number, kNone, spread_excess(model_->rules().rules()[number], counts_) - excess_[number]);
+        }
+    }
 }
 
 double SearchState::overload_change(const Replica& moving, Index to) const {
@@ -191,8 +245,7 @@ double SearchState::evaluate() {
 
 bool SearchState::accept_below(double threshold) {
     // Packing devices is the slowest part, so it waits until all else has passed.
-    const double at_best = penalty_change_ + costs_.priced_pending() - most_device_relief();
-    if (at_best < threshold && !costs_.pending_breaks_ceiling() && evaluate() < threshold) {
+    if (least_change() < threshold && !costs_.pending_breaks_ceiling() && evaluate() < threshold) {
         commit();
         return true;
     }
@@ -206,10 +259,12 @@ void SearchState::commit() {
         review_machine(step.from);
         review_machine(replica(step.replica).machine);
         moved_.set(step.replica, true);
+        relist(step.replica);
     }
     for (const ExcessChange& change : excess_changes_) {
-        if (change.place == kNone && !model_->rules().rules()[change.rule].soft) {
-            violated_rules_.set(change.rule, excess_[change.rule] > 0);
+        if (change.place == kNone) {
+            IndexSet& broken = model_->rules().rules()[change.rule].soft ? broken_soft_rules_ : violated_rules_;
+            broken.set(change.rule, excess_[change.rule] > 0);
         }
     }
     costs_.commit();
@@ -220,10 +275,7 @@ void SearchState::rollback() {
     for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
         const Replica& moved = replica(step->replica);
         const Index to = moved.machine;
-        take_room(moved, to, -1);
-        take_room(moved, step->from, 1);
-        assignment_.move(step->replica, step->from);
-        counts_.move(moved.workload, to, step->from);
+        carry(step->replica, step->from);
         costs_.undo_move(moved.workload, step->from, to);
     }
     for (const ExcessChange& change : excess_changes_) {
@@ -234,6 +286,40 @@ void SearchState::rollback() {
     }
     costs_.discard();
     end_trial();
+}
+
+void SearchState::exchange_homes(Index first, Index second) {
+    assignment_.exchange_homes(first, second);
+    for (const Index index : {first, second}) {
+        if (const Listing& listing = listings_[index]; listing.machine != kNone) {
+            tables_[listing.machine].set_home(listing.position, replica(index).home);
+        }
+    }
+}
+
+void SearchState::relist(Index index) {
+    const Replica& moved = replica(index);
+    Listing& listing = listings_[index];
+    if (listing.machine != kNone) {
+        ResidentTable& table = tables_[listing.machine];
+        listings_[table.number(table.size() - 1)].position = listing.position;
+        table.remove(listing.position);
+        listing = {};
+    }
+    if (is_machine(moved.machine) && !moved.fixed) {
+        listing = {moved.machine, tables_[moved.machine].size()};
+        tables_[moved.machine].add(index, moved, [&](Index load) { return load_of(moved, moved.machine, load); });
+    }
+}
+
+bool SearchState::is_at_limit(Index workload, Index machine) const {
+    for (const Index number : model_->rules().own_limits(workload)) {
+        const Rule& rule = model_->rules().rules()[number];
+        if (counts_.count(rule.tally, machine) >= rule.ceiling) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void SearchState::review_machine(Index place) {

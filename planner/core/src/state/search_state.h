@@ -11,12 +11,26 @@
 #include "state/device_check.h"
 #include "state/objective_costs.h"
 #include "state/penalties.h"
+#include "state/resident_table.h"
 #include "state/tally_counts.h"
 
 namespace fleetplan {
 
 // Any overload costs at least this share of a typical replica's, so that a tiny one is not ignored.
 constexpr double kLeastOverload = 0.1;
+
+// What one load of one machine costs, as more is put on it: nothing up to `room`, and then a step and a slope.
+struct LoadCurve {
+    float room = 0;
+    float step = 0;
+    float slope = 0;
+
+    float cost_of(float added) const {
+        const float above = added - room;
+        const float cost = step + slope * above;
+        return above > 0 ? cost : 0;
+    }
+};
 
 // The penalised cost is the priced objectives plus each violation times its penalty.
 //
@@ -36,6 +50,7 @@ public:
     const Replica& replica(Index index) const { return assignment_.replica(index); }
     const ObjectiveCosts& costs() const { return costs_; }
     ObjectiveCosts& costs() { return costs_; }
+    const TallyCounts& counts() const { return counts_; }
     const Penalties& penalties() const { return penalties_; }
     Penalties& penalties() { return penalties_; }
 
@@ -47,6 +62,7 @@ public:
     Amount excess(Index rule) const { return excess_[rule]; }
     const IndexSet& violated_machines() const { return violated_machines_; }
     const IndexSet& violated_rules() const { return violated_rules_; }
+    const IndexSet& broken_soft_rules() const { return broken_soft_rules_; }
     Index violations() const { return violated_machines_.size() + violated_rules_.size(); }
     bool feasible() const { return violations() == 0 && assignment_.unassigned() == 0 && costs_.within_ceilings(); }
 
@@ -71,6 +87,28 @@ public:
                costs_.priced_overuse(place, gained ? gained->workload : kNone, lost ? lost->workload : kNone);
     }
 
+    // The resources, and then the overuses.
+    Index loads() const { return model_->resources() + model_->overuses(); }
+    // One load's part of `load_cost`, once the place has gained so many copies of a replica.
+    LoadCurve load_curve(Index place, Index load, const Replica& replica, Amount copies) const {
+        if (!is_machine(place)) {
+            return {};
+        }
+        const Amount gained = copies * load_of(replica, place, load);
+        if (load >= model_->resources()) {
+            const Index overuse = load - model_->resources();
+            return {static_cast<float>(costs_.room_below(place, overuse) - static_cast<double>(gained)), 0,
+                    static_cast<float>(costs_.priced_unit_of_overuse(overuse))};
+        }
+        const double penalty = penalties_.overload[place][load];
+        return {static_cast<float>(free_[place][load] - gained), static_cast<float>(penalty * kLeastOverload),
+                static_cast<float>(penalty * model_->scale()[load])};
+    }
+    // As of the last commit.
+    const ResidentTable& movable_residents(Index machine) const { return tables_[machine]; }
+    // Whether a limit on one machine plainly leaves no place for one more replica of a workload there.
+    bool is_at_limit(Index workload, Index machine) const;
+
     // The priced change in what a replica costs by its place and its flows, were it to move.
     double replica_change(const Replica& replica, Index to) const {
         const double change = costs_.priced_replica(replica, to) - costs_.priced_replica(replica, replica.machine);
@@ -82,12 +120,16 @@ public:
 
     // Add one step to the trial. `to` differs from the replica's place.
     void relocate(Index replica, Index to);
+    // The least that the trial's change in penalised cost can be, before GPU devices are checked.
+    double least_change() const { return penalty_change_ + costs_.priced_pending() - most_device_relief(); }
     // The trial's change in penalised cost. Nothing may be relocated between this and the trial's end.
     double evaluate();
     // Commit the trial if it costs less than `threshold` and breaks no ceiling, or else roll it back.
     bool accept_below(double threshold);
     void commit();
     void rollback();
+    // Between trials, for two replicas of one workload, neither of which is on either home. It changes no cost.
+    void exchange_homes(Index first, Index second);
 
 private:
     struct Step {
@@ -99,6 +141,11 @@ private:
         Index place;
         Amount change;
     };
+    // Where a replica is among the resident tables.
+    struct Listing {
+        Index machine = kNone;
+        Index position = kNone;
+    };
     // A rule's excess in the buckets that a replica leaves and enters.
     struct BucketExcess {
         Index left;
@@ -109,6 +156,11 @@ private:
 
     const Amount* demand_on(const Replica* replica, Index machine) const {
         return replica ? model_->demand(replica->workload, replica->home == machine) : no_demand_.data();
+    }
+
+    Amount load_of(const Replica& replica, Index machine, Index load) const {
+        const Index overuse = load - model_->resources();
+        return overuse < 0 ? demand_on(&replica, machine)[load] : model_->overuse_demand(replica.workload)[overuse];
     }
 
     double overload_cost(Index machine, const Amount* more, const Amount* less) const {
@@ -126,6 +178,10 @@ private:
     }
 
     void place_initially(const std::vector<Replica>& replicas);
+    // Change the assignment, the room and the counts. Return whether a machine went on or off.
+    bool carry(Index replica, Index to);
+    void list_machine_skews();
+    void update_machine_skews();
     void take_room(const Replica& replica, Index place, Amount copies);
     double overload_change(const Replica& replica, Index to) const;
     void read_buckets(Index workload, Index from, Index to);
@@ -133,6 +189,7 @@ private:
     void record_excess(Index rule, Index place, Amount change);
     void check_devices();
     double most_device_relief() const;
+    void relist(Index replica);
     void review_machine(Index place);
     void end_trial();
 
@@ -149,7 +206,13 @@ private:
     std::vector<Amount> excess_;
     IndexSet violated_machines_;
     IndexSet violated_rules_;
+    IndexSet broken_soft_rules_;
     IndexSet moved_;
+    // By machine, and by replica.
+    std::vector<ResidentTable> tables_;
+    std::vector<Listing> listings_;
+    // By scope: the spreads with a skew over machines, each after its number of replicas. The largest come first.
+    std::vector<std::vector<std::pair<Index, Index>>> machine_skews_;
     // By profile, each listed when it is first asked for.
     std::vector<std::vector<Index>> open_machines_;
     std::vector<bool> listed_;

@@ -14,8 +14,10 @@ namespace fleetplan {
 class TallyCounts {
 public:
     TallyCounts(const RuleSet& rules, const Assignment& assignment)
-        : rules_(rules), assignment_(assignment), on_machine_(assignment.machines()) {
-        std::vector<Index> domains_of_scope(rules.scopes().size(), kNone);
+        : rules_(rules),
+          assignment_(assignment),
+          on_machine_(assignment.machines()),
+          machines_on_(rules.scopes().size(), kNone) {
         std::size_t cells = 0;
         for (const Tally& tally : rules.tallies()) {
             const Scope& scope = rules.scopes()[tally.scope];
@@ -23,11 +25,12 @@ public:
             if (!scope.per_machine) {
                 cells += scope.buckets;
             } else if (tally.compared) {
-                if (domains_of_scope[tally.scope] == kNone) {
-                    domains_of_scope[tally.scope] = count_domains(tally.scope);
+                if (machines_on_[tally.scope] == kNone) {
+                    machines_on_[tally.scope] = count_staying_on(tally.scope);
+                    compared_scopes_.push_back(tally.scope);
                 }
                 counter.histogram = count_of(histograms_);
-                histograms_.push_back({domains_of_scope[tally.scope]});
+                histograms_.emplace_back();
             }
             counters_.push_back(counter);
         }
@@ -63,9 +66,24 @@ public:
             return;
         }
         const std::vector<Index>& histogram = histograms_[counter.histogram];
-        for (Index level = 0; level < count_of(histogram); ++level) {
+        if (machines_on_[counter.scope] > counter.occupied) {
+            visit(0, machines_on_[counter.scope] - counter.occupied);
+        }
+        for (Index level = 1; level < count_of(histogram); ++level) {
             if (histogram[level] > 0) {
                 visit(level, histogram[level]);
+            }
+        }
+    }
+
+    // The scopes by machine in which some tally is `compared`, and how many machines are on in one of those.
+    const std::vector<Index>& compared_scopes() const { return compared_scopes_; }
+    Index machines_on(Index scope) const { return machines_on_[scope]; }
+
+    void switch_machine(Index machine, bool on) {
+        for (const Index scope : compared_scopes_) {
+            if (bucket(scope, machine) != kNone) {
+                machines_on_[scope] += on ? 1 : -1;
             }
         }
     }
@@ -91,10 +109,10 @@ private:
         std::size_t first_cell;
     };
 
-    Index count_domains(Index scope) const {
+    Index count_staying_on(Index scope) const {
         Index domains = 0;
         for (Index machine = 0; machine < assignment_.machines(); ++machine) {
-            if (assignment_.machine(machine).gives_domain && bucket(scope, machine) != kNone) {
+            if (assignment_.machine(machine).stays_on && bucket(scope, machine) != kNone) {
                 ++domains;
             }
         }
@@ -114,7 +132,7 @@ private:
         } else if (after == 0) {
             --counter.occupied;
         }
-        if (counter.histogram != kNone && assignment_.machine(bucket).gives_domain) {
+        if (counter.histogram != kNone) {
             std::vector<Index>& histogram = histograms_[counter.histogram];
             if (after >= count_of(histogram)) {
                 histogram.resize(after + 1);
@@ -129,7 +147,10 @@ private:
     std::vector<Counter> counters_;
     std::vector<Amount> cells_;
     std::vector<CountMap> on_machine_;
-    // How many machines have each count, so that a spread over thousands of them is quick to read.
+    // By scope, or kNone for one that is not among the `compared_scopes_`.
+    std::vector<Index> machines_on_;
+    std::vector<Index> compared_scopes_;
+    // How many machines have each count above 0, so that a spread over thousands of them is quick to read.
     std::vector<std::vector<Index>> histograms_;
 };
 

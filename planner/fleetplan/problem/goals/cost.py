@@ -42,6 +42,7 @@ class Cost(Goal):
 
     name = "cost"
     follows_machines = True
+    counts_idle_machines = True
     in_relaxation = True
     suits_columns = True
 

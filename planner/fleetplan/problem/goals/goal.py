@@ -28,6 +28,7 @@ class Goal(ABC):
         name: What users call it.
         sign: 1 if a low value is wanted, and -1 if a high one is.
         follows_machines: Whether it depends only on which machines are in use. Then give `value_of_machines`.
+        counts_idle_machines: Whether, in that case, a machine that is on but hosts only daemons counts too.
         in_relaxation: Whether the linear relaxation can bound it. Then give `linear_term`.
         suits_columns: Whether it is blind to which replica is where, so that column generation can lower it.
         counts_displaced: Whether it grows with each running replica that leaves. Then give `most_displaced` and
@@ -39,6 +40,7 @@ class Goal(ABC):
     name: ClassVar[GoalName]
     sign: ClassVar[int] = 1
     follows_machines: ClassVar[bool] = False
+    counts_idle_machines: ClassVar[bool] = False
     in_relaxation: ClassVar[bool] = False
     suits_columns: ClassVar[bool] = False
     counts_displaced: ClassVar[bool] = False

@@ -102,7 +102,7 @@ class SearchTerms:
         arrival: Like `assignment`, but a replica at home pays nothing.
         left_out: By workload: the cost of an optional replica that is not placed.
         spread_excess: By row of `Tallies.spreads`: the cost of each unit of excess. It is 0 for a hard rule.
-        limit_excess: The same, by row of `Tallies.limits`.
+        crowding: By row of `Tallies.soft_separations`: the cost of each replica in a crowded domain, or in none.
         domain_shortfalls: Costs of having too few distinct domains.
         overuses: Costs of use above a threshold.
         localities: Costs of partners that lie apart.
@@ -117,7 +117,7 @@ class SearchTerms:
     arrival: AssignmentCost | None = None
     left_out: Floats | None = None
     spread_excess: Floats | None = None
-    limit_excess: Floats | None = None
+    crowding: Floats | None = None
     domain_shortfalls: tuple[DomainShortfall, ...] = ()
     overuses: tuple[Overuse, ...] = ()
     localities: tuple[Locality, ...] = ()
@@ -128,7 +128,7 @@ class SearchTerms:
     @property
     def prices_replicas(self) -> bool:
         """Whether any term but `machine` and `room_cap` is present, so that shifting one replica has a price."""
-        costs = (self.away, self.assignment, self.arrival, self.left_out, self.spread_excess, self.limit_excess)
+        costs = (self.away, self.assignment, self.arrival, self.left_out, self.spread_excess, self.crowding)
         return any(cost is not None for cost in costs) or any((self.domain_shortfalls, self.overuses, self.localities))
 
     def offset(self, replicas: Ints) -> float:
@@ -148,7 +148,7 @@ class SearchTerms:
             arrival=_product(self.arrival, factor),
             left_out=_product(self.left_out, factor),
             spread_excess=_product(self.spread_excess, factor),
-            limit_excess=_product(self.limit_excess, factor),
+            crowding=_product(self.crowding, factor),
             domain_shortfalls=tuple(term._replace(cost=term.cost * factor) for term in self.domain_shortfalls),
             overuses=tuple(term._replace(cost=term.cost * factor) for term in self.overuses),
             localities=tuple(term._replace(cost=term.cost * factor) for term in self.localities),
@@ -166,7 +166,7 @@ class SearchTerms:
             arrival=_sum(self.arrival, other.arrival),
             left_out=_sum(self.left_out, other.left_out),
             spread_excess=_sum(self.spread_excess, other.spread_excess),
-            limit_excess=_sum(self.limit_excess, other.limit_excess),
+            crowding=_sum(self.crowding, other.crowding),
             domain_shortfalls=self.domain_shortfalls + other.domain_shortfalls,
             overuses=self.overuses + other.overuses,
             localities=self.localities + other.localities,

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats, Ints, PoolMinimum
+from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import anchors, rank_within
+from fleetplan.problem.supply import fill_pools
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import Assignment
+from fleetplan.solve.local_search.supply_limits import supply_limits
 from fleetplan.solve.presolve.residual import NO_CLASS, Residual
 from fleetplan.solve.presolve.sizes import sizes
 
@@ -21,7 +24,7 @@ class Score(NamedTuple):
     """How good a set of machines is, whatever is on them. Lower is better.
 
     Attributes:
-        excess: How far they are past the level's ceilings.
+        excess: How far they are past the level's ceilings, and the limits on purchases and pools.
         objective: The level's objective, as far as they decide it.
     """
 
@@ -29,15 +32,46 @@ class Score(NamedTuple):
     objective: Fraction
 
 
+def excess_of_machines(level: Level, candidates: Ints) -> Fraction:
+    """Return how far one machine of each of these candidates, in use, is past a level's ceilings and supply limits."""
+    return level.ceilings.excess_of_machines(candidates) + supply_limits(level.problem).excess(candidates)
+
+
+def _with_idle_machines(problem: Problem, candidates: Ints) -> Ints:
+    """Add the candidates of the empty machines that pools keep on to reach their minimums."""
+    is_declared = candidates < problem.declared
+    machines = np.concatenate([np.arange(problem.declared), candidates[~is_declared]])
+    on = np.concatenate([~problem.releasable[: problem.declared], np.ones(np.count_nonzero(~is_declared), np.bool_)])
+    on[candidates[is_declared]] = True
+    machines, on = fill_pools(problem, machines, on)
+    return machines[on]
+
+
 def score_machines(level: Level, candidates: Ints) -> Score:
     """Return the score of having one machine of each of these candidates in use."""
-    return Score(
-        level.ceilings.excess_of_machines(candidates), level.objective.value_of_machines(level.problem, candidates)
-    )
+    problem, value = level.problem, Fraction(0)
+    for goal, weight in level.objective.parts:
+        if goal.follows_machines:
+            pays_for_idle = goal.counts_idle_machines and problem.all(PoolMinimum)
+            counted = _with_idle_machines(problem, candidates) if pays_for_idle else candidates
+            value += weight * goal.value_of_machines(problem, counted)
+    return Score(excess_of_machines(level, candidates), value)
+
+
+def candidates_of(residual: Residual, counts: Ints) -> Ints:
+    """Return the candidate of each machine, given how many each class has. No declared machine comes twice."""
+    classes, declared = residual.classes, residual.problem.declared
+    class_of = classes.of_candidate[:declared]
+    chosen = np.flatnonzero(rank_within(class_of) < np.append(counts, 0)[class_of])
+    is_offer = classes.example >= declared
+    return np.concatenate([chosen, np.repeat(classes.example[is_offer], counts[is_offer])])
 
 
 def score_counts(level: Level, counts: Ints) -> Score:
     """Return the score of having so many machines of each class in use."""
+    # Like machines may stand for each other, but not when a pool chooses among those that are off.
+    if level.problem.all(PoolMinimum):
+        return score_machines(level, candidates_of(level.residual, counts))
     return score_machines(level, np.repeat(level.residual.classes.example, counts))
 
 
@@ -46,9 +80,7 @@ def are_available(residual: Residual, counts: Ints) -> bool:
     classes = residual.classes
     if (counts < classes.least).any() or (counts > classes.most).any():
         return False
-    by_candidate = np.append(counts, 0)[classes.of_candidate]
-    limits = residual.problem.purchase_limits
-    return all(by_candidate[list(limit.candidates)].sum() <= limit.ceiling for limit in limits)
+    return not supply_limits(residual.problem).excess(np.repeat(classes.example, counts))
 
 
 def open_counts(residual: Residual, assignment: Assignment) -> Ints:

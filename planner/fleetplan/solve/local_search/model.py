@@ -1,7 +1,7 @@
 """A problem as the compiled core sees it: sizes, rules, and each objective as a sum of search terms."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -11,14 +11,15 @@ import numpy as np
 
 from fleetplan import _core
 from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.objective import Objective, objectives_of
-from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
-from fleetplan.problem.placement.caps import machine_caps
-from fleetplan.problem.primitives import Floats
+from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, SearchTerms
+from fleetplan.problem.placement.net_room import less_daemons
+from fleetplan.problem.primitives import Floats, Ints, Transient
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.running import holders
 from fleetplan.problem.tallies import OUTSIDE
 from fleetplan.solve.local_search.rule_set import CoreRules
-from fleetplan.solve.presolve.ranges import zone_ranges
 from fleetplan.solve.presolve.sizes import sizes
 
 
@@ -28,11 +29,13 @@ class SearchModel(NamedTuple):
     Attributes:
         core: The compiled model.
         objectives: Those that it prices, in its order: ranks first, and then others that have a ceiling.
+        room: By candidate: that of `Sizes`, and then what is spare of each transient resource.
         daemons: The daemons that a rule counts or that use GPUs. The others only leave less room.
     """
 
     core: _core.Model
     objectives: tuple[Objective, ...]
+    room: Ints
     daemons: list[int]
 
 
@@ -55,14 +58,20 @@ def assignment_cost(problem: Problem, objectives: Iterable[Objective]) -> Assign
     return reduce(add, costs) if costs else None
 
 
+def _priced_rows(costs: Floats | None) -> list[tuple[int, float]]:
+    return [] if costs is None else [(row, costs[row]) for row in np.flatnonzero(costs).tolist()]
+
+
 def _with_keyless_costs(problem: Problem, terms: SearchTerms) -> SearchTerms:
-    """Under a soft spread, each replica on a machine that lacks the key is one of excess. That needs no counting."""
-    if terms.spread_excess is None:
-        return terms
+    """Under a soft rule, each replica on a machine that lacks the key is one of excess. That needs no counting."""
+    tallies = problem.tallies
     by_key: dict[str, Floats] = defaultdict(lambda: np.zeros(len(problem.workloads)))
-    for row in np.flatnonzero(terms.spread_excess).tolist():
-        rule = problem.tallies.spreads[row].rule
-        by_key[rule.over][rule.workload] += terms.spread_excess[row]
+    for row, cost in _priced_rows(terms.spread_excess):
+        spread = tallies.spreads[row].rule
+        by_key[spread.over][spread.workload] += cost
+    for row, cost in _priced_rows(terms.crowding):
+        separation = tallies.soft_separations[row]
+        by_key[separation.rule.over][list(tallies.all[separation.own].members)] += cost
     for key, by_workload in by_key.items():
         lacks_key = problem.tallies.scope(key).of_candidate == OUTSIDE
         if lacks_key.any():
@@ -72,17 +81,15 @@ def _with_keyless_costs(problem: Problem, terms: SearchTerms) -> SearchTerms:
     return terms
 
 
-def _may_fall_short(problem: Problem, shortfall: DomainShortfall) -> list[int]:
-    """Return the workloads whose hard rules do not already give them the domains that they want."""
-    scope = problem.tallies.scope(shortfall.over)
-    if scope.per_machine:
-        sure = -(-problem.low // np.maximum(1, machine_caps(problem)))
-    else:
-        sure = np.count_nonzero(zone_ranges(problem, scope)[0][:, : len(scope.names)], axis=1)
-        if (scope.of_candidate != OUTSIDE).all():
-            sure = np.maximum(sure, np.minimum(1, problem.low))
-    workloads: list[int] = np.flatnonzero(sure < shortfall.wanted).tolist()
-    return workloads
+def _soft_rule_costs(terms: SearchTerms, rules: CoreRules) -> Iterator[tuple[int, float]]:
+    for row, cost in _priced_rows(terms.spread_excess):
+        yield from ((rule, cost) for rule in rules.of_spread[row])
+    for row, cost in _priced_rows(terms.crowding):
+        yield rules.of_separation[row], cost
+    for over, wanted, cost in terms.domain_shortfalls:
+        for workload in np.flatnonzero(wanted).tolist():
+            tally = rules.tally_of(workload, over)
+            yield rules.rule_set.add_spread(tally, min_domains=int(wanted[workload]), soft=True), cost
 
 
 def _set_plain_costs(objective: _core.Objective, terms: SearchTerms) -> None:
@@ -99,16 +106,11 @@ def _set_plain_costs(objective: _core.Objective, terms: SearchTerms) -> None:
             set_table(table.row, table.cost)
 
 
-def _core_objective(problem: Problem, terms: SearchTerms, rules: CoreRules) -> _core.Objective:
+def _core_objective(terms: SearchTerms, rules: CoreRules) -> _core.Objective:
     objective = _core.Objective()
     _set_plain_costs(objective, terms)
-    if terms.spread_excess is not None:
-        for row in np.flatnonzero(terms.spread_excess).tolist():
-            objective.add_excess(rules.of_spread[row], terms.spread_excess[row])
-    for shortfall in terms.domain_shortfalls:
-        for workload in _may_fall_short(problem, shortfall):
-            tally, wanted = rules.tally_of(workload, shortfall.over), int(shortfall.wanted[workload])
-            objective.add_excess(rules.rule_set.add_spread(tally, min_domains=wanted, soft=True), shortfall.cost)
+    for rule, cost in _soft_rule_costs(terms, rules):
+        objective.add_excess(rule, cost)
     for overuse in terms.overuses:
         objective.add_overuse(overuse.demand, overuse.threshold, overuse.cost)
     for first, second, over, cost in terms.localities:
@@ -122,16 +124,29 @@ def _priced_objectives(problem: Problem) -> tuple[Objective, ...]:
     return tuple(each for each in every if each.can_vary(problem) and terms_of(problem, each).prices_replicas)
 
 
+def _spare(problem: Problem, rule: Transient) -> Ints:
+    """The core lets a replica at home take nothing. One that is outdated does arrive, so room is kept for it."""
+    spare = less_daemons(problem, rule.spare, rule.demand)
+    renewed = sum_by(problem.running_machine, rule.demand[problem.running_workload], len(spare))
+    for machine, counts in holders(problem.fleet).items():
+        renewed[machine] -= sum(rule.demand[workload] * count for workload, count in counts.items())
+    kept: Ints = spare - np.minimum(renewed, spare).clip(0)
+    return kept
+
+
 @per_object
 def search_model(problem: Problem) -> SearchModel:
     """Compile a problem for the local search."""
     size, rules, objectives = sizes(problem), CoreRules(problem), _priced_objectives(problem)
     terms = [_with_keyless_costs(problem, terms_of(problem, objective)) for objective in objectives]
-    core_objectives = [_core_objective(problem, each, rules) for each in terms]
+    core_objectives = [_core_objective(each, rules) for each in terms]
+    transients = [rule for rule in problem.all(Transient) if rule.resource in size.names]
+    columns = [*range(len(size.names)), *(size.names.index(rule.resource) for rule in transients)]
+    room = np.column_stack([size.room, *(_spare(problem, rule) for rule in transients)])
     core = _core.Model(
-        typical_demand=size.typical,
-        transient=np.zeros(len(size.names), dtype=np.bool_),
-        demand=size.demand,
+        typical_demand=size.typical[columns],
+        transient=np.arange(len(columns)) >= len(size.names),
+        demand=size.demand[:, columns],
         profile=problem.profile,
         minimum=problem.low,
         gpu_need=problem.gpu_need,
@@ -143,4 +158,4 @@ def search_model(problem: Problem) -> SearchModel:
         objectives=core_objectives,
     )
     daemons = [daemon for daemon in problem.daemons if rules.rule_set.counts(daemon) or problem.gpu_need[daemon]]
-    return SearchModel(core, objectives, daemons)
+    return SearchModel(core, objectives, room, daemons)

@@ -4,11 +4,12 @@ import numpy as np
 
 from fleetplan.problem.goals.objective import packing_objective
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost
-from fleetplan.problem.primitives import UNLIMITED, Bools, Floats, Ints
+from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import OPEN
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import Assignment
 from fleetplan.solve.local_search.model import assignment_cost, terms_of
+from fleetplan.solve.local_search.supply_limits import supply_limits
 from fleetplan.solve.presolve.offers import useful_offers
 from fleetplan.solve.presolve.sizes import sizes
 
@@ -18,9 +19,8 @@ _TINY = 1e-9
 def machine_prices(level: Level) -> Floats:
     """Return what using each candidate adds to a level's objective or, if that is blind to machines, in packing."""
     problem = level.problem
-    prices = terms_of(problem, level.objective).machine
-    if prices is None:
-        prices = terms_of(problem, packing_objective(problem)).machine
+    sees_machines = any(goal.follows_machines for goal in level.objective.goals)
+    prices = terms_of(problem, level.objective if sees_machines else packing_objective(problem)).machine
     assert prices is not None
     return prices
 
@@ -35,7 +35,7 @@ class _Opening:
         self._noise = level.params.local_search.repair.price_noise
         self._price = machine_prices(level) + _TINY
         self._cost: AssignmentCost | None = assignment_cost(problem, {*level.ceilings.most, level.objective})
-        self._already_bought = start.candidates[problem.declared :].tolist()
+        self._candidates = start.candidates
         self._on_offer = np.zeros(len(problem.candidates), dtype=np.bool_)
         self._on_offer[useful_offers(problem)] = True
         self.open = start.open.copy()
@@ -54,14 +54,10 @@ class _Opening:
 
     def _available(self) -> Bools:
         problem = self._problem
-        bought = np.bincount([*self._already_bought, *self.bought], minlength=len(problem.candidates))
-        left = np.full(len(problem.candidates), UNLIMITED)
-        for limit in problem.purchase_limits:
-            offers = list(limit.candidates)
-            left[offers] = np.minimum(left[offers], limit.ceiling - bought[offers].sum())
-        available: Bools = self._on_offer & (left > 0)
+        available = self._on_offer.copy()
         available[: problem.declared] = ~self.open[: problem.declared]
-        return available
+        in_use = np.concatenate([self._candidates[self.open], np.array(self.bought, dtype=np.int64)])
+        return available & supply_limits(problem).allow_one_more(in_use)
 
     def _prices_for_cover(self, need: Floats) -> Floats:
         by_resource = np.where(need > 0, self._size.room / np.maximum(need, _TINY), 1)

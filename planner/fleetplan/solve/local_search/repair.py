@@ -11,6 +11,7 @@ from fleetplan.solve.local_search.assignment import NO_HOME, Assignment
 from fleetplan.solve.local_search.opening import with_more_machines
 from fleetplan.solve.local_search.scalarisation import Scalarisation
 from fleetplan.solve.local_search.search import SEEDS, LocalSearch, Slots
+from fleetplan.solve.presolve.sizes import sizes
 
 
 class Attempt(NamedTuple):
@@ -97,5 +98,6 @@ class Repair:
     def _widened(self, search: LocalSearch, rounds_done: int) -> Assignment | None:
         needy = search.core.conflicted_replicas(int(self._random.integers(SEEDS)))
         share = self._params.first_room_share * self._params.room_growth**rounds_done
-        room = share * search.core.missing_room()
+        # A transient resource's shortfall is left out: a new machine has all of that to spare.
+        room = share * search.core.missing_room()[: len(sizes(self._level.problem).names)]
         return with_more_machines(self._level, search.current(), needy, room, self._random)

@@ -1,6 +1,6 @@
 """A problem's counting rules, as the compiled core reads them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -10,16 +10,13 @@ from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import OUTSIDE, LimitRow, Scope, SpreadRow
 
 
-def _or_unlimited(limit: int | None) -> int:
-    return UNLIMITED if limit is None else limit
-
-
 class CoreRules:
     """Builds the core's rule set. It leaves out the limits that no layout can break.
 
     Attributes:
         rule_set: The result.
-        of_spread: The core's number for each row of `Tallies.spreads`.
+        of_spread: For each row of `Tallies.spreads`, the core's rules whose excesses add up to its own.
+        of_separation: The core's rule for each row of `Tallies.soft_separations`.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -28,6 +25,7 @@ class CoreRules:
         self._scope_numbers: dict[Hashable, int] = {}
         self._tally_numbers: dict[Hashable, int] = {}
         self._most_by_tally: dict[int, int] = {}
+        self._kept_domains: dict[int, int] = {}
         self.rule_set = _core.RuleSet(len(problem.workloads), len(problem.candidates))
         for limit in self._tallies.limits:
             if self._most(limit.tally) > limit.rule.ceiling:
@@ -36,7 +34,13 @@ class CoreRules:
             self.rule_set.add_affinity(self._tally(affinity.own), self._tally(affinity.partners))
         for share_limit in self._tallies.share_limits:
             self.rule_set.add_share_limit(self._tally(share_limit.tally), float(share_limit.rule.share))
-        self.of_spread = [self._add_spread(row) for row in self._tallies.spreads]
+        for gang in self._tallies.gangs:
+            self.rule_set.add_gang(self._tally(gang.tally))
+        self.of_separation = [
+            self.rule_set.add_crowding(self._tally(row.own), self._tally(row.others), row.rule.ceiling)
+            for row in self._tallies.soft_separations
+        ]
+        self.of_spread = [list(self._add_spread(row)) for row in self._tallies.spreads]
 
     def _most(self, number: int) -> int:
         """Return the highest count that a tally could reach in one bucket."""
@@ -92,22 +96,25 @@ class CoreRules:
             self._scope_numbers[key] = self.rule_set.add_scope(domains, per_machine=tally.scope.per_machine)
         return self._tally_over(self._scope_numbers[key], tally.members, tally.weights)
 
-    def _is_plain_limit(self, row: SpreadRow) -> bool:
-        """With more machines than replicas the emptiest holds none, so a skew over machines is a ceiling on each."""
-        rule = row.rule
-        if rule.over != "machine" or rule.min_domains:
+    def _has_empty_domain(self, row: SpreadRow) -> bool:
+        """Return whether a spread is over more machines that stay on than it has replicas."""
+        if row.rule.over != "machine":
             return False
-        if rule.max_skew is None:
-            return True
-        # A soft skew costs what the fullest machine has too much, and not what they all have.
-        return rule.weight is None and self._most(row.tally) < len(row.domains)
+        if id(row.domains) not in self._kept_domains:
+            self._kept_domains[id(row.domains)] = int(np.count_nonzero(~self._problem.releasable[row.domains]))
+        return self._most(row.tally) < self._kept_domains[id(row.domains)]
 
-    def _add_spread(self, row: SpreadRow) -> int:
-        rule, tally = row.rule, self._spread_tally(row)
-        max_skew, max_per_domain = _or_unlimited(rule.max_skew), _or_unlimited(rule.max_per_domain)
-        soft = rule.weight is not None
-        if self._is_plain_limit(row):
-            return self.rule_set.add_limit(tally, min(max_skew, max_per_domain), soft=soft)
-        return self.rule_set.add_spread(
-            tally, max_skew=max_skew, max_per_domain=max_per_domain, min_domains=rule.min_domains, soft=soft
-        )
+    def _add_spread(self, row: SpreadRow) -> Iterator[int]:
+        """Only the skew is between domains. A replica that stays outside them counts towards the rest."""
+        rule, rule_set, soft = row.rule, self.rule_set, row.rule.weight is not None
+        if rule.max_per_domain is not None:
+            yield rule_set.add_limit(self._tally(row.tally), rule.max_per_domain, soft=soft)
+        if rule.min_domains:
+            yield rule_set.add_spread(self._tally(row.tally), min_domains=rule.min_domains, soft=soft)
+        if rule.max_skew is None or rule.max_skew >= self._most(row.tally):
+            return
+        # With one domain empty, a hard skew is a ceiling on each. A soft one costs only what the fullest has too much.
+        if not soft and self._has_empty_domain(row):
+            yield rule_set.add_limit(self._spread_tally(row), rule.max_skew)
+        else:
+            yield rule_set.add_spread(self._spread_tally(row), max_skew=rule.max_skew, soft=soft)

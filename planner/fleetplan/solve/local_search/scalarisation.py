@@ -73,7 +73,7 @@ def level_prices(level: Level, price: float) -> Floats:
 
 def scalarise(level: Level, price: float = 0.0) -> Scalarisation:
     """Return a level's scalarisation. See `level_prices` for the arguments."""
-    problem, most = level.problem, level.ceilings.most
-    ceilings = np.array([float(most.get(each, math.inf)) for each in search_model(problem).objectives])
-    uncapped = Scalarisation(level_prices(level, price), ceilings, level.ceilings.staying.replicas, sizes(problem).room)
+    problem, model = level.problem, search_model(level.problem)
+    ceilings = np.array([float(level.ceilings.most.get(each, math.inf)) for each in model.objectives])
+    uncapped = Scalarisation(level_prices(level, price), ceilings, level.ceilings.staying.replicas, model.room)
     return uncapped.with_room_caps(problem, level.ceilings.room_caps())

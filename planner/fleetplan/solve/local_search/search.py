@@ -66,13 +66,13 @@ def _daemon_replicas(start: Assignment, daemon: int) -> _Replicas:
 def _offset(start: Assignment, objective: Objective) -> float:
     """Return an objective less the core's total. With commitments, it is exact only if all open machines are busy."""
     problem = start.problem
-    terms = terms_of(problem, objective)
-    offset = terms.offset(problem.totals(start.workload))
-    if terms.machine is not None:
-        in_use = start.open_candidates
-        parts = [part for part in objective.parts if part.goal.follows_machines]
-        exact = sum(weight * goal.value_of_machines(problem, in_use) for goal, weight in parts)
-        offset += float(exact) - float(terms.machine[in_use].sum())
+    offset = terms_of(problem, objective).offset(problem.totals(start.workload))
+    for part in objective.parts:
+        if part.goal.follows_machines:
+            alone, in_use = Objective((part,)), start.open_candidates
+            prices = terms_of(problem, alone).machine
+            assert prices is not None
+            offset += float(alone.value_of_machines(problem, in_use)) - prices[in_use].sum()
     return offset
 
 
@@ -99,13 +99,11 @@ class LocalSearch:
         parts = [_own_replicas(start, scalarisation.staying)]
         parts += [_daemon_replicas(start, daemon) for daemon in model.daemons]
         replicas = _Replicas(*map(np.concatenate, zip(*parts, strict=True)))
-        gives_domain = start.open.copy()
-        gives_domain[: start.problem.declared] = True
         self.core = _core.LocalSearch(
             model.core,
             candidate=start.candidates,
             open=start.open,
-            gives_domain=gives_domain,
+            stays_on=~start.problem.releasable[start.candidates],
             room=scalarisation.room[start.candidates],
             seed=int(random.integers(SEEDS)),
             **replicas._asdict(),

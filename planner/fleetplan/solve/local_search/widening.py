@@ -11,14 +11,14 @@ from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import Assignment, assignment_of
 from fleetplan.solve.local_search.exchanges import Exchanges
 from fleetplan.solve.local_search.lp_restart import restart_counts
-from fleetplan.solve.local_search.machine_counts import attachment, open_counts, with_counts
+from fleetplan.solve.local_search.machine_counts import attachment, excess_of_machines, open_counts, with_counts
 from fleetplan.solve.local_search.model import terms_of
 from fleetplan.solve.local_search.opening import with_more_machines
 from fleetplan.solve.presolve.sizes import sizes
 
 
 def _is_affordable(level: Level, assignment: Assignment) -> bool:
-    return not level.ceilings.excess_of_machines(assignment.open_candidates)
+    return not excess_of_machines(level, assignment.open_candidates)
 
 
 def widest(level: Level, layout: Layout) -> Assignment:

@@ -1,7 +1,8 @@
-"""Every end state of a tiny fleet, judged by the verifier. No machine is bought to stand empty, except to survive."""
+"""Every end state of a tiny fleet, judged by the verifier. Only spares and pools' minimums are bought empty."""
 
 from collections import Counter
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations, combinations_with_replacement, pairwise, product
 
 from fleetplan.verifier import measure_goals, verify
@@ -18,12 +19,18 @@ def valid_end_states(fleet):
             yield plan
 
 
+def rank_values(fleet, goals):
+    """Return the weighted sum of each of a fleet's ranks, in which lower is better."""
+    signed = goals | {"replicas": -goals["replicas"]}
+    return tuple(sum(Fraction(weight) * signed[goal] for goal, weight in rank.items()) for rank in fleet.policy.ranks)
+
+
 def best_goals(fleet):
     """Return the ranked goals of the best valid end state, in rank order, or None if there is none."""
     ranked, best, best_key = fleet.policy.ranked_goals, None, None
     for candidate in _candidates(index_fleet(fleet)):
         values = measure_goals(fleet, candidate)
-        key = [-values[goal] if goal == "replicas" else values[goal] for goal in ranked]
+        key = rank_values(fleet, values)
         if (best is None or key < best_key) and _accepted(fleet, candidate):
             best, best_key = {goal: values[goal] for goal in ranked}, key
     return best
@@ -37,11 +44,12 @@ def _candidates(index):
             Purchase(name=one.name, instance_type=one.instance_type, zone=one.zone, market=one.market, pool=one.pool)
             for one in (machine.resolved for machine in bought)
         )
-        to_fill = set() if index.policy.survive else set(bought)
+        to_fill = set() if index.policy.survive or _pool_minimum(index) else set(bought)
         for placed in _placements(index, machines, to_fill):
-            if not _in_order(bought, placed):
-                continue
             used = {machine for replicas in placed.values() for machine, _ in replicas}
+            is_wasteful = not index.policy.survive and set(bought) - used and len(bought) > _pool_minimum(index)
+            if is_wasteful or not _in_order(bought, placed):
+                continue
             idle = [
                 machine for machine in index.machines.values() if machine not in used and machine.resolved.releasable
             ]
@@ -62,9 +70,14 @@ def _plan(named, buy, released, commit):
     )
 
 
+def _pool_minimum(index):
+    return sum(pool.min for pool in index.fleet.spec.pools)
+
+
 def _purchases(index):
     # To survive, each replica may need a spare machine as well as its own.
     most = sum(workload.high for workload in index.workloads) * (2 if index.policy.survive else 1)
+    most = max(most, _pool_minimum(index))
     by_type = []
     for kind in index.fleet.spec.instance_types:
         offers = [offer for offer in index.fleet.offers if offer.instance_type == kind.name]

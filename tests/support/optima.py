@@ -2,11 +2,10 @@
 
 from functools import cache
 
-from fleetplan.problem.goals.values import direction
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals, verify
-from support.brute_force import best_goals
+from support.brute_force import best_goals, rank_values
 from support.random_fleets import random_fleet
 
 KINDS = {
@@ -22,7 +21,7 @@ def known_optimum(kind, seed):
     """Return a tiny fleet, and the ranked losses of its best end state or None."""
     fleet = random_fleet(seed, **KINDS[kind])
     goals = best_goals(fleet)
-    return fleet, goals and tuple(direction(goal) * value for goal, value in goals.items())
+    return fleet, goals and rank_values(fleet, goals)
 
 
 def assert_sound(fleet, incumbent):

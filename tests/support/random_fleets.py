@@ -15,6 +15,12 @@ def random_fleet(seed, *, purchases=False, survive=False, extensions=False):
     return _Tiny(seed, purchases, survive, extensions).fleet()
 
 
+def random_trade_off_fleet(seed, *, purchases=False, survive=False, medium=False):
+    """Return a fleet that also has weighted ranks, soft limits, traffic, pools, quotas, gangs and health."""
+    kind = _Medium if medium else _Tiny
+    return Fleet.model_validate(_TradeOffs(seed, kind(seed, purchases, survive, False).document()).added())
+
+
 def random_medium_fleet(seed, *, purchases=False, survive=False, extensions=False):
     """Return a fleet of 15 to 40 machines that usually has a valid end state."""
     return _Medium(seed, purchases, survive, extensions).fleet()
@@ -255,7 +261,7 @@ class _Tiny:
             survive=(self.survive, dice.pick("machine", "machine", "zone", "zone", "rack")),
         )
 
-    def fleet(self):
+    def document(self):
         dice, sizes = self.dice, self.sizes()
         daemons = [self.daemon()] if dice.chance(0.25) else []
         names = [f"w{number}" for number in range(len(sizes))]
@@ -268,20 +274,20 @@ class _Tiny:
             if dice.chance(0.6):
                 self.start(workload, most)
         budgets = [{"workloads": names[:2], "max_unavailable": dice.pick(0, 1, 1)}]
-        fleet = Fleet.model_validate(
-            {
-                "defaults": self.layer() if dice.chance(0.04 * self.strictness) else {},
-                "services": {"shop": self.layer() if dice.chance(0.3 * self.strictness) else {}},
-                "taints": {"special": "repels"} | ({"cordon": "repels-new"} if self.extensions else {}),
-                "policy": self.policy(),
-                "machines": self.machines,
-                "instance_types": self.types,
-                "commitments": list(self.commitments()),
-                "workloads": workloads + daemons,
-            }
-            | dice.some(disruption_budgets=(0.2 * self.extensions, budgets))
-        )
-        rules = dice.some(limit=(0.15, self.custom_limit()), filter=(0.1, CustomFilter("licensed", _licensed)))
+        return {
+            "defaults": self.layer() if dice.chance(0.04 * self.strictness) else {},
+            "services": {"shop": self.layer() if dice.chance(0.3 * self.strictness) else {}},
+            "taints": {"special": "repels"} | ({"cordon": "repels-new"} if self.extensions else {}),
+            "policy": self.policy(),
+            "machines": self.machines,
+            "instance_types": self.types,
+            "commitments": list(self.commitments()),
+            "workloads": workloads + daemons,
+        } | dice.some(disruption_budgets=(0.2 * self.extensions, budgets))
+
+    def fleet(self):
+        fleet = Fleet.model_validate(self.document())
+        rules = self.dice.some(limit=(0.15, self.custom_limit()), filter=(0.1, CustomFilter("licensed", _licensed)))
         return fleet.with_rules(*rules.values()) if self.extensions else fleet
 
     def custom_limit(self):
@@ -358,3 +364,73 @@ class _Medium(_Tiny):
 
     def custom_limit(self):
         return CustomLimit("power", _power, 4)
+
+
+class _TradeOffs:
+    """Adds to a fleet's document, with dice of its own."""
+
+    def __init__(self, seed, document):
+        self.dice, self.document = _Dice(f"trade-offs {seed}"), document
+        self.machines, self.policy = document["machines"], document["policy"]
+        self.workloads = [each for each in document["workloads"] if each["replicas"] != "every"]
+        self.names = [each["name"] for each in document["workloads"]]
+
+    def added(self):
+        dice = self.dice
+        goals = dice.sample([*GOALS, "risk", *["overload", "traffic"] * 2], dice.randint(0, 4))
+        goals = list(dict.fromkeys(goals))
+        if len(goals) > 1 and dice.chance(0.4):
+            goals[:2] = [{goal: dice.pick(1, 2, 0.25, 730) for goal in goals[:2]}]
+        self.policy["goals"] = goals
+        self.policy |= dice.some(multi_arch=(0.6, True))
+        for workload in self.workloads:
+            self.workload(workload)
+        for machine in self.machines:
+            self.machine(machine)
+        for chance, add in ((0.6, self.soft_limits), (0.6, self.traffic), (0.3, self.pools), (0.2, self.quota)):
+            if dice.chance(chance):
+                add()
+        self.policy |= dice.some(transient=(0.25, ["cpu"]))
+        return self.document
+
+    def workload(self, workload):
+        dice = self.dice
+        separation = {"workload": dice.choice(self.names), "soft": True, "weight": dice.pick(1, 3, 0.5)}
+        separation |= dice.some(over=(0.5, dice.pick("zone", "rack")), allow=(0.2, 1))
+        workload |= dice.some(move_cost=(0.4, dice.pick(0, 2, 2, 5)), separate_from=(0.25, [separation]))
+        workload |= dice.some(
+            colocate_with=(0.08, [{"workload": workload["name"], "over": dice.pick("zone", "rack", "machine")}]),
+            unready=(0.15, workload.get("running", [])[:1]),
+        )
+
+    def machine(self, machine):
+        dice = self.dice
+        machine |= dice.some(down=(0.07, True), sovereign_group=(0.08, "prod"))
+        if dice.chance(0.1) and machine is not self.machines[0] and "instance_type" not in machine:
+            for field in ("allocatable", "nominal", "committed"):
+                machine.pop(field, None)
+
+    def soft_limits(self):
+        dice = self.dice
+        self.policy["soft_limit"] = dice.some(cpu=(0.8, dice.pick(0.1, 0.3333, 0.5)), memory=(0.4, dice.pick(0.3, 0.5)))
+        for entry in (*self.machines, *self.document["instance_types"]):
+            entry |= dice.some(soft_limit=(0.2, {"cpu": dice.pick(0, 1, 2.5)}))
+
+    def traffic(self):
+        dice = self.dice
+        self.document["traffic"] = [
+            {"between": dice.sample(self.names, 2), "amount": dice.pick(1, 10, 0.3)}
+            | dice.some(over=(0.4, dice.pick("zone", "rack")))
+            for _ in range(dice.randint(1, len(self.names)) if len(self.names) > 1 else 0)
+        ]
+
+    def pools(self):
+        dice, scale = self.dice, max(1, len(self.machines) // 3)
+        rules = dice.some(min=(0.6, scale * dice.pick(1, 2)), max=(0.5, scale * dice.pick(2, 3)))
+        rules |= dice.some(limits=(0.3, {"cpu": scale * dice.pick(8, 12, 16)}))
+        self.document["pools"] = [{"name": "p"} | rules]
+        for machine in self.machines:
+            machine |= dice.some(pool=(0.7, "p"))
+
+    def quota(self):
+        self.policy["quotas"] = [{"requests": {"cpu": self.dice.pick(1.5, 2, 3) * len(self.workloads)}}]

@@ -1,34 +1,30 @@
 """The best valid layout so far, and what is proved about it. Every engine reports here, from any thread."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
+from functools import cached_property
 from threading import RLock
-from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.objective import GoalValues, ObjectiveVector, objectives_of
+from fleetplan.problem.goals.objective import ObjectiveVector, objectives_of
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.leaders import Leaders, Solution
 from fleetplan_models.goals import Goal as GoalName
 from fleetplan_models.plan import Progress
+
+__all__ = ["Incumbent", "Solution"]
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_HISTORY = 24
 # The counted work of an audit.
 _AUDIT_SECONDS, _AUDIT_SECONDS_PER_REPLICA = 1e-3, 6e-7
-
-
-class Solution(NamedTuple):
-    """A valid layout, with each goal's value and each rank's objective."""
-
-    layout: Layout
-    goals: GoalValues
-    objectives: ObjectiveVector
 
 
 def _fingerprint(layout: Layout) -> bytes:
@@ -47,7 +43,6 @@ class Incumbent:
 
     Attributes:
         objectives: The objective of each rank.
-        solution: The best so far.
         history: Earlier bests, oldest first, thinned out evenly.
         infeasible: Whether it is proved that no layout is valid.
         progress: Each change in the value or the bound of the first open rank.
@@ -66,7 +61,8 @@ class Incumbent:
         """
         self.problem, self.clock, self.excluded = problem, clock, excluded
         self.objectives = objectives_of(problem)
-        self.solution: Solution | None = None
+        self._leaders: Leaders | None = None
+        self._lowered_rank = len(self.objectives)
         self.history: list[Solution] = []
         self.infeasible = False
         self.progress: list[Progress] = []
@@ -74,9 +70,33 @@ class Incumbent:
         self.observers: list[Callable[[Solution], None]] = []
         self._barred = {_fingerprint(layout) for layout in excluded}
         self._shown_rank: int | None = None
+        self._first_alike = list(map(self.objectives.index, self.objectives))
         self._closed = False
         # Log handlers are callbacks too, so nothing is logged while this is held.
         self._lock = RLock()
+
+    @property
+    def solution(self) -> Solution | None:
+        """The best so far. While a rank is being lowered, its tolerance and those of later ranks are not yet spent."""
+        return self._leader(self._lowered_rank)
+
+    def _leader(self, rank: int) -> Solution | None:
+        leaders = self._leaders
+        return leaders.by_rank[rank] if leaders else None
+
+    def held(self, rank: int) -> ObjectiveVector:
+        """Return the most that each rank before this one may be, or () if there is no solution."""
+        leader = self._leader(rank)
+        return leader.objectives[:rank] if leader else ()
+
+    @contextmanager
+    def lowering(self, rank: int) -> Iterator[None]:
+        """Have `solution` be the best for one rank, as the engines that work on it need."""
+        before, self._lowered_rank = self._lowered_rank, rank
+        try:
+            yield
+        finally:
+            self._lowered_rank = before
 
     def close(self) -> None:
         """Take no more reports, so that the result cannot change."""
@@ -89,7 +109,8 @@ class Incumbent:
         broken, values = audit(self.problem, layout)
         if broken or (self._barred and _fingerprint(layout) in self._barred):
             return None
-        return Solution(layout, values, tuple(objective.value(values) for objective in self.objectives))
+        found = Solution(layout, values, tuple(objective.value(values) for objective in self.objectives))
+        return self._leaders.seen_from(self._lowered_rank, found) if self._leaders else found
 
     def offer(self, layout: Layout) -> Solution | None:
         """Keep a layout if it is valid and the best yet.
@@ -112,13 +133,19 @@ class Incumbent:
 
     def _keep(self, found: Solution) -> bool:
         with self._lock:
-            if self._closed or (self.solution and found.objectives >= self.solution.objectives):
+            leading = self._leaders.by_rank if self._leaders else []
+            # A tolerance that tightens may put the best out of it, and bring back an earlier solution.
+            known = {id(each.layout): each for each in (*reversed(leading), *self.history)}
+            if self._closed or id(found.layout) in known:
+                return False
+            leaders = Leaders(self.problem, [*known.values(), found])
+            if all(leader.layout is not found.layout for leader in leaders.by_rank):
                 return False
             if self.solution:
                 self.history.append(self.solution)
             if len(self.history) > _LONGEST_HISTORY:
                 del self.history[1::2]
-            self.solution, self.infeasible = found, False
+            self._leaders, self.infeasible = leaders, False
             self._note_progress()
             return True
 
@@ -169,20 +196,22 @@ class Incumbent:
 
         Args:
             rank: The rank's position.
-            objectives: Those of the layout that the bound is to speak of. The default is the best one.
+            objectives: Those of the layout that the bound is to speak of. The default is its leader.
         """
         with self._lock:
             if objectives is None:
-                objectives = self.solution.objectives if self.solution else ()
-            bounds = [bound for held, bound in self.proofs[rank].items() if _within(objectives, held)]
+                objectives = leader.objectives if (leader := self._leader(rank)) else ()
+            # A rank with a tolerance comes twice, and what is proved of the first holds of the second.
+            proofs = (self.proofs[each] for each in {rank, self._first_alike[rank]})
+            bounds = [bound for proved in proofs for held, bound in proved.items() if _within(objectives, held)]
         if rank < len(objectives):
             # A bound above a value in hand is a solver's error, and is dropped.
             bounds = [bound for bound in bounds if bound <= objectives[rank]]
         return max(bounds, default=None)
 
     def proved(self, rank: int) -> bool:
-        """Return whether the best solution meets a rank's lower bound."""
-        found = self.solution
+        """Return whether a rank's leader meets its lower bound."""
+        found = self._leader(rank)
         return found is not None and self.lower_bound(rank, found.objectives) == found.objectives[rank]
 
     @property
@@ -197,7 +226,7 @@ class Incumbent:
     def bounds(self, objectives: ObjectiveVector | None = None) -> dict[GoalName, Fraction]:
         """Return a bound on the value of each goal that has a rank to itself. See `lower_bound` for the argument."""
         found = {}
-        for rank, objective in enumerate(self.objectives):
+        for rank, objective in enumerate(self.objectives[: len(self.problem.ranks)]):
             bound = self._goal_bound(rank, objectives)
             if bound is not None:
                 found[objective.goals[0].name] = bound
@@ -210,12 +239,17 @@ class Incumbent:
             return None
         return only.goal.sign * bound / only.weight
 
+    @cached_property
+    def _varying_ranks(self) -> list[int]:
+        ranks = enumerate(self.objectives[: len(self.problem.ranks)])
+        return [rank for rank, objective in ranks if objective.can_vary(self.problem)]
+
     def _note_progress(self) -> None:
         if not self.objectives:
             return
-        open_rank = self.open_rank
+        open_rank = next((rank for rank in self._varying_ranks if not self.proved(rank)), None)
         if self._shown_rank is None:
-            self._shown_rank = open_rank or 0
+            self._shown_rank = next(iter(self._varying_ranks), 0) if open_rank is None else open_rank
         # The rank that was being shown is shown once more, to close its gap.
         self._show(self._shown_rank)
         if open_rank is not None and open_rank != self._shown_rank:

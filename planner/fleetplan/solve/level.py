@@ -12,6 +12,7 @@ from fleetplan.problem.goals.objective import Objective, packing_objective
 from fleetplan.problem.primitives import Ints
 from fleetplan.solve.bounds.cuts import Cuts, volume_cuts
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.column_generation.master import suits_patterns
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan.solve.presolve.residual import Residual, residual
@@ -62,7 +63,7 @@ class Level:
         self.params = params
         found = incumbent.solution
         self.seeking = found is None
-        self.held = found.objectives[:rank] if found else ()
+        self.held = incumbent.held(rank)
         self.objective: Objective = incumbent.objectives[rank] if found else packing_objective(self.problem)
         self.ceilings = Ceilings(self.problem, self.held)
         self.pattern_solutions: deque[PatternSolution] = deque()
@@ -84,7 +85,12 @@ class Level:
     def residual(self) -> Residual:
         """What is left to decide within the ceilings."""
         self.clock.charge(_RESIDUAL_SECONDS + _RESIDUAL_SECONDS_PER_WORKLOAD * len(self.problem.workloads))
-        return residual(self.problem, self.held)
+        detailed, master = residual(self.problem, self.held), self.params.column_generation.master
+        if not self.objective.suits_columns or suits_patterns(detailed, master):
+            return detailed
+        # Column generation is worth more than the detail.
+        coarse = residual(self.problem, self.held, coarse=True)
+        return coarse if suits_patterns(coarse, master) else detailed
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -94,7 +100,6 @@ class Level:
     @property
     def over(self) -> bool:
         """Whether the rank is proved, or an earlier one has improved, so that `held` is out of date."""
-        found = self.incumbent.solution
-        if found is None:
+        if self.incumbent.solution is None:
             return self.incumbent.infeasible
-        return self.seeking or self.incumbent.proved(self.rank) or found.objectives[: self.rank] != self.held
+        return self.seeking or self.incumbent.proved(self.rank) or self.incumbent.held(self.rank) != self.held

@@ -11,7 +11,7 @@ from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms, LinearModel, known
 from fleetplan.problem.goals.search_terms import SearchTerms
-from fleetplan.problem.primitives import Floats, Ints
+from fleetplan.problem.primitives import Floats, Ints, PoolMinimum
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying
 
@@ -100,11 +100,12 @@ class Cost(Goal):
         pricing = problem.pricing
         most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
         on: dict[int, list[Term]] = defaultdict(list, {tariff: [count] for tariff, count in most.items()})
-        for used, candidate, count in zip(model.used, classes.example.tolist(), classes.most.tolist(), strict=True):
+        idle = max((rule.machines for rule in problem.all(PoolMinimum)), default=0)
+        for running, candidate, count in zip(model.on, classes.example.tolist(), classes.most.tolist(), strict=True):
             if problem.releasable[candidate]:
                 tariff = int(pricing.tariff_of_candidate[candidate])
-                on[tariff].append(used)
-                most[tariff] += count
+                on[tariff].append(running)
+                most[tariff] += count + idle
         machines = {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}
         bill = model_cost(pricing, machines, float, model.variable, model.require)
         return model.total(float(charge.rate) * charge.quantity for charge in bill.charges) + bill.fixed

@@ -134,6 +134,10 @@ class LinearModel(Protocol):
         """By class: the machines that host anything but daemons."""
 
     @property
+    def on(self) -> Sequence[Term]:
+        """By class: those, and the ones that only fill a pool. It says nothing of machines that cannot be released."""
+
+    @property
     def optional(self) -> Mapping[int, Term]:
         """By shape: the replicas placed beyond its minimum."""
 

@@ -152,10 +152,22 @@ class Objective:
         return reduce(add, (goal.search_terms(problem) * weight for goal, weight in self.parts))
 
 
+def tolerance_of(problem: Problem) -> Mapping[GoalName, Fraction]:
+    """Return the share of each goal that later ranks may cost. A variant with an order of its own has none."""
+    policy = problem.fleet.spec.policy
+    if not policy.tolerance or problem.ranks != tuple(map(Rank.of, policy.ranks)):
+        return {}
+    return {goal: Fraction(share) for goal, share in policy.tolerance.items() if share}
+
+
 @per_object
 def objectives_of(problem: Problem) -> tuple[Objective, ...]:
-    """Return the objective of each rank, in rank order."""
-    return tuple(map(Objective.of, problem.ranks))
+    """Return the objective of each rank, in rank order.
+
+    Those with a tolerance come once more at the end, so that none of it is spent for nothing.
+    """
+    objectives, tolerance = tuple(map(Objective.of, problem.ranks)), tolerance_of(problem)
+    return *objectives, *(each for each in objectives if any(goal.name in tolerance for goal in each.goals))
 
 
 def ranked_goals(problem: Problem) -> list[Goal]:

@@ -1,9 +1,8 @@
-"""`preferences`: the weight of each preference that a replica misses, and of each soft spread's excess."""
+"""`preferences`: the weight of each missed preference, and of what soft spreads and separations count."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 
@@ -11,74 +10,25 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.cost_model import common_unit
 from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
+from fleetplan.problem.goals.misses import crowding_weight, missed_weight
 from fleetplan.problem.goals.models import IntegerModel, IntegerTerms
+from fleetplan.problem.goals.preference_bounds import least_missed
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, SearchTerms
-from fleetplan.problem.primitives import Bools, Floats, Ints, MachinePreference, TopologySpread
-from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.problem.primitives import (
+    Bools,
+    Floats,
+    MachinePreference,
+    SoftSeparation,
+    TopologySpread,
+)
+from fleetplan.problem.problem import Problem
 from fleetplan.problem.spread_excess import spread_table
-from fleetplan.problem.staying import Staying, anchors
-
-
-def missed_weight(problem: Problem, workload: Ints, candidates: Ints) -> Fraction:
-    """Return the weight of the preferences that some replicas miss.
-
-    Args:
-        problem: Has the preferences.
-        workload: Each replica's workload.
-        candidates: The candidate of each replica's machine.
-    """
-    if not problem.preferences:
-        return Fraction(0)
-    order = np.argsort(workload)
-    starts = np.searchsorted(workload[order], np.arange(len(problem.workloads) + 1))
-    misses = Counter[Fraction]()
-    for each, preferences in problem.preferences.items():
-        hosts = candidates[order[starts[each] : starts[each + 1]]]
-        for granted, weight in preferences:
-            misses[weight] += len(hosts) - int(np.count_nonzero(granted[hosts]))
-    return sum((weight * count for weight, count in misses.items()), Fraction(0))
+from fleetplan.problem.staying import Staying
 
 
 def _soft_weights(problem: Problem) -> list[Fraction]:
-    return [rule.weight for rule in problem.all(TopologySpread) if rule.weight is not None]
-
-
-def _bound_by_staying(problem: Problem, staying: Bools) -> Fraction:
-    """Count what the staying replicas miss, and what no machine open to the others grants."""
-    workload = problem.running_workload[staying]
-    total = missed_weight(problem, workload, problem.running_machine[staying])
-    unplaced = problem.low - problem.totals(workload)
-    for each, preferences in problem.preferences.items():
-        if unplaced[each] > 0:
-            reachable = problem.access[problem.profile[each]] != BARRED
-            never_granted = sum(weight for granted, weight in preferences if not (granted & reachable).any())
-            total += int(unplaced[each]) * never_granted
-    return total
-
-
-def _anchored_misses(problem: Problem) -> Counter[Fraction]:
-    """Count the anchored replicas by the weight that each misses where it runs."""
-    chosen = anchors(problem).anchored & np.isin(problem.running_workload, list(problem.preferences))
-    replicas = zip(problem.running_workload[chosen].tolist(), problem.running_machine[chosen].tolist(), strict=True)
-    # Sums of fractions are slow, so replicas that miss the same preferences are counted together first.
-    alike = Counter(
-        (each, tuple(not granted[machine] for granted, _ in problem.preferences[each])) for each, machine in replicas
-    )
-    by_weight = Counter[Fraction]()
-    for (each, misses), count in alike.items():
-        missed = compress(problem.preferences[each], misses)
-        by_weight[sum((weight for _, weight in missed), Fraction(0))] += count
-    return by_weight
-
-
-def _bound_by_spare_moves(problem: Problem, spare_moves: int) -> Fraction:
-    """Count what the running replicas still miss once the spare moves are spent on those that miss most."""
-    total = Fraction(0)
-    for weight, count in sorted(_anchored_misses(problem).items(), reverse=True):
-        moved = min(count, spare_moves)
-        total += weight * (count - moved)
-        spare_moves -= moved
-    return total
+    rules = (*problem.all(TopologySpread), *problem.all(SoftSeparation))
+    return [rule.weight for rule in rules if rule.weight is not None]
 
 
 @per_object
@@ -109,7 +59,7 @@ class Preferences(Goal):
             excess = measured.spread_excess
             for row in np.flatnonzero(soft & (excess > 0)):
                 total += (problem.tallies.spreads[row].rule.weight or 0) * int(excess[row])
-        return total
+        return total + crowding_weight(measured)
 
     def can_vary(self, problem: Problem) -> bool:
         return bool(problem.preferences or _soft_weights(problem))
@@ -122,10 +72,7 @@ class Preferences(Goal):
         return mean_cost([*map(float, _soft_weights(problem)), *worst_misses.tolist()])
 
     def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
-        bound = _bound_by_staying(problem, staying.replicas)
-        if staying.spare_moves:
-            bound = max(bound, _bound_by_spare_moves(problem, staying.spare_moves))
-        return bound
+        return least_missed(problem, staying)
 
     def required_candidates(self, problem: Problem, most: Fraction) -> Mapping[int, Sequence[Bools]]:
         """A preference that is too dear to miss even once acts as a filter."""
@@ -149,4 +96,5 @@ class Preferences(Goal):
 
     def search_terms(self, problem: Problem) -> SearchTerms:
         weights = np.array([float(row.rule.weight or 0) for row in problem.tallies.spreads], dtype=np.float64)
-        return SearchTerms(assignment=_assignment_cost(problem), spread_excess=weights)
+        crowding = np.array([float(row.rule.weight) for row in problem.tallies.soft_separations], dtype=np.float64)
+        return SearchTerms(assignment=_assignment_cost(problem), spread_excess=weights, separation_excess=crowding)

@@ -13,8 +13,9 @@ from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.objective import Objective, baseline
 from fleetplan.problem.primitives import Floats
 from fleetplan.solve.bounds.cuts import Cuts
+from fleetplan.solve.bounds.shared_limits import machines_on, require_fleet_wide_limits, require_supply
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.presolve.residual import NO_CLASS, Residual
+from fleetplan.solve.presolve.residual import Residual
 
 Outcome = Literal["solved", "infeasible", "unknown"]
 
@@ -33,10 +34,11 @@ class CoveringLp:
     """A linear relaxation, solved by the simplex method (GLOP). It is the `LinearModel` that goals state terms in.
 
     Every valid layout within the residual's ceilings has a solution here in which no objective is higher. It starts
-    with only the ceilings and the purchase limits: cuts, or a master's rows, make the machines cover the demand.
+    with only the ceilings and the shared limits: cuts, or a master's rows, make the machines cover the demand.
 
     Attributes:
         used: By class: the machines that host anything but daemons.
+        on: By class: those, and the ones that only fill a pool.
         optional: By shape: the replicas placed beyond its minimum.
     """
 
@@ -49,19 +51,16 @@ class CoveringLp:
         self.solver = pywraplp.Solver.CreateSolver("GLOP")
         spans = zip(self.classes.least.tolist(), self.classes.most.tolist(), strict=True)
         self.used = [self.variable(least, most) for least, most in spans]
+        self.on = machines_on(self)
         shapes = residual.shapes
         self.optional = {
             shape: self.variable(0, int(shapes.high[shape] - shapes.low[shape]))
             for shape in np.flatnonzero(shapes.has_optional).tolist()
         }
         self._goal_terms: dict[Goal, Term] = {}
-        self._add_purchase_limits()
+        require_supply(self)
+        require_fleet_wide_limits(self, residual)
         self._add_ceilings()
-
-    def _add_purchase_limits(self) -> None:
-        for limit in self.problem.purchase_limits:
-            classes = self.classes.of_candidate[list(limit.candidates)]
-            self.require(self.total(self.used[each] for each in classes[classes != NO_CLASS]) <= limit.ceiling)
 
     def _add_ceilings(self) -> None:
         for objective, most in self.residual.ceilings.most.items():

@@ -14,5 +14,6 @@ def prove_simple_bounds(incumbent: Incumbent, held: ObjectiveVector) -> None:
     """
     problem = incumbent.problem
     for rank, objective in enumerate(incumbent.objectives[: len(held) + 1]):
-        staying = Ceilings(problem, held[:rank]).staying
-        incumbent.prove(rank, objective.simple_bound(problem, staying), held)
+        # Under a tolerance, the earlier ranks are held at more than that layout's values.
+        for premise in {held[:rank], incumbent.held(rank) or held[:rank]}:
+            incumbent.prove(rank, objective.simple_bound(problem, Ceilings(problem, premise).staying), premise)

@@ -1,16 +1,28 @@
 """Every rule but `survive` and the ceilings, as constraints on a region's variables."""
 
-from collections import defaultdict
-from itertools import pairwise
+from collections import Counter, defaultdict
 
 import numpy as np
 
+from fleetplan.problem.counts import sum_by
+from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, known
+from fleetplan.problem.primitives import UNLIMITED, Transient
+from fleetplan.problem.running import holders
 from fleetplan.problem.spread_excess import domains_among
 from fleetplan.problem.tallies import OUTSIDE, SpreadRow
+from fleetplan.problem.transient import arrivals
 from fleetplan.solve.cpsat.amounts import ONE, ZERO, total
-from fleetplan.solve.cpsat.counting import require_affinity, require_limit, require_share_limit, spread_excess
+from fleetplan.solve.cpsat.counting import (
+    crowded_in_domains,
+    require_affinity,
+    require_gang,
+    require_limit,
+    require_share_limit,
+    spread_excess,
+)
 from fleetplan.solve.cpsat.packing import fit_devices, fit_within
+from fleetplan.solve.cpsat.supply import require_supply
 from fleetplan.solve.cpsat.variables import Variables
 from fleetplan_models.quantities import WHOLE_GPU
 
@@ -21,12 +33,13 @@ _OVERFULL = -1
 def add_constraints(variables: Variables) -> None:
     """Bind the variables by their problem's rules, and give them the excess of each soft one."""
     _require_resources(variables)
+    _require_transients(variables)
     _require_devices(variables)
     _require_pins(variables)
     _require_counts(variables)
     _require_spreads(variables)
-    _require_purchase_limits(variables)
-    _order_purchases(variables)
+    _count_crowding(variables)
+    require_supply(variables)
 
 
 def _require_resources(variables: Variables) -> None:
@@ -40,6 +53,28 @@ def _require_resources(variables: Variables) -> None:
             in_use = variables.on[machine] if has_daemons and free < 0 else variables.used[machine]
             demands = [(demand[workload][resource], replicas) for workload, replicas in guests]
             fit_within(variables.model, demands, free, in_use)
+
+
+def _require_transients(variables: Variables) -> None:
+    problem, fixed = variables.problem, variables.fixed
+    if not (rules := problem.all(Transient)):
+        return
+    new = arrivals(problem, fixed)
+    taken = [sum_by(fixed.machine[new], rule.demand[fixed.workload[new]], len(fixed.candidates)) for rule in rules]
+    for machine in variables.machines.tolist():
+        spare = [int(rule.spare[fixed.candidates[machine]]) for rule in rules]
+        arriving = _arrivals_on(variables, machine) if min(spare) < UNLIMITED else []
+        for rule, room, by_fixed in zip(rules, spare, taken, strict=True):
+            demands = [(int(rule.demand[workload]), replicas) for workload, replicas in arriving]
+            variables.fit_within(demands, room - int(by_fixed[machine]), variables.on[machine])
+
+
+def _arrivals_on(variables: Variables, machine: int) -> list[tuple[int, Amount]]:
+    """Return, by workload, the replicas that may change on a machine beyond those that hold room there."""
+    fixed = variables.fixed
+    unclaimed = Counter(holders(variables.problem.fleet).get(machine, {}))
+    unclaimed -= Counter(fixed.workload[fixed.machine == machine].tolist())
+    return [(each, variables.excess(replicas, unclaimed[each])) for each, replicas in variables.guests(machine)]
 
 
 def _require_devices(variables: Variables) -> None:
@@ -76,21 +111,36 @@ def _require_counts(variables: Variables) -> None:
     for affinity in rows.affinities:
         if _may_break(variables, affinity.own, affinity.partners):
             require_affinity(variables.tallies, affinity)
+    for gang in rows.gangs:
+        if _may_break(variables, gang.tally):
+            require_gang(variables.tallies, gang)
     for share_limit in rows.share_limits:
         require_share_limit(variables.tallies, share_limit, variables.replicas_of(share_limit.rule.workload))
 
 
 def _require_spreads(variables: Variables) -> None:
-    for row in variables.problem.tallies.spreads:
+    settled = Measurement(variables.problem, variables.fixed)
+    for number, row in enumerate(variables.problem.tallies.spreads):
         rule = row.rule
         if not (_may_break(variables, row.tally) or rule.workload in variables.totals or rule.over == "machine"):
+            if rule.weight is not None:
+                variables.soft_excess.append((rule.weight, known(int(settled.spread_excess[number]))))
             continue
         uneven = spread_excess(variables.tallies, row, _spread_domains(variables, row))
-        excess = total([uneven, _replicas_in_no_domain(variables, row)])
+        excess = total([uneven, _replicas_in_no_domain(variables, rule.workload, rule.over)])
         if rule.weight is None:
             variables.require(excess.term <= 0)
         else:
             variables.soft_excess.append((rule.weight, excess))
+
+
+def _count_crowding(variables: Variables) -> None:
+    tallies = variables.problem.tallies
+    for row in tallies.soft_separations:
+        own = tallies.all[row.own]
+        keyless = [_replicas_in_no_domain(variables, workload, row.rule.over) for workload in own.members]
+        parts = [(1, crowded_in_domains(variables.tallies, row)), *zip(own.weights, keyless, strict=True)]
+        variables.soft_excess.append((row.rule.weight, variables.weighted(parts)))
 
 
 def _spread_domains(variables: Variables, row: SpreadRow) -> dict[int, Amount]:
@@ -101,26 +151,10 @@ def _spread_domains(variables: Variables, row: SpreadRow) -> dict[int, Amount]:
     return dict.fromkeys(buckets, ONE)
 
 
-def _replicas_in_no_domain(variables: Variables, row: SpreadRow) -> Amount:
-    workload, fixed = row.rule.workload, variables.fixed
-    lacks_key = variables.problem.tallies.scope(row.rule.over).of_candidate[fixed.candidates] == OUTSIDE
+def _replicas_in_no_domain(variables: Variables, workload: int, over: str) -> Amount:
+    fixed = variables.fixed
+    lacks_key = variables.problem.tallies.scope(over).of_candidate[fixed.candidates] == OUTSIDE
     if not lacks_key.any():
         return ZERO
     varying = [variables.placed.get((workload, machine), ZERO) for machine in np.flatnonzero(lacks_key).tolist()]
     return total([known(int(lacks_key[fixed.machine[fixed.workload == workload]].sum())), *varying])
-
-
-def _require_purchase_limits(variables: Variables) -> None:
-    copies = variables.region.machines_of_offer
-    for limit in variables.problem.purchase_limits:
-        bought = total(variables.is_on(machine) for offer in limit.candidates for machine in copies.get(offer, ()))
-        if bought.most > limit.ceiling:
-            variables.require(bought.term <= limit.ceiling)
-
-
-def _order_purchases(variables: Variables) -> None:
-    """Break symmetry: the unbought machines of one offer are alike, so they are bought in order."""
-    for machines in variables.region.machines_of_offer.values():
-        unbought = [machine for machine in machines if not variables.fixed.on[machine]]
-        for earlier, later in pairwise(unbought):
-            variables.require(variables.on[later].term <= variables.on[earlier].term)

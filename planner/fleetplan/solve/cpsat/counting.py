@@ -1,13 +1,12 @@
-"""Limits, affinities, share limits and topology spreads as CP-SAT constraints."""
+"""The rules that count replicas, as CP-SAT constraints."""
 
-import math
 from collections.abc import Mapping
 from fractions import Fraction
 
 from ortools.sat.python.cp_model import CpModel
 
 from fleetplan.problem.goals.models import Amount
-from fleetplan.problem.tallies import AffinityRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.tallies import AffinityRow, GangRow, LimitRow, ShareLimitRow, SoftSeparationRow, SpreadRow
 from fleetplan.solve.cpsat.amounts import ONE, ZERO, excess, new_amount, total
 from fleetplan.solve.cpsat.tallies import TallyTerms
 
@@ -30,11 +29,44 @@ def require_affinity(tallies: TallyTerms, row: AffinityRow) -> None:
             tallies.model.add(tallies.present(row.own, bucket).term <= partners.term)
 
 
+def require_gang(tallies: TallyTerms, row: GangRow) -> None:
+    """Keep a tally to one bucket."""
+    occupied = total(tallies.present(row.tally, bucket) for bucket in tallies.reached(row.tally))
+    _excess_over(tallies.model, occupied, 1, soft=False)
+
+
+def crowded_in_domains(tallies: TallyTerms, row: SoftSeparationRow) -> Amount:
+    """Return no less than the replicas that a soft separation finds in crowded domains."""
+    model, ceiling, parts = tallies.model, row.rule.ceiling, []
+    for bucket in tallies.reached(row.own):
+        own, others = tallies.count(row.own, bucket), tallies.count(row.others, bucket)
+        if others.least > ceiling:
+            parts.append(own)
+        elif others.most > ceiling:
+            is_crowded, crowded = new_amount(model, 1), new_amount(model, own.most)
+            model.add(others.term <= ceiling + (others.most - ceiling) * is_crowded.term)
+            model.add(own.term <= crowded.term + own.most * (1 - is_crowded.term))
+            parts.append(crowded)
+    return total(parts)
+
+
+def simplest_share(share: Fraction, most: int) -> Fraction:
+    """Return the largest fraction at or below a share whose denominator is at most `most`.
+
+    The two round down alike for every count up to `most`.
+    """
+    nearest = share.limit_denominator(most)
+    if nearest <= share:
+        return nearest
+    # Neighbours a/b < p/q in a Farey sequence have p*b - q*a = 1, with b as large as the sequence allows.
+    numerator, denominator = nearest.as_integer_ratio()
+    below = most - (most - pow(numerator, -1, denominator)) % denominator
+    return Fraction((numerator * below - 1) // denominator, below)
+
+
 def require_share_limit(tallies: TallyTerms, row: ShareLimitRow, replicas: Amount) -> None:
     """Keep a tally within its share of a workload's `replicas`."""
-    # The largest share with a small denominator that rounds down alike for every possible count.
-    counts = range(max(1, replicas.least), replicas.most + 1)
-    share = max((Fraction(math.floor(row.rule.share * count), count) for count in counts), default=Fraction(0))
+    share = simplest_share(row.rule.share, max(1, replicas.most))
     tallies.model.add(share.denominator * tallies.count(row.tally, 0).term <= share.numerator * replicas.term)
 
 

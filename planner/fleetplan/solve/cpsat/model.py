@@ -6,6 +6,7 @@ from ortools.sat.python.cp_model import CpModel
 from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.goals.objective import ObjectiveVector
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Limit, PoolLimit
 from fleetplan.solve.cpsat.constraints import add_constraints
 from fleetplan.solve.cpsat.fallbacks import add_fallbacks
 from fleetplan.solve.cpsat.layouts import decisions, read_layout
@@ -40,11 +41,15 @@ class RegionModel:
     @property
     def safe_to_presolve(self) -> bool:
         """Whether no row's coefficients are large enough to mislead presolve."""
-        demand = self.region.problem.demand[self.region.workloads]
+        problem = self.region.problem
+        demand = problem.demand[self.region.workloads]
         scaled_demands = demand.sum(axis=0) // np.maximum(1, np.gcd.reduce(demand, axis=0))
         # A knapsack row also has the machine's room as a coefficient.
-        largest_knapsack = 2 * int(scaled_demands.max(initial=0))
-        return max(self.objectives.largest_row, largest_knapsack) < _SAFE_ROW
+        rows = [self.objectives.largest_row, 2 * int(scaled_demands.max(initial=0))]
+        # Quotas and pools' limits have a coefficient for each machine.
+        weights = [sum(rule.weights) for rule in problem.all(Limit) if rule.weights]
+        weights += [int(rule.sizes.max(initial=0)) for rule in problem.all(PoolLimit)]
+        return max(*rows, max(weights, default=0) * len(self.region.machines)) < _SAFE_ROW
 
     def hint(self, layout: Layout) -> None:
         """Have the search start from a layout. It may still end with no solution, so keep the layout."""

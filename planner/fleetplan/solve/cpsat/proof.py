@@ -66,11 +66,12 @@ def prove_rank(incumbent: Incumbent, rank: int, clock: Clock, most_pairs: int, s
         seed: CP-SAT's seed.
         workers: Its threads.
     """
-    start = incumbent.solution
-    region = whole_problem(incumbent.problem, rank, start.objectives if start else (), most_pairs)
-    if region is None:
-        return False
-    _WholeSearch(incumbent, rank, region, start).run(clock, seed, workers)
+    with incumbent.lowering(rank):
+        start = incumbent.solution
+        region = whole_problem(incumbent.problem, rank, start.objectives if start else (), most_pairs)
+        if region is None:
+            return False
+        _WholeSearch(incumbent, rank, region, start).run(clock, seed, workers)
     if incumbent.solution:
         prove_simple_bounds(incumbent, incumbent.solution.objectives)
     return True

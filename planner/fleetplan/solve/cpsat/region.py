@@ -17,6 +17,7 @@ from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import match_running
 from fleetplan.solve.presolve.offers import useful_offers
+from fleetplan.solve.presolve.pools import pool_minimums
 from fleetplan_models.quantities import WHOLE_GPU
 
 # Filters and sizes seldom rule out more than this many pairs for each that is left, so past it none are counted.
@@ -152,10 +153,11 @@ def _copies_needed(problem: Problem, offers: Ints, wanted: Ints, ceilings: Ceili
     copies: Ints = by_profile @ (problem.access[:, offers] != BARRED)
     if problem.survival:
         copies *= _MACHINES_PER_SURVIVING_REPLICA
+    copies = np.maximum(ceilings.most_bought(offers, copies), pool_minimums(problem)[offers])
     for limit in problem.purchase_limits:
         limited = np.isin(offers, list(limit.candidates))
         copies[limited] = np.minimum(copies[limited], limit.ceiling)
-    return np.maximum(0, ceilings.most_bought(offers, copies))
+    return copies
 
 
 def _count_pairs(region: Region) -> int:

@@ -13,13 +13,28 @@ from fleetplan.problem.counts import Counts
 from fleetplan.problem.devices import UNASSIGNED, to_devices
 from fleetplan.problem.goals.models import Amount, known
 from fleetplan.problem.goals.objective import ranked_goals
-from fleetplan.problem.problem import STAY_ONLY
+from fleetplan.problem.primitives import Bools
+from fleetplan.problem.problem import STAY_ONLY, Problem
 from fleetplan.problem.tallies import OUTSIDE
 from fleetplan.solve.cpsat.amounts import ONE, ZERO, any_of, excess, new_amount, product, total, weighted
 from fleetplan.solve.cpsat.packing import fit_within, split_over_devices
 from fleetplan.solve.cpsat.region import Region
 from fleetplan.solve.cpsat.tallies import TallyTerms, guests_by_machine
+from fleetplan.solve.presolve.pools import pool_minimums
 from fleetplan_models.quantities import WHOLE_GPU
+
+
+def _of_use_when_idle(problem: Problem) -> Bools:
+    """Return the candidates that may be worth having on while they host only daemons.
+
+    Such a machine is a spare, counts towards its pool's minimum, or runs a daemon that serves others in its domain.
+    """
+    may_idle = pool_minimums(problem) > 0
+    wide = (row.rule for row in problem.tallies.affinities if row.rule.over != "machine")
+    has_daemon_partner = any(problem.is_daemon[list(rule.partners)].any() for rule in wide)
+    if has_daemon_partner or any(goal.gains_from_idle_machines(problem) for goal in ranked_goals(problem)):
+        may_idle[: problem.declared] = True
+    return may_idle | (problem.survival is not None)
 
 
 class Variables:
@@ -137,17 +152,12 @@ class Variables:
         self.totals[workload] = Amount(count.term, max(low, count.least), max(low, min(high, count.most)))
 
     def _add_machines(self) -> None:
-        problem, region = self.problem, self.region
+        region, may_idle = self.region, _of_use_when_idle(self.problem)
         guests = guests_by_machine(self.placed)
         fixed_replicas = np.bincount(self.fixed.machine, minlength=len(region.candidates))
-        # An empty machine is of use as a spare, or for a daemon that something in its zone needs.
-        wide = (row.rule for row in problem.tallies.affinities if row.rule.over != "machine")
-        daemons_serve_others = any(problem.is_daemon[list(rule.partners)].any() for rule in wide)
-        daemons_serve_others |= any(goal.gains_from_idle_machines(problem) for goal in ranked_goals(problem))
         for machine in region.machines.tolist():
             self.used[machine] = ONE if fixed_replicas[machine] else self._new_used(guests[machine])
-            may_idle = problem.survival is not None or (daemons_serve_others and machine < problem.declared)
-            self.on[machine] = self._new_on(machine, may_idle=may_idle)
+            self.on[machine] = self._new_on(machine, may_idle=bool(may_idle[region.candidates[machine]]))
 
     def _new_used(self, guests: Sequence[tuple[int, Amount]]) -> Amount:
         used = any_of(self.model, total(replicas for _, replicas in guests))

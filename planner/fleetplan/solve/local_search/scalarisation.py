@@ -37,12 +37,7 @@ class Scalarisation:
             problem: The problem.
             caps: Resources, each with the most that replicas may take of it on each candidate.
         """
-        names, room = sizes(problem).names, self.room.copy()
-        for name, most in caps:
-            if name in names:
-                column = names.index(name)
-                room[:, column] = np.minimum(room[:, column], most)
-        return replace(self, room=room)
+        return replace(self, room=np.minimum(self.room, sizes(problem).room_within(caps)))
 
 
 def _is_held(level: Level, objective: Objective) -> bool:

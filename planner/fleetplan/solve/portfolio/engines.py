@@ -91,7 +91,7 @@ def work_on(level: Level, first: Layout, log: SearchLog, *, workers: int, exact:
         exact: Whether CP-SAT may be given the whole problem.
     """
     name = "finding a valid layout" if level.seeking else f"level {level.rank + 1} ({level.objective})"
-    with log.phase(name):
+    with level.incumbent.lowering(level.rank), log.phase(name):
         prove_quick_bounds(level)
         if level.over or not level.clock.left:
             return

@@ -10,8 +10,9 @@ from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.objective import ranked_goals
 from fleetplan.problem.placement.net_room import net_room
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Ints, PurchaseLimit
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.solve.presolve.pools import pool_minimums, pool_numbers, pool_sizes
 
 
 def _goals_that_count(problem: Problem) -> list[Goal]:
@@ -21,7 +22,7 @@ def _goals_that_count(problem: Problem) -> list[Goal]:
 def _traits(problem: Problem) -> Ints:
     """Return, for each candidate, all that rules and goals read of it apart from its merits and its price."""
     tallies = problem.tallies
-    traits = [problem.gpu_held, *problem.daemons.values()]
+    traits = [problem.gpu_held, pool_numbers(problem), *problem.daemons.values()]
     traits += [scope.of_candidate for scope in tallies.scopes]
     traits += {id(row.eligible): row.eligible for row in tallies.spreads}.values()
     if problem.survival and problem.survival.over != "machine":
@@ -34,14 +35,16 @@ def _traits(problem: Problem) -> Ints:
 def _merits(problem: Problem, profiles: Ints) -> Ints:
     """Return, for each candidate, the figures in which more is never worse."""
     merits = [net_room(problem), problem.gpu_count, problem.access[profiles].T.astype(np.int64)]
+    merits += [-sizes for sizes in pool_sizes(problem)]
     for goal in _goals_that_count(problem):
         merits += goal.candidate_merits(problem)
     return np.column_stack(merits)
 
 
 def _usable_offers(problem: Problem, profiles: Ints) -> Ints:
-    """Return the offers that may be bought, and that could host something."""
+    """Return the offers that may be bought, and that could host something or fill a pool."""
     usable = (problem.access[profiles] != BARRED).any(axis=0) & (net_room(problem) >= 0).all(axis=1)
+    usable |= pool_minimums(problem) > 0
     usable[: problem.declared] = False
     for limit in problem.purchase_limits:
         if limit.ceiling == 0:
@@ -72,7 +75,8 @@ def useful_offers(problem: Problem) -> Ints:
     profiles = np.unique(problem.profile[problem.high > 0])
     offers, merits = _usable_offers(problem, profiles), _merits(problem, profiles)
     cheapest_first = offers[np.lexsort((-merits[offers].sum(axis=1, dtype=np.float64), pricing.list_price[offers]))]
-    limited = {offer for limit in problem.purchase_limits for offer in limit.candidates}
+    # A pool's limits are no obstacle, since a substitute is of the same pool and counts for no more in it.
+    limited = {offer for limit in problem.all(PurchaseLimit) for offer in limit.candidates}
     reserved = {tariff for tariffs in pricing.reservable for tariff in tariffs}
 
     kept = []

@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.goals.ceilings import Ceilings
-from fleetplan.problem.primitives import Bools, Floats, Ints
+from fleetplan.problem.primitives import Bools, Floats, Ints, Limit
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.tallies import OUTSIDE, Scope, SpreadRow
 
@@ -53,12 +53,21 @@ def most_per_domain(replicas: int, domains: int, max_skew: int) -> int:
     return (replicas + (domains - 1) * max_skew) // domains
 
 
-def zone_scope(problem: Problem) -> Scope:
-    """Return the scope with few domains over which the most replicas must spread. Its domains are called zones."""
+def zone_scope(problem: Problem, required: Mapping[str, Ints]) -> Scope:
+    """Return the scope with few domains over which the most replicas must spread. Its domains are called zones.
+
+    Args:
+        problem: Has the hard spreads.
+        required: By domain key, the fewest domains that the ceilings ask of each workload.
+    """
     replicas = Counter[Scope]()
     for row, scope in own_hard_spreads(problem):
         if len(scope.names) <= _MOST_ZONES:
             replicas[scope] += int(problem.high[row.rule.workload])
+    for over, domains in required.items():
+        scope = problem.tallies.scope(over)
+        if not scope.per_machine and len(scope.names) <= _MOST_ZONES and (domains > 1).any():
+            replicas[scope] += int(problem.high[domains > 1].sum())
     no_zones = Scope(OUTSIDE, None, False, np.full(len(problem.candidates), OUTSIDE), ())
     return max(replicas, key=replicas.__getitem__, default=no_zones)
 
@@ -68,10 +77,28 @@ def zone_of_candidate(scope: Scope) -> Ints:
     return np.where(scope.of_candidate == OUTSIDE, len(scope.names), scope.of_candidate)
 
 
-def zone_ranges(problem: Problem, scope: Scope) -> tuple[Ints, Ints]:
-    """Return the fewest and the most replicas, by workload and by zone as `zone_of_candidate` numbers them."""
+def _ranges_by_breadth(problem: Problem, scope: Scope, domains: Ints) -> tuple[Ints, Ints]:
+    """A workload that needs some zones leaves a replica to each of the others, and has one in each if it needs all."""
+    zones, reach = zone_of_candidate(scope), problem.access != BARRED
+    reached = np.column_stack([reach[:, zones == zone].any(axis=1) for zone in range(len(scope.names))])
+    reached = reached[problem.profile]
+    least = np.zeros((len(domains), len(scope.names) + 1), dtype=np.int64)
+    least[:, :-1] = reached & (domains >= reached.sum(axis=1))[:, None] & (domains > 0)[:, None]
+    return least, np.repeat((problem.high - (domains - 1).clip(0))[:, None], least.shape[1], axis=1)
+
+
+def zone_ranges(problem: Problem, scope: Scope, required: Mapping[str, Ints]) -> tuple[Ints, Ints]:
+    """Return the fewest and the most replicas, by workload and by zone as `zone_of_candidate` numbers them.
+
+    Args:
+        problem: Has the hard spreads.
+        scope: The zones.
+        required: By domain key, the fewest domains that the ceilings ask of each workload.
+    """
     most = np.repeat(problem.high[:, None], len(scope.names) + 1, axis=1)
     least = np.zeros_like(most)
+    if scope.key in required:
+        least, most = _ranges_by_breadth(problem, scope, required[scope.key])
     confined: dict[tuple[int, int], bool] = {}
     for row, spread_scope in own_hard_spreads(problem):
         if spread_scope is not scope:
@@ -90,6 +117,18 @@ def zone_ranges(problem: Problem, scope: Scope) -> tuple[Ints, Ints]:
             least[workload, domains] = np.maximum(least[workload, domains], at_least)
             most[workload, domains] = np.minimum(most[workload, domains], at_most)
     return least, most
+
+
+def fleet_wide_weights(problem: Problem) -> Iterator[tuple[int, Ints]]:
+    """Yield each cap and quota that could hold back optional replicas: its ceiling, and each workload's weight."""
+    if (problem.low == problem.high).all():
+        return
+    for limit in problem.all(Limit):
+        if limit.over is None and limit.guard is None:
+            weights = np.zeros_like(problem.high)
+            weights[list(limit.members)] = limit.weights or 1
+            if weights @ problem.high > limit.ceiling:
+                yield limit.ceiling, weights
 
 
 class SpotLimits(NamedTuple):

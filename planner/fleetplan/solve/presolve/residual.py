@@ -1,5 +1,6 @@
 """Aggregation: what is left to decide once the replicas that must stay have stayed, with like things collapsed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,9 +15,11 @@ from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import Scope
 from fleetplan.solve.presolve.offers import useful_offers
+from fleetplan.solve.presolve.pools import pool_numbers, pool_sizes
 from fleetplan.solve.presolve.ranges import (
     Reach,
     SpotLimits,
+    fleet_wide_weights,
     open_candidates,
     spot_limits,
     zone_of_candidate,
@@ -134,13 +137,14 @@ class Residual:
 
 
 class _Unplaced(NamedTuple):
-    """By workload: the replicas that stay, and the ranges of those left to place, in all and by zone."""
+    """By workload: the replicas that stay, and the ranges of those left to place, in all, by zone and by machine."""
 
     settled: Ints
     low: Ints
     high: Ints
     zone_low: Ints
     zone_high: Ints
+    cap: Ints
 
 
 def group_rows(rows: NDArray[np.generic]) -> tuple[Ints, Ints]:
@@ -155,8 +159,8 @@ def _is_zoned(high: Ints, zone_low: Ints, zone_high: Ints) -> Bools:
     return np.asarray(((zone_low > 0) | (zone_high < high[:, None])).any(axis=1))
 
 
-def _unplaced(problem: Problem, staying: Bools, scope: Scope) -> _Unplaced:
-    zone_low, zone_high = zone_ranges(problem, scope)
+def _unplaced(problem: Problem, staying: Bools, scope: Scope, required: Mapping[str, Ints]) -> _Unplaced:
+    zone_low, zone_high = zone_ranges(problem, scope, required)
     settled_by_zone = np.zeros_like(zone_low)
     zones = zone_of_candidate(scope)[problem.running_machine[staying]]
     np.add.at(settled_by_zone, (problem.running_workload[staying], zones), 1)
@@ -166,13 +170,17 @@ def _unplaced(problem: Problem, staying: Bools, scope: Scope) -> _Unplaced:
     zone_low = (zone_low - settled_by_zone).clip(0, high[:, None])
     zone_high = (zone_high - settled_by_zone).clip(0, high[:, None])
     low = np.maximum(problem.low - settled, zone_low.sum(axis=1))
-    return _Unplaced(settled, low, high, zone_low, zone_high)
+    cap = np.minimum(machine_caps(problem), problem.high - np.maximum(0, required.get("machine", 0) - 1))
+    return _Unplaced(settled, low, high, zone_low, zone_high, np.minimum(cap, high))
 
 
-def _classes(problem: Problem, staying: Bools, open_to: Bools, zone: Ints, spot: Bools, most_bought: int) -> Classes:
-    size, candidates = sizes(problem), len(problem.candidates)
+def _classes(
+    problem: Problem, ceilings: Ceilings, open_to: Bools, zone: Ints, spot: Bools, most_bought: int
+) -> Classes:
+    size, candidates, staying = sizes(problem), len(problem.candidates), ceilings.staying.replicas
     homes = problem.running_machine[staying]
-    room = size.room - sum_by(homes, size.demand[problem.running_workload[staying]], candidates)
+    room = size.room_within(ceilings.room_caps())
+    room -= sum_by(homes, size.demand[problem.running_workload[staying]], candidates)
     occupied = np.bincount(homes, minlength=candidates) > 0
     declared = np.flatnonzero((size.usable | occupied)[: problem.declared])
     members = np.concatenate([declared, useful_offers(problem)])
@@ -183,7 +191,9 @@ def _classes(problem: Problem, staying: Bools, open_to: Bools, zone: Ints, spot:
     # The row of ones leaves something to compare when nothing is left to place.
     _, access = group_rows(np.packbits(np.vstack([open_to, np.ones(candidates, dtype=np.bool_)]).T, axis=1))
     price = (problem.pricing.tariff_of_candidate, problem.releasable)
-    traits = np.column_stack([room, occupied, offer, access, zone, spot, *price, problem.gpu_count, problem.gpu_held])
+    pool = (pool_numbers(problem), *pool_sizes(problem))
+    gpus = (problem.gpu_count, problem.gpu_held)
+    traits = np.column_stack([room, occupied, offer, access, zone, spot, *price, *pool, *gpus])
     first, class_of_member = group_rows(traits[members])
 
     example = members[first]
@@ -207,13 +217,18 @@ def _breadth_band(machines: Ints) -> Ints:
     return np.where(machines > _FEW_MACHINES, band, 0).astype(np.int64)
 
 
-def _shapes(problem: Problem, unplaced: _Unplaced, reach: Reach, spot: SpotLimits, classes: Classes) -> Shapes:
-    """Group the workloads that have replicas left to place. `reach.row_of` covers only those."""
+def _shapes(
+    problem: Problem, unplaced: _Unplaced, reach: Reach, spot: SpotLimits, classes: Classes, apart: list[Ints]
+) -> Shapes:
+    """Group the workloads that have replicas left to place. `reach.row_of` covers only those.
+
+    Those with optional replicas must also agree in each figure of `apart`.
+    """
     wanting = np.flatnonzero(unplaced.high)
     low, high = unplaced.low[wanting], unplaced.high[wanting]
     zone_low, zone_high = unplaced.zone_low[wanting], unplaced.zone_high[wanting]
     demand, spot_share = sizes(problem).demand[wanting], spot.share[wanting]
-    cap = np.minimum(machine_caps(problem)[wanting], high)
+    cap = unplaced.cap[wanting]
     machines = -(-low // np.maximum(1, cap))
     value = np.where(high > low, [float(problem.values[workload]) for workload in wanting.tolist()], 0.0)
 
@@ -224,6 +239,7 @@ def _shapes(problem: Problem, unplaced: _Unplaced, reach: Reach, spot: SpotLimit
         value.view(np.int64),
         _is_zoned(high, zone_low, zone_high),
         spot_share.view(np.int64),
+        *(np.where(high > low, figure[wanting], 0) for figure in apart),
     )
     first, shape = group_rows(np.column_stack([demand, *traits]))
     count = len(first)
@@ -249,16 +265,20 @@ def _shapes(problem: Problem, unplaced: _Unplaced, reach: Reach, spot: SpotLimit
     )
 
 
-def residual(problem: Problem, held: ObjectiveVector) -> Residual:
+def residual(problem: Problem, held: ObjectiveVector, *, coarse: bool = False) -> Residual:
     """Aggregate a problem.
 
     Args:
         problem: The problem.
         held: The most that each of the first ranks may be.
+        coarse: Whether to make fewer classes and shapes, by not telling them apart for quotas or for the domains that
+            the ceilings require.
     """
-    ceilings, scope = Ceilings(problem, held), zone_scope(problem)
-    staying = ceilings.staying.replicas
-    unplaced = _unplaced(problem, staying, scope)
+    ceilings = Ceilings(problem, held)
+    required = {} if coarse else ceilings.required_domains()
+    quotas = [] if coarse else [weights for _, weights in fleet_wide_weights(problem)]
+    scope, staying = zone_scope(problem, required), ceilings.staying.replicas
+    unplaced = _unplaced(problem, staying, scope, required)
     sure_replicas = unplaced.settled + unplaced.low
     spot = spot_limits(problem, staying, sure_replicas)
 
@@ -266,6 +286,6 @@ def residual(problem: Problem, held: ObjectiveVector) -> Residual:
     rows, row_of = np.unique(everyone.row_of[unplaced.high > 0], return_inverse=True)
     reach = Reach(row_of, everyone.open_to[rows])
 
-    classes = _classes(problem, staying, reach.open_to, zone_of_candidate(scope), spot.spot, int(unplaced.high.sum()))
-    shapes = _shapes(problem, unplaced, reach, spot, classes)
+    classes = _classes(problem, ceilings, reach.open_to, zone_of_candidate(scope), spot.spot, int(unplaced.high.sum()))
+    shapes = _shapes(problem, unplaced, reach, spot, classes, quotas)
     return Residual(problem, ceilings, staying, sure_replicas, classes, shapes)

@@ -1,5 +1,6 @@
 """Sizes as the heuristics see them: each resource net of daemons, and GPUs as resources too."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,15 @@ class Sizes(NamedTuple):
     usable: Bools
     typical: Floats
     names: list[str]
+
+    def room_within(self, caps: Iterable[tuple[str, Ints]]) -> Ints:
+        """Return a copy of `room`, given resources with the most that replicas may take of each on each candidate."""
+        room = self.room.copy()
+        for name, most in caps:
+            if name in self.names:
+                column = self.names.index(name)
+                room[:, column] = np.minimum(room[:, column], most)
+        return room
 
 
 def _rounded_gpus(problem: Problem) -> tuple[Ints, Ints]:

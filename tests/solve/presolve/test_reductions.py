@@ -50,7 +50,7 @@ def test_a_skew_limits_each_zone_both_ways():
         machines=[{"name": zone, "zone": zone} for zone in "abc"],
         workloads=[{"name": "w", "replicas": 7, "max_per_machine": "any", "spread": [{"over": "zone", "max_skew": 1}]}],
     )
-    least, most = zone_ranges(problem, zone_scope(problem))
+    least, most = zone_ranges(problem, zone_scope(problem, {}), {})
     assert (least[0, :3].tolist(), most[0, :3].tolist()) == ([2, 2, 2], [3, 3, 3])
 
 

@@ -97,4 +97,4 @@ class Preferences(Goal):
     def search_terms(self, problem: Problem) -> SearchTerms:
         weights = np.array([float(row.rule.weight or 0) for row in problem.tallies.spreads], dtype=np.float64)
         crowding = np.array([float(row.rule.weight) for row in problem.tallies.soft_separations], dtype=np.float64)
-        return SearchTerms(assignment=_assignment_cost(problem), spread_excess=weights, separation_excess=crowding)
+        return SearchTerms(assignment=_assignment_cost(problem), spread_excess=weights, crowding=crowding)

@@ -23,9 +23,9 @@ class _Ejection:
         problem, homes = level.problem, start.home_machine
         self._start = start
         self._size = size = sizes(problem)
-        scope = zone_scope(problem)
+        scope = zone_scope(problem, {})
         self._zone = zone_of_candidate(scope)[start.candidates]
-        self._zone_low, self._zone_high = zone_ranges(problem, scope)
+        self._zone_low, self._zone_high = zone_ranges(problem, scope, {})
 
         at_home = start.among(anchors(problem).viable & start.open[problem.running_machine])
         elsewhere = np.where(start.machine == LEFT_OUT, LEFT_OUT, UNASSIGNED)

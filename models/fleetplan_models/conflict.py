@@ -27,7 +27,7 @@ class Cause(Model):
 class Amendment(Model):
     """New values for some fields of the policy or of one entry. A machine that is not there yet is added."""
 
-    section: Literal["workloads", "machines", "instance_types", "policy"]
+    section: Literal["workloads", "machines", "instance_types", "pools", "policy"]
     name: str | None = None
     # As in a fleet file. None takes a field out.
     fields: dict[str, Any]

@@ -28,7 +28,9 @@ class Departure(Model):
     machine: str
     # Where it goes; None if it only stops.
     to: str | None = None
-    cause: Literal["rule", "makes-way", "released", "replicas", "outdated", "devices", "goal", "not-needed", "unknown"]
+    cause: Literal[
+        "rule", "makes-way", "released", "down", "replicas", "outdated", "devices", "goal", "not-needed", "unknown"
+    ]
     reason: str
     verdicts: tuple[Verdict, ...] = ()
 
@@ -37,7 +39,7 @@ class Retention(Model):
     """Why a plan leaves a machine on."""
 
     machine: str
-    cause: Literal["no-price", "keep", "committed", "rule", "goal", "not-needed", "unknown"]
+    cause: Literal["no-price", "keep", "committed", "voter", "rule", "goal", "not-needed", "unknown"]
     reason: str
     # The replicas that hold it, and what bars them elsewhere.
     causes: tuple[Cause, ...] = ()

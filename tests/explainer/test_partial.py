@@ -1,12 +1,12 @@
 import random
 
-from fleetplan.explainer.amend import without_left_out
-from fleetplan.explainer.partial import left_out, partial_search
+from fleetplan.explainer.left_out import left_out
+from fleetplan.explainer.partial import partial_search
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.plan.plan import plan
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.clock import Clock
-from fleetplan.verifier import verify
+from fleetplan.verifier import broken_rules, verify
 from support.brute_force import valid_end_states
 from support.random_fleets import random_fleet
 from support.shorthand import fleet_of
@@ -15,7 +15,8 @@ from support.sized import asks, cpus
 
 def partial(fleet):
     found = plan(fleet, partial=True, time_limit=120)
-    assert [violation.rule for violation in verify(without_left_out(fleet, found), found)] == ["status"]
+    assert [violation.rule for violation in verify(fleet, found)] == ["replicas"] * len(found.left_out)
+    assert not broken_rules(fleet, found)
     return found
 
 
@@ -51,6 +52,39 @@ def test_what_is_placed_still_survives():
     machines = {"a": cpus(2, zone="x"), "b": cpus(2, zone="y")}
     found = partial(fleet_of(machines, {"low": asks(1, 2), "high": asks(1, priority=1)}, policy={"survive": "zone"}))
     assert found.left_out == {"low": 1} and found.fallbacks
+
+
+def test_it_is_as_good_as_a_plan_without_the_stuck_workload_and_has_its_bounds():
+    machines = {name: cpus(4, price=1) for name in "abcd"}
+    workloads = {name: asks(2, running=name) for name in "abcd"}
+    policy = {"goals": [{"cost": 10, "moves": 1}]}
+    whole = plan(fleet_of(machines, workloads, policy=policy), time_limit=120)
+    found = partial(fleet_of(machines, workloads | {"giant": asks(64)}, policy=policy))
+    assert (found.left_out, found.left_out_minimal) == ({"giant": 1}, True)
+    assert (found.goals, found.bounds) == (whole.goals, whole.bounds)
+    assert found.goals["cost"] == found.bounds["cost"] == 2
+
+
+def test_each_workload_that_is_left_out_has_its_reason():
+    workloads = {"giant": asks(64), "lost": asks(1, required={"labels": {"k": "v"}}), "fine": asks(1)}
+    found = partial(fleet_of({"a": cpus(4), "b": cpus(0, labels={"k": "v"})}, workloads))
+    reasons = [note.message for note in found.notes if note.kind == "left_out"]
+    assert [reason.partition(" blocks")[0] for reason in reasons] == [
+        "giant lacks 1 replica: capacity (cpu)",
+        "lost lacks 1 replica: capacity (cpu)",
+    ]
+
+
+def test_a_stuck_workload_strands_those_that_need_it():
+    workloads = {"giant": asks(64), "sidecar": asks(1, colocate_with=["giant"]), "fine": asks(1)}
+    found = partial(fleet_of({"a": cpus(4)}, workloads))
+    assert (found.left_out, found.left_out_minimal) == ({"giant": 1, "sidecar": 1}, True)
+
+
+def test_a_running_replica_that_is_left_out_counts_as_a_move():
+    machines = {"a": cpus(2, zone="x"), "b": cpus(2, zone="y")}
+    found = partial(fleet_of(machines, {"w": asks(1, 4, running="aabb")}, policy={"survive": "zone"}))
+    assert (found.left_out, found.goals["moves"]) == ({"w": 2}, 2)
 
 
 def test_with_nothing_valid_it_stays_infeasible():

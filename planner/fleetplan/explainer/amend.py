@@ -48,6 +48,9 @@ def _with_entry_amended(fleet: Fleet, amendment: Amendment) -> Fleet:
 
 def amended(fleet: Fleet, amendments: Iterable[Amendment]) -> Fleet:
     """Return the fleet with these amendments made, in order. Raise InputError if one cannot be."""
+    if fleet.edits:
+        # Left for later, the fleet's own edits could undo an amendment, or add the entry that it is about.
+        fleet = resolve_fleet(fleet).spec
     for amendment in amendments:
         if amendment.section == "policy":
             fleet = fleet.replace(policy=_changed(fleet.policy, amendment.fields))
@@ -74,10 +77,10 @@ def recounted(workload: ResolvedWorkload, low: int, high: int, value: int) -> Re
     return replace(workload, spec=spec, low=low, high=high)
 
 
-def _asking_less(workload: ResolvedWorkload, lacking: int, exactly: bool) -> Workload:
+def _asking_less(workload: ResolvedWorkload, lacking: int) -> Workload:
     spec, low = workload.spec, workload.low - lacking
     changes: dict[str, Any] = {
-        "replicas": Range(min=low, max=low if exactly else workload.high),
+        "replicas": Range(min=low, max=workload.high),
         "required": spec.required.replace(replicas=None),
     }
     if not low:
@@ -91,10 +94,9 @@ def without_left_out(fleet: Fleet, plan: Plan) -> Fleet:
     """Return the fleet that a partial plan is a whole plan for."""
     if not plan.left_out:
         return fleet
+    resolved = resolve_fleet(fleet)
     workloads = (
-        _asking_less(each, min(each.low, plan.left_out[each.name]), fleet.policy.survive is not None)
-        if each.name in plan.left_out
-        else each.spec
-        for each in resolve_fleet(fleet).workloads
+        _asking_less(each, min(each.low, plan.left_out[each.name])) if each.name in plan.left_out else each.spec
+        for each in resolved.workloads
     )
-    return fleet.model_copy(update={"workloads": tuple(workloads)})
+    return resolved.spec.model_copy(update={"workloads": tuple(workloads)})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.explainer.causes import located
+from fleetplan.explainer.statements import title_of
 from fleetplan.problem.ledger import Blocker, Ledger, source_of
 from fleetplan.problem.primitives import Resource, Source
 from fleetplan.problem.problem import OPEN
@@ -46,8 +47,7 @@ def _cause(ledger: Ledger, workload: int, blocks: Sequence[_Block]) -> Cause:
     example, source = verdict(ledger, workload, machine, blocker), source_of(blocker)
     candidate = ledger.problem.candidates[ledger.candidates[machine]]
     what = f"{source.rule} ({example.resource})" if isinstance(blocker, Resource) else source.rule
-    where = candidate.name or f"a new {candidate.instance_type}"
-    message = f"{what} blocks {counted(len(blocks), 'machine')}, as on {where}: {example.reason}"
+    message = f"{what} blocks {counted(len(blocks), 'machine')}, as on {title_of(candidate)}: {example.reason}"
     return located(ledger.problem.fleet.spec, source, message)
 
 

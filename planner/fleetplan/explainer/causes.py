@@ -5,7 +5,18 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from fleetplan.explainer.conflict import Conflict, kind_of
 from fleetplan.explainer.statements import state
-from fleetplan.problem.primitives import Filter, Limit, Minimum, Primitive, Source, WrittenRule, written_rule
+from fleetplan.problem.primitives import (
+    Filter,
+    Limit,
+    Minimum,
+    Pin,
+    PoolLimit,
+    PoolMinimum,
+    Primitive,
+    Source,
+    WrittenRule,
+    written_rule,
+)
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.constraints import Compatible
 from fleetplan.problem.subsets import in_force
@@ -69,7 +80,9 @@ def _folded(problem: Problem, rules: Sequence[Primitive], present: Sequence[int]
 
 
 def _running_out(problem: Problem, rule: Primitive, present: Sequence[int], shortage: Shortage) -> Cause:
-    lead = f"{state(problem, rule, present)}: " if isinstance(rule, Limit) else ""
+    if isinstance(rule, Pin) and (why := problem.workloads[rule.workload].spec.pinned_by):
+        return cause_of(problem, rule, present, f"{shortage.message} ({why})")
+    lead = f"{state(problem, rule, present)}: " if isinstance(rule, Limit | PoolLimit | PoolMinimum) else ""
     return cause_of(problem, rule, present, lead + shortage.message)
 
 

@@ -53,6 +53,17 @@ def _moves(planned: Planned) -> Iterator[_Move]:
         yield move._replace(arrival=waiting.pop(0)) if waiting else move
 
 
+def _replacements(planned: Planned, moves: Collection[_Move]) -> Iterator[tuple[int, int, int | None]]:
+    """Yield the workload and machine of each replica on a machine that is down, with an arrival that no move took."""
+    stranded, taken = planned.problem.stranded, {move.arrival for move in moves}
+    spare = defaultdict(list)
+    for arrival in planned.arrivals.tolist():
+        if arrival not in taken:
+            spare[int(planned.layout.workload[arrival])].append(arrival)
+    for workload, home in zip(stranded.workload.tolist(), stranded.machine.tolist(), strict=True):
+        yield workload, home, spare[workload].pop() if spare[workload] else None
+
+
 def _if_it_stayed(planned: Planned, move: _Move) -> tuple[Verdict, ...]:
     ledger, layout = planned.ledger, planned.layout
     with Transaction(ledger):
@@ -125,11 +136,21 @@ def departures(planned: Planned, workload: int | None, machine: int | None) -> I
     newcomers = defaultdict(set)
     for arrival in planned.arrivals.tolist():
         newcomers[int(layout.machine[arrival])].add(problem.workloads[layout.workload[arrival]].name)
-    for move in sorted(_moves(planned)):
+    moves = list(_moves(planned))
+    for move in sorted(moves):
         if workload in (None, move.workload) and machine in (None, move.home):
             yield Departure(
                 workload=problem.workloads[move.workload].name,
                 machine=planned.names[move.home],
                 to=None if move.arrival is None else planned.names[layout.machine[move.arrival]],
                 **_why(planned, move, newcomers[move.home])._asdict(),
+            )
+    for stranded, home, arrival in _replacements(planned, moves):
+        if workload in (None, stranded) and machine in (None, home):
+            yield Departure(
+                workload=problem.workloads[stranded].name,
+                machine=planned.names[home],
+                to=None if arrival is None else planned.names[layout.machine[arrival]],
+                cause="down",
+                reason=f"{planned.names[home]} is down, so replacing it is no move",
             )

@@ -8,7 +8,7 @@ from fleetplan.explainer.planned import Planned
 from fleetplan.explainer.retentions import retention
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.solve.clock import command_clock
-from fleetplan.verifier import verify
+from fleetplan.verifier import broken_rules
 from fleetplan_models.errors import InputError
 from fleetplan_models.explanation import PlanExplanation
 from fleetplan_models.fleet import Fleet
@@ -20,7 +20,7 @@ _MOST_VIOLATIONS = 5
 def _check_belongs(fleet: Fleet, plan: Plan) -> None:
     if not plan.succeeded and not plan.placement:
         raise InputError(f"the plan is {plan.status}, so it moves and releases nothing; `fleetplan show` says why")
-    wrong = [each.message for each in verify(fleet, plan) if each.rule != "status"][:_MOST_VIOLATIONS]
+    wrong = [each.message for each in broken_rules(fleet, plan)][:_MOST_VIOLATIONS]
     if wrong:
         raise InputError(*(f"the plan does not hold for this fleet: {message}" for message in wrong))
 
@@ -47,9 +47,8 @@ def explain_plan(
     resolved = resolve_fleet(fleet)
     subject = None if workload is None else resolved.find_workload(workload)
     chosen = None if machine is None else resolved.find_machine(machine)
-    fleet = without_left_out(fleet, plan)
     _check_belongs(fleet, plan)
-    planned = Planned(fleet, plan, command_clock(time_limit, started))
+    planned = Planned(without_left_out(fleet, plan), plan, command_clock(time_limit, started))
     moved = tuple(departures(planned, subject, chosen))
     asked: Sequence[int] = ()
     if chosen is not None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.goals.rank import WrittenRank
 from fleetplan.problem.primitives import (
     Affinity,
     Ints,
@@ -19,7 +20,6 @@ from fleetplan.problem.primitives import (
 )
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import caps_moves, forced_by
-from fleetplan_models.goals import Goal
 
 
 def _lowered_rule(rule: Primitive, low: Ints, absent: Collection[int]) -> Primitive | None:
@@ -34,8 +34,10 @@ def _lowered_rule(rule: Primitive, low: Ints, absent: Collection[int]) -> Primit
     return rule
 
 
-def _kept_out(problem: Problem, workload: int) -> Limit:
-    return Limit(Source.of("replicas", problem.workloads[workload]), (workload,), None, 0, "replica")
+def _at_most(problem: Problem, workload: int, replicas: int) -> Limit:
+    name = problem.workloads[workload].name
+    source = Source.of("replicas", problem.workloads[workload])
+    return Limit.on_replicas(source, (workload,), None, replicas, f"of {name}")
 
 
 def _with_fixed_counts(fleet: ResolvedFleet, low: Ints) -> ResolvedFleet:
@@ -51,7 +53,7 @@ def lowered(
     problem: Problem,
     low: Ints,
     absent: Collection[int],
-    goals: Sequence[Goal] = (),
+    goals: Sequence[WrittenRank] = (),
     fleet: ResolvedFleet | None = None,
 ) -> Problem:
     """Derive a problem that asks for fewer replicas.
@@ -69,8 +71,38 @@ def lowered(
     replaced = {
         id(rule): looser for rule in problem.primitives if (looser := _lowered_rule(rule, low, absent)) is not rule
     }
-    added = [*filter(None, replaced.values()), *(_kept_out(problem, workload) for workload in sorted(absent))]
+    added = [*filter(None, replaced.values()), *(_at_most(problem, workload, 0) for workload in sorted(absent))]
     return problem.derive(add=added, drop=lambda rule: id(rule) in replaced, goals=goals, fleet=fleet)
+
+
+def settled_for(problem: Problem, low: Ints, absent: Collection[int]) -> Problem:
+    """Derive the problem, with the same goals, in which each workload that falls short has exactly its lower count.
+
+    Its goals measure a layout as the verifier measures a partial plan.
+
+    Args:
+        problem: The problem that asks for too many.
+        low: Each workload's new minimum.
+        absent: The workloads that have no replica at all, and so no spread or quorum to keep.
+    """
+    short = np.flatnonzero(low < problem.low).tolist()
+    workloads, caps = list(problem.workloads), []
+    for index in short:
+        count = int(low[index])
+        # To stop a running replica still counts as a move, so the most replicas stay at least those that run.
+        high = max(count, int(problem.keepable[index]))
+        workloads[index] = replace(workloads[index], low=count, high=high)
+        if high > count and index not in absent:
+            caps.append(_at_most(problem, index, count))
+    fleet = replace(problem.fleet, workloads=tuple(workloads))
+    lower = lowered(problem, low, absent, problem.ranks, fleet)
+    return lower.derive(add=caps) if caps else lower
+
+
+def all_or_nothing(problem: Problem) -> set[int]:
+    """Return the workloads with a rule that cannot hold with too few replicas, and that may be stopped."""
+    hard = (rule for rule in problem.all(TopologySpread) if rule.weight is None and forced_by(rule) is not None)
+    return {rule.workload for rule in hard if problem.low[rule.workload] and not problem.pinned[rule.workload]}
 
 
 def helped_by_extras(problem: Problem) -> set[int]:

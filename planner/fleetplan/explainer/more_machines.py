@@ -11,8 +11,8 @@ import numpy as np
 from fleetplan.explainer.amend import as_written
 from fleetplan.explainer.conflict import Conflict
 from fleetplan.explainer.feasibility import is_large
+from fleetplan.explainer.fleet_relaxations import MOST_MACHINES_PER_REPLICA
 from fleetplan.explainer.relaxations import Relaxation
-from fleetplan.explainer.rule_relaxations import MOST_MACHINES_PER_REPLICA
 from fleetplan.problem.placement.net_room import NetSizes, net_sizes
 from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.problem.problem import OPEN, Problem

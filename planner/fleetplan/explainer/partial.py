@@ -9,12 +9,11 @@ import numpy as np
 
 from fleetplan.explainer.amend import recounted
 from fleetplan.explainer.feasibility import attempt, has_time, is_large
-from fleetplan.explainer.lowering import helped_by_extras, lowered, with_partners
+from fleetplan.explainer.lowering import all_or_nothing, helped_by_extras, lowered, settled_for, with_partners
 from fleetplan.explainer.trim import trimmed
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Ints, TopologySpread
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.subsets import forced_by
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.portfolio.search import search
@@ -43,21 +42,9 @@ class Partial(NamedTuple):
     proved: bool
 
 
-def left_out(problem: Problem, layout: Layout) -> dict[str, int]:
-    """Return how many replicas of each workload's minimum a layout lacks."""
-    lacking = problem.low - problem.totals(layout.workload)
-    return {problem.workloads[each].name: int(lacking[each]) for each in np.flatnonzero(lacking > 0).tolist()}
-
-
 def _halves(workloads: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
     middle = len(workloads) // 2
     return workloads[:middle], workloads[middle:]
-
-
-def _all_or_nothing(problem: Problem) -> set[int]:
-    """Return the workloads with a rule that cannot hold with too few replicas, and that may be stopped."""
-    hard = (rule for rule in problem.all(TopologySpread) if rule.weight is None and forced_by(rule) is not None)
-    return {rule.workload for rule in hard if problem.low[rule.workload] and not problem.pinned[rule.workload]}
 
 
 def _counts(problem: Problem, tier: Tier) -> int:
@@ -89,7 +76,7 @@ class _Filler:
         self.problem = problem
         # What may not move is not stopped either.
         self.low = np.where(problem.pinned, np.minimum(problem.low, problem.keepable), 0)
-        self.absent = _all_or_nothing(problem)
+        self.absent = all_or_nothing(problem)
         self.layout: Layout | None = None
         self.proved = True
         self._seed = seed
@@ -260,4 +247,5 @@ def partial_search(problem: Problem, clock: Clock, *, seed: int = 0, workers: in
         filler.holds(filler.low, filler.absent, clock)
     if filler.layout is None:
         return None
-    return Partial(lowered(problem, filler.low, filler.absent, problem.goals), filler.layout, filler.proved)
+    placed = np.minimum(problem.low, problem.totals(filler.layout.workload))
+    return Partial(settled_for(problem, placed, filler.absent), filler.layout, filler.proved)

@@ -1,10 +1,22 @@
 """A relaxation: an edit of the fleet that loosens a rule, in steps. Once a step is checked, it is a remedy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from fleetplan.problem.layout import Layout
 from fleetplan_models.conflict import Amendment, Remedy
+from fleetplan_models.quantities import WHOLE_GPU, resource_of
+
+# The keys that take a resource in the units in which it is counted.
+WHOLE_KEYS = {"cpu": "cpu_millis", "memory": "memory_mb", "disk": "disk_mb"}
+# Amounts change in round numbers of those units.
+STRIDES = {"cpu": 50, "memory": 64, "disk": 64, "gpu": 50}
+
+
+def with_amount(table: Mapping[str, Any], resource: str, amount: int) -> dict[str, Any]:
+    """Return a table of resources, as a fleet file holds it, with another amount of one."""
+    others = {key: value for key, value in table.items() if resource_of(key) != resource}
+    return others | {WHOLE_KEYS.get(resource, resource): amount / WHOLE_GPU if resource == "gpu" else amount}
 
 
 class Change(NamedTuple):
@@ -28,7 +40,7 @@ class Relaxation(NamedTuple):
 class Target(NamedTuple):
     """What a relaxation edits: the policy, or the entry of this name."""
 
-    section: Literal["workloads", "machines", "instance_types", "policy"]
+    section: Literal["workloads", "machines", "instance_types", "pools", "policy"]
     name: str | None = None
 
     def in_steps(self, kind: str, change: Callable[[int], Change], last: int) -> Relaxation:

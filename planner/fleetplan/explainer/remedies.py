@@ -7,12 +7,13 @@ import numpy as np
 
 from fleetplan.explainer.conflict import Conflict, find_conflict
 from fleetplan.explainer.feasibility import attempt, has_time
+from fleetplan.explainer.fleet_relaxations import wider_pools
 from fleetplan.explainer.more_machines import more_machines
 from fleetplan.explainer.relaxations import Relaxation
 from fleetplan.explainer.rule_relaxations import rule_relaxations
 from fleetplan.explainer.sizing import higher_ceiling, smaller_request
 from fleetplan.explainer.trials import SHARE_PER_TRIAL, Trials
-from fleetplan.problem.primitives import Ceiling, Devices, Primitive, Resource
+from fleetplan.problem.primitives import Ceiling, Devices, Primitive, Resource, written_rule
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.subsets import named_by
 from fleetplan.solve.clock import Clock
@@ -22,7 +23,8 @@ from fleetplan_models.conflict import Remedy
 _LAST_RESORT = "leave_out"
 # Permissions come first, then money, then safety margins, and last what takes something from a workload.
 KINDS = (
-    *("max_moves", "tolerate", "movable", "max_count", "budget", "add_machine", "cap", "raise_count", "spread"),
+    *("repair", "max_moves", "tolerate", "movable", "max_count", "pool_size", "pool_offers", "budget", "add_machine"),
+    *("cap", "quota", "raise_count", "spread", "transient"),
     *(
         "max_per_machine",
         "headroom",
@@ -49,7 +51,9 @@ _SHARE_FOR_NEXT_CONFLICT = 1 / 3
 
 def _relaxations_of(trials: Trials, rules: Iterable[Primitive]) -> Iterator[Relaxation]:
     problem = trials.problem
-    for rule in rules:
+    yield from wider_pools(problem)
+    # One rule of the fleet, such as `down`, may be a primitive for each workload.
+    for rule in {(type(rule), written_rule(rule)): rule for rule in rules}.values():
         yield from rule_relaxations(problem, rule, trials.present)
         if isinstance(rule, Resource | Devices) and trials.present and trials.core:
             yield smaller_request(problem, rule, trials.present)

@@ -12,7 +12,7 @@ from fleetplan.explainer.planned import Planned
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.placement.transaction import Transaction
-from fleetplan.problem.primitives import Filter, Pin, Source
+from fleetplan.problem.primitives import Filter, Pin, PoolMinimum, Source
 from fleetplan.problem.rules.selection import MatchesAny
 from fleetplan.solve.portfolio.search import search
 from fleetplan_models.explanation import Retention
@@ -29,6 +29,9 @@ def _by_declaration(machine: ResolvedMachine) -> Retention | None:
         return Retention(machine=machine.name, cause="no-price", reason="it has no price, so it is never released")
     if machine.keep:
         return Retention(machine=machine.name, cause="keep", reason="it is marked keep")
+    if machine.voter:
+        reason = f'it is a voter of {machine.sovereign_group}; with sovereign_role = "non-voter" it could be released'
+        return Retention(machine=machine.name, cause="voter", reason=reason)
     if machine.committed:
         return Retention(
             machine=machine.name, cause="committed", reason="something outside the plan is committed on it"
@@ -86,6 +89,8 @@ def _by_solving(planned: Planned, machine: int) -> Retention | None:
         rules = ", ".join(dict.fromkeys(cause.rule for cause in causes))
         return Retention(machine=name, cause="rule", reason=f"no plan can do without it ({rules})", causes=causes)
     if incumbent.solution is None or not incumbent.finished:
+        return None
+    if incumbent.solution.layout.on[machine] and problem.all(PoolMinimum):
         return None
     cause, reason = planned.compare(incumbent.solution.goals, "the best plan that empties it")
     if incumbent.solution.layout.on[machine] and problem.survival and cause == "not-needed":

@@ -4,29 +4,23 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fleetplan.explainer.amend import as_written
-from fleetplan.explainer.relaxations import POLICY, Change, Relaxation, Target
+from fleetplan.explainer.fleet_relaxations import fleet_relaxations
+from fleetplan.explainer.relaxations import Change, Relaxation, Target
 from fleetplan.problem.primitives import (
     Affinity,
     Filter,
     Limit,
     Minimum,
     Primitive,
-    PurchaseLimit,
-    Reserve,
     Source,
     TopologySpread,
 )
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.constraints import Compatible
 from fleetplan.problem.rules.taints import Untainted
-from fleetplan_models.policy import Policy
 from fleetplan_models.ports import Port, parse_port
 from fleetplan_models.resolved import ResolvedWorkload
 from fleetplan_models.workload import Range
-
-_HEADROOM_STEPS = 10
-# Under `survive`, a replica may need a spare machine as well as its own.
-MOST_MACHINES_PER_REPLICA = 2
 
 
 def _editing(workload: ResolvedWorkload) -> Target:
@@ -128,7 +122,8 @@ def _waivers(workload: ResolvedWorkload, source: Source) -> Iterator[Relaxation]
     name, edit = workload.name, _editing(workload).at_once
     match source.rule:
         case "movable":
-            yield edit("movable", f"let {name} move", {"movable": True})
+            despite = f" (held by: {workload.spec.pinned_by})" if workload.spec.pinned_by else ""
+            yield edit("movable", f"let {name} move{despite}", {"movable": True})
         case "arch":
             yield edit(
                 "multi_arch", f"let {name} run on any architecture, if it is built for them", {"multi_arch": True}
@@ -182,47 +177,6 @@ def _of_other_workloads(problem: Problem, rule: Primitive, present: Sequence[int
                 yield _without_port(problem.workloads[binder], rule.port)
 
 
-def _higher_cap(policy: Policy, position: int, last: int) -> Relaxation:
-    cap = policy.caps[position]
-
-    def change(step: int) -> Change:
-        caps = list(map(as_written, policy.caps))
-        caps[position]["max"] = cap.max + step
-        return Change(f"raise the cap on {cap.category} from {cap.max} to {cap.max + step}", {"caps": caps})
-
-    return POLICY.in_steps("cap", change, last)
-
-
-def _higher_max_count(instance_type: str, most: int, last: int) -> Relaxation:
-    def change(step: int) -> Change:
-        return Change(f"raise max_count of {instance_type} from {most} to {most + step}", {"max_count": most + step})
-
-    return Target("instance_types", instance_type).in_steps("max_count", change, last)
-
-
-def _less_headroom(policy: Policy, resource: str) -> Relaxation:
-    share = policy.headroom[resource]
-
-    def change(step: int) -> Change:
-        lower = float(share * (_HEADROOM_STEPS - step) / _HEADROOM_STEPS)
-        fields = {"headroom": as_written(policy)["headroom"] | {resource: lower}}
-        return Change(f"lower the headroom of {resource} from {float(share):g} to {lower:g}", fields)
-
-    return POLICY.in_steps("headroom", change, _HEADROOM_STEPS)
-
-
-def _of_the_fleet(problem: Problem, rule: Primitive) -> Iterator[Relaxation]:
-    source, policy = rule.source, problem.fleet.spec.policy
-    if isinstance(rule, Limit) and source.rule == "caps" and source.position is not None:
-        yield _higher_cap(policy, source.position, last=int(problem.high[list(rule.members)].sum()))
-    elif isinstance(rule, PurchaseLimit) and source.section == "instance_types":
-        yield _higher_max_count(source.key, rule.ceiling, last=MOST_MACHINES_PER_REPLICA * int(problem.low.sum()))
-    elif isinstance(rule, Reserve):
-        yield _less_headroom(policy, source.field)
-    elif source.rule == "survive":
-        yield POLICY.at_once("survive", f"give up surviving the loss of a {policy.survive}", {"survive": None})
-
-
 def rule_relaxations(problem: Problem, rule: Primitive, present: Sequence[int]) -> Iterator[Relaxation]:
     """Yield the ways to loosen one rule.
 
@@ -234,4 +188,4 @@ def rule_relaxations(problem: Problem, rule: Primitive, present: Sequence[int]) 
     if name := rule.source.workload:
         yield from _of_own_workload(problem.workloads[problem.fleet.workload_index[name]], rule)
     yield from _of_other_workloads(problem, rule, present)
-    yield from _of_the_fleet(problem, rule)
+    yield from fleet_relaxations(problem, rule)

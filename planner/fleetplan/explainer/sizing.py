@@ -5,17 +5,13 @@ from collections.abc import Sequence
 
 from fleetplan.explainer.amend import as_written
 from fleetplan.explainer.feasibility import is_large
-from fleetplan.explainer.relaxations import POLICY, Change, Relaxation, Target
+from fleetplan.explainer.relaxations import POLICY, STRIDES, WHOLE_KEYS, Change, Relaxation, Target, with_amount
 from fleetplan.problem.primitives import Ceiling, Devices, Resource
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.portfolio.search import search
-from fleetplan_models.quantities import WHOLE_GPU, resource_of, show_amount
+from fleetplan_models.quantities import WHOLE_GPU, show_amount
 
-# The keys that take a resource in the units in which it is counted.
-_WHOLE_KEYS = {"cpu": "cpu_millis", "memory": "memory_mb", "disk": "disk_mb"}
-# Requests come down in round amounts of those units.
-_STRIDES = {"cpu": 50, "memory": 64, "disk": 64, "gpu": 50}
 _SHARE_FOR_CEILING = 1 / 3
 _MOST_SECONDS_IF_LARGE = 3.0
 # A budget is rounded up to millionths.
@@ -27,15 +23,14 @@ def smaller_request(problem: Problem, rule: Resource | Devices, present: Sequenc
     resource, demand = (rule.name, rule.demand) if isinstance(rule, Resource) else ("gpu", rule.need)
     largest = max(present, key=lambda workload: demand[workload])
     spec, amount = problem.workloads[largest].spec, int(demand[largest])
-    key = _WHOLE_KEYS.get(resource, resource)
+    key = WHOLE_KEYS.get(resource, resource)
     several_devices = resource == "gpu" and amount > WHOLE_GPU
-    stride = WHOLE_GPU if several_devices else _STRIDES.get(resource, 1)
+    stride = WHOLE_GPU if several_devices else STRIDES.get(resource, 1)
     steps = (amount - 1) // stride
 
     def change(step: int) -> Change:
         lower = (steps - step + 1) * stride
-        requests = {other: value for other, value in spec.requests.items() if resource_of(other) != resource}
-        fields = {"requests": requests | {key: lower / WHOLE_GPU if resource == "gpu" else lower}}
+        fields = {"requests": with_amount(spec.requests, resource, lower)}
         if getattr(spec.required, key, None) is not None:
             fields["required"] = {other: value for other, value in as_written(spec.required).items() if other != key}
         amounts = f"from {show_amount(resource, amount)} to {show_amount(resource, lower)}"

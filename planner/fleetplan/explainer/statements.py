@@ -33,10 +33,18 @@ from fleetplan.problem.primitives import (
     Transient,
 )
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.problem.rules.closures import IsUp
 from fleetplan.problem.supply import SupplyLimit
 from fleetplan.problem.verdicts import limit_terms, spread_terms, supply_terms
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
+from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.words import counted, listed
+
+
+def title_of(candidate: ResolvedMachine) -> str:
+    """Return what a sentence calls a machine or an offer."""
+    in_pool = f" in the pool {candidate.pool}" if candidate.pool else ""
+    return candidate.name or f"a new {candidate.instance_type}{in_pool}"
 
 
 def _names(problem: Problem, workloads: Iterable[int]) -> str:
@@ -50,12 +58,15 @@ def _share(problem: Problem, candidates: Bools) -> str:
 
 def _filter(problem: Problem, rule: Filter) -> str:
     passing, name = problem.masks.passing(rule.test), problem.workloads[rule.workload].name
+    if isinstance(rule.test, IsUp):
+        down = [problem.candidates[machine].name for machine in np.flatnonzero(~passing)]
+        return f"nothing runs on a machine that is down ({listed(down)})"
     text = f"{name} ({rule.test.describe()}) may {'start' if rule.starts_only else 'run'} on {_share(problem, passing)}"
     homes = [candidate for candidate, _ in problem.running[rule.workload] if not passing[candidate]]
     for candidate in (homes or np.flatnonzero(~passing).tolist())[:1]:
         machine = problem.candidates[candidate]
         if mismatch := rule.test.check(machine):
-            text += f"; not on {machine.name or f'a new {machine.instance_type}'}: {mismatch.reason}"
+            text += f"; not on {title_of(machine)}: {mismatch.reason}"
     return text
 
 
@@ -141,7 +152,9 @@ def _daemon(problem: Problem, rule: Daemon) -> str:
 
 def _pin(problem: Problem, rule: Pin) -> str:
     workload = problem.workloads[rule.workload]
-    return f"{workload.name} may not move from {listed(dict.fromkeys(workload.spec.running))}"
+    homes = dict.fromkeys(problem.candidates[machine].name for machine, _ in problem.running[rule.workload])
+    why = f" ({workload.spec.pinned_by})" if workload.spec.pinned_by and rule.source.rule == "movable" else ""
+    return f"{workload.name} may not move from {listed(homes)}{why}"
 
 
 def _keep(problem: Problem, rule: Keep) -> str:
@@ -178,10 +191,12 @@ def _transient(problem: Problem, rule: Transient) -> str:
     return text
 
 
-def _ceiling(_: Problem, rule: Ceiling) -> str:
+def _ceiling(problem: Problem, rule: Ceiling) -> str:
     if rule.goal == "moves":
         return f"at most {counted(int(rule.most), 'replica')} may move"
-    return f"the fleet may cost at most {float(rule.most):g} an hour"
+    text = f"the fleet may cost at most {float(rule.most):g} an hour"
+    voters = [machine.name for machine in problem.fleet.machines if machine.voter and machine.price]
+    return f"{text}, and its voters are never released ({listed(voters)})" if voters else text
 
 
 # The rules that many workloads may share, and so are told with only some of them.

@@ -56,7 +56,7 @@ def _core_fleet(problem: Problem, present: Sequence[int]) -> Fleet | None:
         if len(kept) > _MOST_IN_CORE:
             return None
     workloads = tuple(fleet.workloads[workload].spec for workload in sorted(kept))
-    core = fleet.spec.replace(workloads=workloads, disruption_budgets=())
+    core = fleet.spec.replace(workloads=workloads, disruption_budgets=(), sets=(), traffic=())
     try:
         resolve_fleet(core)
     except InputError:

@@ -99,6 +99,10 @@ def _as_asked(workload: ResolvedWorkload, plan: Plan) -> ResolvedWorkload:
         workload = replace(workload, movable=True)
     if plan.status == "partial" and (lacking := plan.left_out.get(workload.name, 0)) > 0:
         workload = replace(workload, low=max(0, workload.low - lacking))
+        if not workload.low:
+            # Left out whole, it has no domains to fill and no majority to keep.
+            spread = tuple(each for each in workload.spec.spread if each.soft or not each.min_domains)
+            workload = replace(workload, spec=workload.spec.model_copy(update={"spread": spread, "essential": False}))
     return workload
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fleetplan.explainer.amend import without_left_out
 from fleetplan.operations.cost.commitments import new_commitments
 from fleetplan.operations.cost.report import cost_report
 from fleetplan.problem.layout import name_machines
@@ -10,7 +9,7 @@ from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.actions import actions_of, detours_of, downtime_of
 from fleetplan.rollout.order import Route
-from fleetplan.verifier import verify
+from fleetplan.verifier import broken_rules, verify
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.verdicts import Violation
@@ -41,9 +40,7 @@ def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
 
 def violations_of(fleet: Fleet, plan: Plan) -> list[Violation]:
     """Verify `plan` against `fleet`, holding a partial one to everything but the replicas that it leaves out."""
-    if plan.status != "partial":
-        return verify(fleet, plan)
-    return [each for each in verify(without_left_out(fleet, plan), plan) if each.rule != "status"]
+    return broken_rules(fleet, plan) if plan.status == "partial" else verify(fleet, plan)
 
 
 def check(fleet: Fleet, plan: Plan) -> None:

@@ -8,7 +8,7 @@ from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.plan.assemble import assemble, check
 from fleetplan.operations.plan.prune_spares import prune_spares
 from fleetplan.operations.plan.reachability import best_reachable
-from fleetplan.operations.plan.refusals import blocked_plan, partial_plan, refusal
+from fleetplan.operations.plan.refusals import blocked_plan, refusal
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import scores
 from fleetplan.problem.audit import audit
@@ -59,7 +59,14 @@ def _answer(problem: Problem, run: PlanRun, start_from: Plan | None, partial: bo
     if not partial:
         return refusal(incumbent, run)
     refused = refusal(incumbent, run, schedule.partial_diagnosis_share)
-    return refused if run.clock.interrupted else partial_plan(problem, refused, run)
+    if run.clock.interrupted:
+        return refused
+    from fleetplan.operations.plan.partial import Planner, partial_plan
+
+    def warm_starts(smaller: Problem) -> list[Layout]:
+        return _warm_starts(smaller, start_from, run.clock.share(schedule.fallback_share))
+
+    return partial_plan(problem, refused, run, Planner(warm_starts, _roll_out))
 
 
 def plan_problem(

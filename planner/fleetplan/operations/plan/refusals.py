@@ -1,17 +1,13 @@
-"""The answers other than a whole plan: blocked, infeasible, unknown and partial.
+"""The answers that hold no plan: blocked, infeasible and unknown.
 
 The diagnosis is imported when needed, so a plan that succeeds never loads it.
 """
 
 import logging
-from typing import Any
 
-from fleetplan.operations.plan.assemble import assemble
-from fleetplan.operations.plan.reachability import best_reachable
 from fleetplan.operations.plan.rollout_remedies import rollout_remedies
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import scores
-from fleetplan.problem.problem import Problem
 from fleetplan.rollout.blockage import holds_of
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent
@@ -68,39 +64,3 @@ def refusal(incumbent: Incumbent, run: PlanRun, share: float = 1.0) -> Plan:
         conflict_minimal=diagnosis.minimal,
         remedies=diagnosis.remedies,
     )
-
-
-def partial_plan(problem: Problem, refused: Plan, run: PlanRun) -> Plan:
-    """Plan the most replicas that fit.
-
-    Args:
-        problem: What could not be planned whole.
-        refused: The answer that says why, which is returned if not even a part can be planned.
-        run: The options, and the time that is left.
-    """
-    from fleetplan.explainer.partial import left_out, partial_search
-
-    _log.info("looking for the most replicas that fit")
-    clock = run.clock.part(run.params.schedule.partial_search_share * run.clock.left)
-    most = partial_search(problem, clock, seed=run.options.seed, workers=run.options.workers)
-    if most is None:
-        return refused
-    incumbent = run.search(most.problem, [most.layout])
-    solution = incumbent.solution or incumbent.judge(most.layout)
-    if solution is None:
-        return refused
-    reachable = best_reachable(incumbent, solution, run)
-    if isinstance(reachable, RolloutState):
-        return refused
-    # The bounds are those of the smaller problem, and say nothing of the user's.
-    fields: dict[str, Any] = scores(incumbent, reachable.solution) | {"status": "feasible", "bounds": {}, "gaps": {}}
-    if missing := left_out(problem, reachable.solution.layout):
-        fields |= {
-            "status": "partial",
-            "left_out": missing,
-            "left_out_minimal": most.proved,
-            "conflict": refused.conflict,
-            "conflict_minimal": refused.conflict_minimal,
-            "remedies": refused.remedies,
-        }
-    return assemble(most.problem, reachable.route, **fields)

@@ -35,7 +35,7 @@ class ScheduleParams:
     fallback_share: float = 0.1
     diagnosis_share: float = 0.15
     partial_reserve_share: float = 2 / 3
-    partial_diagnosis_share: float = 1 / 3
+    partial_diagnosis_share: float = 1 / 8
     partial_search_share: float = 0.5
     answer_seconds: float = 0.2
 

@@ -1,8 +1,10 @@
 """Pools, quotas, architectures, gangs, transient resources and machines that are down: each "no" names its rule."""
 
+import json
+
 import pytest
 
-from fleetplan import apply_remedy, explain, explain_plan, plan, verify
+from fleetplan import apply, apply_remedy, explain, explain_plan, load, plan, verify
 from support.shorthand import fleet_of
 from support.sized import asks, cpus
 
@@ -60,12 +62,12 @@ REFUSALS = {
 
 @pytest.mark.parametrize(("fleet", "rule", "remedy"), REFUSALS.values(), ids=REFUSALS)
 def test_the_conflict_names_the_rule_and_every_remedy_is_true(fleet, rule, remedy):
-    refused = plan(fleet, time_limit=120)
+    refused = plan(fleet, time_limit=30)
     assert refused.status == "infeasible"
     assert rule in {cause.rule for cause in refused.conflict}
     assert remedy in [each.message for each in refused.remedies]
     for each in refused.remedies:
-        assert plan(apply_remedy(fleet, each), time_limit=120).succeeded, each.message
+        assert plan(apply_remedy(fleet, each), time_limit=30).succeeded, each.message
 
 
 def test_a_remedy_is_not_undone_by_the_fleets_own_edits():
@@ -79,6 +81,27 @@ def test_a_pin_says_what_holds_it():
     stuck = asks(1, running="a", movable=False, pinned_by="it has local data", required={"nodes": ["b"]})
     refused = plan(fleet_of({"a": cpus(1), "b": cpus(1)}, {"w": stuck}))
     assert "it has local data" in next(cause.message for cause in refused.conflict if cause.rule == "movable")
+
+
+def test_a_conflict_names_the_machines_that_the_state_released(tmp_path):
+    path = tmp_path / "fleet.json"
+
+    def declare(replicas):
+        workloads = [{"name": "w", **asks(2, replicas, running=["m-1"])}]
+        path.write_text(json.dumps({"machines": [{"name": "m", **cpus(2, count=2, price=1)}], "workloads": workloads}))
+        return load(path)
+
+    apply(path, plan(declare(1)))
+    last = plan(declare(2)).conflict[-1]
+    assert last.rule == "released" and "m-2" in last.message
+
+
+def test_a_move_is_weighed_by_its_whole_rank():
+    machines = {"a": cpus(2, price=1), "b": cpus(2, price=1)}
+    workloads = {"v": asks(1, running="a", movable=False), "w": asks(1, running="b")}
+    fleet = fleet_of(machines, workloads)
+    (_, kept) = explain_plan(fleet, plan(fleet, goals=[{"cost": 2, "moves": 5}])).kept
+    assert kept.reason == "releasing it would take the goal 2*cost+5*moves from 4 to 7"
 
 
 def reasons(fleet, workload="w"):

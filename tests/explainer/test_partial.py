@@ -1,4 +1,5 @@
 import random
+from itertools import chain, product
 
 from fleetplan.explainer.left_out import left_out
 from fleetplan.explainer.partial import partial_search
@@ -62,7 +63,7 @@ def test_it_is_as_good_as_a_plan_without_the_stuck_workload_and_has_its_bounds()
     found = partial(fleet_of(machines, workloads | {"giant": asks(64)}, policy=policy))
     assert (found.left_out, found.left_out_minimal) == ({"giant": 1}, True)
     assert (found.goals, found.bounds) == (whole.goals, whole.bounds)
-    assert found.goals["cost"] == found.bounds["cost"] == 2
+    assert found.ranks == whole.ranks and found.ranks[1].value == found.ranks[1].bound == 22
 
 
 def test_each_workload_that_is_left_out_has_its_reason():
@@ -112,6 +113,21 @@ def placed_by_priority(resolved, placement):
     ]
 
 
+def with_fewer(fleet, resolved):
+    """Yield the fleet with no minimums, and with each workload that needs some domains there or left out whole."""
+
+    def choices(each):
+        if each.daemon:
+            return [each.spec]
+        optional = each.spec.replace(replicas={"min": 0, "max": each.high})
+        needs_domains = any(spread.min_domains and not spread.soft for spread in each.spec.spread)
+        absent = [each.spec.replace(replicas=0, spread=())] if needs_domains else []
+        return [optional, *absent]
+
+    for workloads in product(*map(choices, resolved.workloads)):
+        yield fleet.replace(workloads=workloads)
+
+
 def test_it_agrees_with_brute_force():
     compared = 0
     for seed in range(400, 440):
@@ -121,11 +137,7 @@ def test_it_agrees_with_brute_force():
         fleet = fleet.replace(workloads=[each.replace(priority=dice.randrange(3)) for each in fleet.workloads])
         resolved, found = resolve_fleet(fleet), plan(fleet, partial=True, time_limit=120)
         if found.status == "partial" and found.left_out_minimal:
-            optional = [
-                each.spec if each.daemon else each.spec.replace(replicas={"min": 0, "max": each.high})
-                for each in resolved.workloads
-            ]
-            states = valid_end_states(fleet.replace(workloads=optional))
+            states = chain.from_iterable(map(valid_end_states, with_fewer(fleet, resolved)))
             best = max(placed_by_priority(resolved, state.placement) for state in states)
             assert placed_by_priority(resolved, found.placement) == best, seed
             compared += 1

@@ -116,3 +116,14 @@ def causes_of(problem: Problem, conflict: Conflict) -> tuple[Cause, ...]:
             else:
                 causes.append(cause_of(problem, rule, present))
     return *first, *middle, *last
+
+
+def released_by_state(fleet: Fleet) -> tuple[Cause, ...]:
+    """Name the machines that the files declare and an applied plan released, since no plan can count on them."""
+    if not (released := fleet.history.released):
+        return ()
+    message = (
+        f"the state records the release of {listed(released)}, which the fleet still declares; "
+        "if one is in service, take its name out of `released` in the state file"
+    )
+    return (Cause(rule="released", message=message, field="state.released"),)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fleetplan.explainer.causes import causes_of
+from fleetplan.explainer.causes import causes_of, released_by_state
 from fleetplan.explainer.conflict import find_conflict
 from fleetplan.explainer.feasibility import is_large
 from fleetplan.explainer.remedies import find_remedies
@@ -40,4 +40,5 @@ def diagnose(problem: Problem, clock: Clock, *, proved: bool = True, seed: int =
     conflict = find_conflict(problem, clock.part(clock.left * _SHARE_FOR_CONFLICT), proved=proved, seed=seed)
     if conflict is None:
         return None
-    return Diagnosis(causes_of(problem, conflict), conflict.minimal, find_remedies(problem, conflict, clock, seed))
+    causes = (*causes_of(problem, conflict), *released_by_state(problem.fleet.spec))
+    return Diagnosis(causes, conflict.minimal, find_remedies(problem, conflict, clock, seed))

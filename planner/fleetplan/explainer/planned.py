@@ -1,6 +1,7 @@
 """A plan's end state, ready for questions of the form "what if this one thing were otherwise?"."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from fleetplan.explainer.statements import state
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.objective import GoalValues
-from fleetplan.problem.goals.values import direction, measure
+from fleetplan.problem.goals.objective import GoalValues, objectives_of, tolerance_of
+from fleetplan.problem.goals.rank import WrittenRank
+from fleetplan.problem.goals.values import measure
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.naming import layout_of
@@ -27,6 +29,13 @@ class Finding(NamedTuple):
 
     cause: Literal["rule", "goal", "not-needed", "unknown"]
     reason: str
+
+
+def _ranks_of(plan: Plan) -> list[WrittenRank]:
+    """Return the order that a plan was made under. One that lists no ranks has a goal in each."""
+    if not plan.ranks:
+        return list(plan.goals)
+    return [{goal: Fraction(str(weight)) for goal, weight in rank.weights.items()} for rank in plan.ranks]
 
 
 class Planned:
@@ -47,8 +56,10 @@ class Planned:
         if plan.max_moves is not None:
             fleet = fleet.with_policy(max_moves=plan.max_moves)
         self.clock = clock
+        drained = plan.job.machines if plan.job and plan.job.kind == "drain" else ()
         # A copy, so that custom filters are asked afresh.
-        self.problem = Problem(replace(resolve_fleet(fleet)), goals=list(plan.goals) or None)
+        resolved = replace(resolve_fleet(fleet), drained=frozenset(drained))
+        self.problem = Problem(resolved, goals=_ranks_of(plan) or None)
         self.layout = layout = layout_of(self.problem, plan)
         self.names = [*self.problem.fleet.machine_index, *(purchase.name for purchase in plan.buy)]
         self.ledger = Ledger(self.problem, layout)
@@ -58,13 +69,17 @@ class Planned:
 
     def compare(self, goals: GoalValues, change: str) -> Finding:
         """Say how the plan's goals would fare under a change, such as "keeping it on m1"."""
-        for goal in self.problem.goals:
-            now, then = self.goals[goal], goals[goal]
+        for rank, objective in zip(self.problem.ranks, objectives_of(self.problem), strict=False):
+            now, then = objective.value(self.goals), objective.value(goals)
             if now == then:
                 continue
-            figures = f"the goal {goal} from {float(now):.6g} to {float(then):.6g}"
-            if direction(goal) * (then - now) > 0:
+            # A goal by itself is shown as users see it, whichever way it is wanted.
+            sign = objective.only.goal.sign if objective.only else 1
+            figures = f"the goal {rank} from {float(sign * now):.6g} to {float(sign * then):.6g}"
+            if then > now:
                 return Finding("goal", f"{change} would take {figures}")
+            if any(goal in tolerance_of(self.problem) for goal in rank.goals):
+                return Finding("not-needed", f"{change} would improve {figures}, which its tolerance leaves open")
             missed = "the search or the rollout did not get there"
             return Finding("not-needed", f"{change} would improve {figures}; {missed}")
         return Finding("not-needed", f"{change} would be as good by every goal")

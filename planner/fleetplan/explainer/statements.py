@@ -101,7 +101,7 @@ def _affinity(problem: Problem, rule: Affinity) -> str:
 def _spread(problem: Problem, rule: TopologySpread) -> str:
     name = problem.workloads[rule.workload].name
     if rule.quorum:
-        keeps = f"{name} must keep a majority after losing a {rule.over}"
+        keeps = f"{_names(problem, rule.members)} must keep a majority after losing a {rule.over}"
         if not rule.max_per_domain:
             return f"{keeps}, which takes at least 3 replicas"
         return f"{keeps}, so none may hold over {rule.max_per_domain}"
@@ -123,8 +123,11 @@ def _devices(problem: Problem, rule: Devices, present: Sequence[int]) -> str:
 
 
 def _survival(problem: Problem, rule: Survival, present: Sequence[int]) -> str:
+    if rule.fallen_voters:
+        return str(rule.fallen_voters[0])
     essential = _names(problem, sorted({*rule.replaced, *rule.quorums}.intersection(present)))
-    return f"{essential or 'what is essential'} must recover from the loss of any one {rule.over}"
+    spares = ", with no spot machine as a spare" if set(rule.off_spot_spares).intersection(present) else ""
+    return f"{essential or 'what is essential'} must recover from the loss of any one {rule.over}{spares}"
 
 
 def _reserve(problem: Problem, rule: Reserve) -> str:

@@ -53,6 +53,21 @@ class Renumbering:
         guard = None if limit.guard is None else number[limit.guard]
         return limit._replace(members=self._members(limit.members), guard=guard, weights=weights)
 
+    def _survival(self, rule: Survival) -> Survival:
+        """A set that has lost a member is left out, since what remains of it could ask for more than the whole."""
+        number = self._number
+        whole_sets = (group for group in rule.sets if all(member in number for member in group.members))
+        confined = (each for each in rule.confined if each.workload in number)
+        standing = (each for each in rule.standing if each.workload in number)
+        return rule._replace(
+            replaced=self._members(rule.replaced),
+            quorums=self._members(rule.quorums),
+            sets=tuple(group._replace(members=self._members(group.members)) for group in whole_sets),
+            confined=tuple(each._replace(workload=number[each.workload]) for each in confined),
+            off_spot_spares=self._members(rule.off_spot_spares),
+            standing=tuple(each._replace(workload=number[each.workload]) for each in standing),
+        )
+
     def _fleet_wide(self, rule: FleetWide) -> Primitive:
         match rule:
             case Resource() | Transient():
@@ -60,7 +75,7 @@ class Renumbering:
             case Devices():
                 return rule._replace(need=rule.need[list(self._number)])
             case Survival():
-                return rule._replace(replaced=self._members(rule.replaced), quorums=self._members(rule.quorums))
+                return self._survival(rule)
         return rule
 
     def restate(self, rule: Primitive) -> Primitive:

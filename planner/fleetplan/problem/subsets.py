@@ -128,14 +128,26 @@ def _on_any_devices(workload: ResolvedWorkload) -> ResolvedWorkload:
     return replace(workload, spec=workload.spec.model_copy(update={"running_devices": None}))
 
 
+def _quorums(rules: Iterable[Primitive]) -> set[tuple[int, ...]]:
+    return {rule.members for rule in rules if isinstance(rule, TopologySpread) and rule.quorum}
+
+
+def _without_quorums(rule: Survival, lifted: Collection[tuple[int, ...]]) -> Survival:
+    """A quorum's spread stands for its majority, so leaving out the one leaves out the other."""
+    return rule._replace(
+        quorums=tuple(workload for workload in rule.quorums if (workload,) not in lifted),
+        sets=tuple(group._replace(quorum=False) if group.members in lifted else group for group in rule.sets),
+    )
+
+
 def subproblem(problem: Problem, rules: Iterable[Primitive]) -> Problem:
     """Return a problem with no goals that has a valid layout exactly if these of a problem's rules can all hold."""
     binding, present = in_force(problem, rules)
     number = {workload: position for position, workload in enumerate(present)}
-    quorums = [rule.workload for rule in binding if isinstance(rule, TopologySpread) and rule.quorum]
+    lifted = _quorums(problem.primitives) - _quorums(binding)
     workloads = [problem.workloads[each] for each in present]
     if not any(isinstance(rule, Devices) for rule in binding):
         workloads = [_on_any_devices(each) if each.spec.running_devices else each for each in workloads]
     fleet = replace(problem.fleet, workloads=tuple(workloads))
-    binding = [rule._replace(quorums=tuple(quorums)) if isinstance(rule, Survival) else rule for rule in binding]
+    binding = [_without_quorums(rule, lifted) if isinstance(rule, Survival) else rule for rule in binding]
     return Problem(fleet, list(map(Renumbering(number).restate, binding)), ())

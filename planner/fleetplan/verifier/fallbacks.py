@@ -10,6 +10,7 @@ from fleetplan.verifier.index import IndexedMachine
 from fleetplan.verifier.occupancy import Occupancy
 from fleetplan.verifier.spread import StartSkew
 from fleetplan_models.plan import Plan
+from fleetplan_models.resolved import ResolvedMachine
 
 # A workload, a machine, and the replica's devices if the plan gives them.
 Replacement = tuple[int, IndexedMachine, Devices | None]
@@ -54,17 +55,26 @@ class _Whole:
         self.voters = Counter(machine.sovereign_group for machine in voters)
         positions = end.index.fleet.workload_index
         self.set_of = {positions[name]: group for group in end.index.fleet.spec.sets for name in group.workloads}
-        self._homes: dict[tuple[int, str], set[str]] = {}
+        self._homes: dict[int, list[ResolvedMachine]] = {}
+        self._domains: dict[tuple[int, str], set[str]] = {}
+
+    def _homes_of(self, at: int) -> list[ResolvedMachine]:
+        """Return the machines and offers that a workload could run on."""
+        filters, candidates = self.end.index.filters, self.end.index.fleet.candidates
+        if (kind := filters.workload_class[at]) not in self._homes:
+            self._homes[kind] = [one for one in candidates if not filters.verdict(at, filters.classify(one)).barred]
+        return self._homes[kind]
 
     def is_confined(self, at: int, key: str, domain: str | None) -> bool:
         """Whether a workload could never run outside one domain, whatever were bought."""
-        index = self.end.index
-        question = (index.filters.workload_class[at], key)
-        if question not in self._homes:
-            candidates = index.fleet.candidates
-            homes = (one for one in candidates if not index.filters.verdict(at, index.filters.classify(one)).barred)
-            self._homes[question] = {machine.domain(key) or "" for machine in homes}
-        return self._homes[question] <= {domain}
+        question = (self.end.index.filters.workload_class[at], key)
+        if question not in self._domains:
+            self._domains[question] = {machine.domain(key) or "" for machine in self._homes_of(at)}
+        return self._domains[question] <= {domain}
+
+    def can_avoid_spot(self, at: int) -> bool:
+        """Whether a workload could run on some machine or offer that is not spot."""
+        return any(machine.market != "spot" for machine in self._homes_of(at))
 
 
 class _Loss:
@@ -90,6 +100,7 @@ class _Loss:
             yield from self._check_workload(at, lost[at], gained[at])
         yield from self._check_sets(lost, gained)
         yield from self._check_voters()
+        yield from self._check_spares()
         for fault in self._check_starts():
             yield Fault("survive", f"{fault.message} ({fault.rule})")
 
@@ -155,6 +166,17 @@ class _Loss:
             if size >= _SMALLEST_QUORUM and 2 * (left := size - lost[group]) <= size:
                 message = f"the group {group} keeps {left} of {size} voters, which is no majority"
                 yield Fault("survive", message, None, UNSURVIVED)
+
+    def _check_spares(self) -> Iterator[Fault]:
+        """A spot machine may be taken back just when it is needed, so it is no spare."""
+        index = self._index
+        for at, machine, _ in self._replacements:
+            if machine.resolved.market == "spot" and machine.resolved.releasable:
+                tenants = (version for version, count in self._occupancy.tenants[machine].items() if count)
+                stands_by = all(index.workloads[index.versions.all[version].workload].daemon for version in tenants)
+                if stands_by and self._whole.can_avoid_spot(at):
+                    name = index.workloads[at].name
+                    yield Fault("survive", f"{name} is replaced on {machine.name}, a spot machine that only stands by")
 
     def _check_starts(self) -> list[Fault]:
         if not self._replacements:

@@ -57,4 +57,5 @@ def compile_spread(fleet: ResolvedFleet) -> Iterator[TopologySpread | Filter]:
                 weight=Fraction(spread.weight) if spread.soft else None,
                 max_skew_at_start=None if spread.soft else spread.max_skew_at_start,
                 only_eligible=spread.selector is not None,
+                count_tainted=spread.count_tainted,
             )

@@ -106,8 +106,6 @@ def _read_fallbacks(
     region: Region, layout: Layout, on: Bools, fallbacks: Sequence[Fallback], value: Values
 ) -> dict[str, list[Replica]]:
     problem = region.problem
-    assert problem.survival
-    over = problem.survival.over
     # The layout has dropped the machines that were not bought.
     is_kept = on | (np.arange(len(on)) < problem.declared)
     in_layout = (np.cumsum(is_kept) - 1).tolist()
@@ -117,10 +115,10 @@ def _read_fallbacks(
         lost = next((machine for machine in fallback.lost if on[machine]), None)
         if lost is None:
             continue
-        candidate = problem.candidates[region.candidates[lost]]
-        domain = names[in_layout[lost]] if over == "machine" else str(candidate.domain(over))
+        key, domain = fallback.loss
+        name = problem.fleet.spec.policy.loss_name(key, names[in_layout[lost]] if key == "machine" else domain)
         replicas = _replicas(problem, value, fallback.arrivals, fallback.device_uses, {})
-        found[domain] = [(workload, in_layout[machine], devices) for workload, machine, devices in replicas]
+        found[name] = [(workload, in_layout[machine], devices) for workload, machine, devices in replicas]
     return found
 
 

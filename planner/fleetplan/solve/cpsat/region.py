@@ -13,7 +13,7 @@ from fleetplan.problem.goals.objective import ObjectiveVector
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.net_room import net_room
-from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.primitives import Bools, Ints, Loss
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import match_running
 from fleetplan.solve.presolve.offers import useful_offers
@@ -22,8 +22,6 @@ from fleetplan_models.quantities import WHOLE_GPU
 
 # Filters and sizes seldom rule out more than this many pairs for each that is left, so past it none are counted.
 _MOST_RAW_PAIRS_PER_PAIR = 40
-# Under `survive`, a spare may stand ready for each replica.
-_MACHINES_PER_SURVIVING_REPLICA = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,21 @@ class Region:
         for machine, offer in enumerate(self.candidates[declared:].tolist(), declared):
             machines[offer].append(machine)
         return dict(machines)
+
+    @cached_property
+    def losses(self) -> list[tuple[Loss, list[int]]]:
+        """Under `survive`: each domain, with its machines. That of a machine yet to be bought has no name."""
+        losses = []
+        for key in self.problem.survival.keys if self.problem.survival else ():
+            domains = [self.problem.candidates[candidate].domain(key) for candidate in self.candidates.tolist()]
+            machines_in = defaultdict(list)
+            for machine, domain in enumerate(domains):
+                if domain:
+                    machines_in[domain].append(machine)
+                elif key == "machine":
+                    losses.append((Loss(key, ""), [machine]))
+            losses += [(Loss(key, domain), machines) for domain, machines in machines_in.items()]
+        return losses
 
     @cached_property
     def fixed_totals(self) -> Ints:
@@ -152,7 +165,8 @@ def _copies_needed(problem: Problem, offers: Ints, wanted: Ints, ceilings: Ceili
     by_profile = sum_by(problem.profile, wanted, len(problem.access))
     copies: Ints = by_profile @ (problem.access[:, offers] != BARRED)
     if problem.survival:
-        copies *= _MACHINES_PER_SURVIVING_REPLICA
+        # For each key, a spare may stand ready for each replica.
+        copies *= 1 + len(problem.survival.keys)
     copies = np.maximum(ceilings.most_bought(offers, copies), pool_minimums(problem)[offers])
     for limit in problem.purchase_limits:
         limited = np.isin(offers, list(limit.candidates))
@@ -168,10 +182,7 @@ def _count_pairs(region: Region) -> int:
     pairs = int((1 + by_device)[region.most_placed > 0].sum())
     if not problem.survival:
         return pairs
-    over = problem.survival.over
-    if over == "machine":
-        return pairs * (1 + len(region.machines))
-    return pairs * (1 + len({problem.candidates[candidate].domain(over) for candidate in region.candidates}))
+    return pairs * (1 + len(region.losses))
 
 
 def whole_problem(problem: Problem, rank: int, in_hand: ObjectiveVector, most_pairs: int) -> Region | None:

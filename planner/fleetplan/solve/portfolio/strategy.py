@@ -6,6 +6,7 @@ The solvers are imported only when needed: a plan that first fit proves never pa
 from collections.abc import Sequence
 
 from fleetplan.problem.layout import Layout
+from fleetplan.problem.primitives import Survival
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.solve.bounds.infeasibility.subproblems import refute
@@ -56,8 +57,8 @@ class Strategy:
             self._solve_whole(self._schedule.tiny_model_share, self._params.portfolio.tiny_pairs)
             if self._incumbent.finished:
                 return
-            if self._problem.survival:
-                self._search_under_survival(start, first)
+            if rule := self._problem.survival:
+                self._search_under_survival(rule, [*start, first])
             else:
                 self._try_to_refute(first)
                 self._optimise_levels(first)
@@ -153,21 +154,26 @@ class Strategy:
         self._clock.charge(_SECONDS_PER_LEVEL)
         self._prove_simple_bounds()
 
-    def _search_under_survival(self, start: Sequence[Layout], first: Layout) -> None:
-        """Search without the `survive` rule, add the spares that it needs, and then bound the result."""
+    def _search_under_survival(self, rule: Survival, starts: Sequence[Layout]) -> None:
+        """Search with and without the `survive` rule, and then bound the result."""
         from fleetplan.solve.portfolio.engines import bound_open_levels
-        from fleetplan.solve.survive.lower_bound import prove_survival_bound
-        from fleetplan.solve.survive.search import search_with_spares
+        from fleetplan.solve.survive.search import SurvivalSearch
 
-        def search_relaxed(relaxed: Incumbent, clock: Clock) -> None:
-            self._log.say("searching without the survive rule first")
-            seed, workers, params = self._seed, self._workers, self._params
+        workers, params = self._workers, self._params
+
+        def search_relaxed(relaxed: Incumbent, clock: Clock, start: Sequence[Layout], seed: int) -> None:
+            self._log.say("searching without the survive rule")
             Strategy(relaxed, clock, seed=seed, workers=workers, params=params, exact=self._exact).run(start)
 
+        def search(clock: Clock) -> None:
+            threads = workers if self._exact else 0
+            survival = SurvivalSearch(
+                self._incumbent, rule, clock, search_relaxed, seed=self._seed, workers=threads, params=params
+            )
+            survival.run(starts)
+
         with self._log.phase("searching and adding spares"):
-            clock = self._clock.share(self._schedule.survival_share)
-            search_with_spares(self._incumbent, [*start, first], clock, search_relaxed, self._params.survival)
-            self._prove_simple_bounds()
-            prove_survival_bound(self._incumbent)
-            bound_open_levels(self._incumbent, self._clock, self._params)
-        self._solve_whole(1.0, self._params.portfolio.whole_model_pairs)
+            search(self._clock.share(self._schedule.survival_share))
+            bound_open_levels(self._incumbent, self._clock, params)
+            if not self._incumbent.solution:
+                search(self._clock)

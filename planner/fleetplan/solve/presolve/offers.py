@@ -9,6 +9,7 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.objective import ranked_goals
+from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Ints, PurchaseLimit
 from fleetplan.problem.problem import BARRED, Problem
@@ -25,8 +26,9 @@ def _traits(problem: Problem) -> Ints:
     traits = [problem.gpu_held, pool_numbers(problem), *problem.daemons.values()]
     traits += [scope.of_candidate for scope in tallies.scopes]
     traits += {id(row.eligible): row.eligible for row in tallies.spreads}.values()
-    if problem.survival and problem.survival.over != "machine":
-        traits.append(tallies.scope(problem.survival.over).of_candidate)
+    if problem.survival:
+        traits += [tallies.scope(key).of_candidate for key in problem.survival.keys]
+        traits.append(Obligations(problem, problem.survival).spot_spare)
     for goal in _goals_that_count(problem):
         traits += goal.candidate_traits(problem)
     return np.column_stack(traits).astype(np.int64)

@@ -4,9 +4,11 @@
 |---|---|
 | `domains`, `symmetry` | the failure domains, a ledger with one of them lost, and which losses are equivalent |
 | `replacement`, `no_room` | places for lost replicas, or the reason that there is none |
-| `fallbacks` | the replacements for every loss: the certificate that a layout survives |
-| `spares`, `spare_choice`, `clearing`, `quorums` | the machines and moves that make a layout survive |
-| `search` | the search for fleets too large for the exact model |
-| `surviving_capacity`, `n_minus_one`, `lower_bound` | proofs of N-1 infeasibility, and a bound on the bill |
+| `recovery`, `fallbacks` | the answer to one loss, and to every loss: the certificate that a layout survives |
+| `standing`, `guard` | the losses that the running fleet does not survive, and whether one more replica adds to them |
+| `spares`, `spare_choice`, `further_machines` | the machines that make a layout survive |
+| `clearing`, `quorums`, `levelling`, `balancing` | the moves that do |
+| `search`, `relaxations`, `polishing` | the search for fleets that the exact model does not settle at once |
+| `surviving_capacity`, `n_minus_one`, `lower_bound`, `sizing` | proofs of N-1 infeasibility, and bounds on the bill |
 | `outage` | the simulation behind drills and timed failures |
 """

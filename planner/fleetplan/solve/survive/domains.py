@@ -10,37 +10,40 @@ from fleetplan.problem.layout import Replica, name_machines
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.ordering import bulk
 from fleetplan.problem.placement.transaction import Transaction
+from fleetplan.problem.primitives import Loss
 
 
-def domains_on(ledger: Ledger, key: str) -> dict[str, list[int]]:
-    """Return the machines that are on, by domain.
+def losses_of(ledger: Ledger, keys: Sequence[str]) -> dict[Loss, list[int]]:
+    """Return each loss that could strike, with the machines that it takes.
 
     Args:
         ledger: The placement.
-        key: What makes a domain, such as "zone". Every machine must have it.
+        keys: What makes a domain, such as "zone". Each applies to the machines that are on and have it.
     """
     problem = ledger.problem
     candidates = ledger.candidates.tolist()
-    names: Sequence[str | None]
-    if key == "machine":
-        names, _ = name_machines(problem, candidates)
-    else:
-        names = [problem.candidates[candidate].domain(key) for candidate in candidates]
-    domains = defaultdict(list)
-    for machine in np.flatnonzero(ledger.on).tolist():
-        domains[str(names[machine])].append(machine)
-    return dict(domains)
+    losses = defaultdict(list)
+    for key in keys:
+        names: Sequence[str | None]
+        if key == "machine":
+            names, _ = name_machines(problem, candidates)
+        else:
+            names = [problem.candidates[candidate].domain(key) for candidate in candidates]
+        for machine in np.flatnonzero(ledger.on).tolist():
+            if domain := names[machine]:
+                losses[Loss(key, domain)].append(machine)
+    return dict(losses)
 
 
-def heaviest_first(ledger: Ledger, key: str) -> dict[str, list[int]]:
-    """Return what `domains_on` does, with the losses that are likeliest to be fatal first."""
+def heaviest_first(ledger: Ledger, keys: Sequence[str]) -> dict[Loss, list[int]]:
+    """Return what `losses_of` does, with the losses that are likeliest to be fatal first."""
     sizes = bulk(ledger.problem).tolist()
-    domains = domains_on(ledger, key)
-    loads = dict.fromkeys(domains, 0.0)
-    for domain, machines in domains.items():
+    losses = losses_of(ledger, keys)
+    loads = dict.fromkeys(losses, 0.0)
+    for loss, machines in losses.items():
         for machine in machines:
-            loads[domain] += sum(sizes[workload] * count for workload, count in ledger.guests[machine].items())
-    return {domain: domains[domain] for domain in sorted(domains, key=lambda domain: -loads[domain])}
+            loads[loss] += sum(sizes[workload] * count for workload, count in ledger.guests[machine].items())
+    return {loss: losses[loss] for loss in sorted(losses, key=lambda loss: -loads[loss])}
 
 
 @contextmanager

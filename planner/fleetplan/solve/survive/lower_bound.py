@@ -53,12 +53,7 @@ def _lagrangian_bound(shares: Floats, price: Floats, least: Floats, most: Floats
     return Fraction(max(0, math.floor(bound * _PLACES)), _PLACES)
 
 
-def survival_lower_bound(problem: Problem) -> Fraction | None:
-    """Return a bill that no layout of `problem` goes below, by a covering LP, or None where that does not apply."""
-    rule = problem.survival
-    if rule is None or rule.over == "machine" or problem.fleet.spec.commitments:
-        return None
-    capacity = SurvivingCapacity(problem, rule)
+def _bound_for(problem: Problem, capacity: SurvivingCapacity) -> Fraction | None:
     if len(capacity.names) > _MOST_DOMAINS:
         return None
     rows = _covering_rows(capacity)
@@ -76,12 +71,18 @@ def survival_lower_bound(problem: Problem) -> Fraction | None:
     return _lagrangian_bound(shares, price, least, most)
 
 
-def prove_survival_bound(incumbent: Incumbent) -> None:
-    """Tell `incumbent` what the least bill under `survive` implies for each rank."""
+def survival_lower_bound(problem: Problem) -> Fraction | None:
+    """Return a bill that no layout of `problem` goes below, by a covering LP, or None where that does not apply."""
+    rule = problem.survival
+    if rule is None or problem.fleet.spec.commitments:
+        return None
+    bounds = (_bound_for(problem, SurvivingCapacity(problem, rule, key)) for key in rule.keys if key != "machine")
+    return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def prove_least_bill(incumbent: Incumbent, least_bill: Fraction) -> None:
+    """Tell `incumbent` what a lower bound on the bill implies for each rank."""
     problem = incumbent.problem
-    least_bill = survival_lower_bound(problem)
-    if not least_bill:
-        return
     held = incumbent.solution.objectives if incumbent.solution else ()
     for rank, objective in enumerate(incumbent.objectives[: len(held) + 1]):
         implied = {goal: goal.bound_if_billed(problem, least_bill) for goal in objective.goals}

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.caps import Cap, domain_caps
 from fleetplan.problem.primitives import Floats, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.solve.survive.quorums import SMALLEST_QUORUM
+from fleetplan.problem.rules.survival import SMALLEST_QUORUM
 from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 from fleetplan_models.quantities import show_amount
 from fleetplan_models.words import counted, listed
@@ -48,10 +49,11 @@ class _Shortage(NamedTuple):
 class _CountingProofs:
     """Pigeonhole arguments: what is left outside the largest domain holds less than must be replaced."""
 
-    def __init__(self, problem: Problem, rule: Survival) -> None:
+    def __init__(self, problem: Problem, rule: Survival, key: str) -> None:
         self._problem = problem
-        self._rule = rule
-        self._capacity = SurvivingCapacity(problem, rule)
+        self._key = key
+        self._quorums = Obligations(problem, rule).always_a_majority(key)
+        self._capacity = SurvivingCapacity(problem, rule, key)
 
     def _by_domain(self, amounts: Floats, needed: float) -> Floats:
         """Add up what each candidate gives. The last entry is for those that are not lost as a whole."""
@@ -78,13 +80,15 @@ class _CountingProofs:
 
     def _domains_open_to(self, workload: int) -> float:
         machines = np.where(self._slots(workload) > 0, self._capacity.copies, 0.0)
-        if self._rule.over == "machine":
+        if self._key == "machine":
             return float(machines.sum())
-        return len(np.unique(self._capacity.domain_of[machines > 0]))
+        domains = self._capacity.domain_of[machines > 0]
+        # A machine that lacks the key is in no such loss, so the quorum may be safe there.
+        return 0 if (domains == len(self._capacity.names)).any() else len(np.unique(domains))
 
     def quorums(self) -> Iterator[UnsurvivableLoss]:
         """Yield the quorums that have too few members, or too few domains, to keep a majority."""
-        for workload in self._rule.quorums:
+        for workload in self._quorums:
             resolved = self._problem.workloads[workload]
             domains = self._domains_open_to(workload)
             if domains and resolved.high < SMALLEST_QUORUM:
@@ -94,7 +98,7 @@ class _CountingProofs:
             else:
                 continue
             message = (
-                f"the quorum {resolved.name} cannot keep a majority when a {self._rule.over} is lost: "
+                f"the quorum {resolved.name} cannot keep a majority when a {self._key} is lost: "
                 f"{reason}, and needs {SMALLEST_QUORUM}"
             )
             yield UnsurvivableLoss(None, (workload,), Source.of("replicas", resolved, "quorum"), message)
@@ -120,7 +124,7 @@ class _CountingProofs:
             if shortage := self._shortage(by_domain, low):
                 under = f" under {source.rule}" if source else ""
                 message = (
-                    f"after losing {self._rule.over} {shortage.domain}, the machines that could run {resolved.name} "
+                    f"after losing {self._key} {shortage.domain}, the machines that could run {resolved.name} "
                     f"hold at most {shortage.left} of its {counted(low, 'replica')}{under}"
                 )
                 yield UnsurvivableLoss(shortage.domain, (workload,), source or Source.of("replicas", resolved), message)
@@ -129,9 +133,9 @@ class _CountingProofs:
         """Yield the workloads that some loss leaves too few places, even with the fleet to themselves."""
         problem = self._problem
         by_machine = domain_caps(problem, "machine")
-        by_domain = domain_caps(problem, self._rule.over)
+        by_domain = domain_caps(problem, self._key)
         seen = set()
-        for workload in self._rule.replaced:
+        for workload in self._capacity.replaced.tolist():
             caps = by_machine.get(workload), by_domain.get(workload)
             counts = problem.low[workload], *(cap and cap.replicas for cap in caps)
             shape = problem.profile[workload], self._capacity.demand[workload].tobytes(), counts
@@ -147,7 +151,7 @@ class _CountingProofs:
                 names = listed(self._problem.workloads[workload].name for workload in users)
                 needed = show_amount(demand.resource, round(demand.amount))
                 message = (
-                    f"after losing {self._rule.over} {shortage.domain}, {needed} is needed by {names}, and all the "
+                    f"after losing {self._key} {shortage.domain}, {needed} is needed by {names}, and all the "
                     f"machines that could run them have {show_amount(demand.resource, shortage.left)}"
                 )
                 yield UnsurvivableLoss(shortage.domain, tuple(users), demand.source, message)
@@ -158,7 +162,12 @@ def unsurvivable_loss(problem: Problem) -> UnsurvivableLoss | None:
     rule = problem.survival
     if rule is None:
         return None
-    proofs = _CountingProofs(problem, rule)
-    # With nothing on there is no loss, so a quorum proves nothing unless something must run.
-    quorums = proofs.quorums() if problem.low.any() else ()
-    return next(chain(quorums, proofs.single_workloads(), proofs.shared_room()), None)
+    for voters in rule.fallen_voters:
+        return UnsurvivableLoss(voters.loss.domain, (), rule.source, str(voters))
+    for key in rule.keys:
+        proofs = _CountingProofs(problem, rule, key)
+        # With nothing on there is no loss, so a quorum proves nothing unless something must run.
+        quorums = proofs.quorums() if problem.low.any() else ()
+        if proof := next(chain(quorums, proofs.single_workloads(), proofs.shared_room()), None):
+            return proof
+    return None

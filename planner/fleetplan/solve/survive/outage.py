@@ -9,7 +9,7 @@ from fleetplan.problem.layout import Replica
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.survive.no_room import Reason, why_no_room
-from fleetplan.solve.survive.replacement import KeepGoing, Target, replace_lost
+from fleetplan.solve.survive.replacement import Conditions, KeepGoing, Target, replace_lost
 from fleetplan_models.drill import Aftermath, Effect, Fate
 from fleetplan_models.words import counted
 
@@ -142,8 +142,8 @@ class Outage:
             workload: min(totals[workload] + len(waits), self._workloads[workload].high)
             for workload, waits in self._waiting.items()
         }
-        may_start = partial(self._may_start, former)
-        replacer, _ = replace_lost(self._ledger, self._targets(former), may_start, self._keep_going, known)
+        conditions = Conditions(partial(self._may_start, former), ())
+        replacer, _ = replace_lost(self._ledger, self._targets(former), conditions, self._keep_going, known)
         started = defaultdict(list)
         for workload, machine, _ in replacer.placed:
             waits = self._waiting[workload]

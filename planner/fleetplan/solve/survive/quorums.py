@@ -1,84 +1,100 @@
 """Spread each quorum until no domain holds half of it."""
 
 from collections import Counter
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
 
 from fleetplan.problem.layout import Layout, Replica
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.placement.transaction import Transaction
-from fleetplan.problem.primitives import Survival
+from fleetplan.problem.primitives import Loss, Survival
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.rules.survival import SMALLEST_QUORUM, is_majority
+from fleetplan.solve.survive.further_machines import place_on_further_machine
 from fleetplan.solve.survive.replacement import KeepGoing
 
-# The fewest members, and the fewest domains, with which a quorum can lose one and keep a majority.
-SMALLEST_QUORUM = 3
-_Domain = str | int | None
+# Says whether a quorum must keep its majority through a loss.
+_Binds = Callable[[Loss], bool]
 
 
 class _QuorumRepair:
     """Greedy repair: grow a quorum within its range where that is enough, or else move from its fullest domain."""
 
-    def __init__(self, ledger: Ledger, over: str, workload: int) -> None:
+    def __init__(self, ledger: Ledger, keys: Sequence[str], members: Sequence[int], binds: _Binds) -> None:
         self._ledger = ledger
-        self._over = over
-        self._workload = workload
+        self._keys = keys
+        self._members = members
+        self._binds = binds
 
-    def _domain(self, machine: int) -> _Domain:
-        if self._over == "machine":
-            return machine
-        return self._ledger.problem.candidates[int(self._ledger.candidates[machine])].domain(self._over)
+    def _losses(self, machine: int) -> Iterator[Loss]:
+        candidate = self._ledger.problem.candidates[int(self._ledger.candidates[machine])]
+        for key in self._keys:
+            # A bought machine has no name yet.
+            domain = candidate.domain(key) or (f"new {machine}" if key == "machine" else None)
+            if domain and self._binds(Loss(key, domain)):
+                yield Loss(key, domain)
 
-    def _counts(self) -> Counter[_Domain]:
-        counts: Counter[_Domain] = Counter()
-        for machine, count in self._ledger.machines_of[self._workload].items():
-            counts[self._domain(machine)] += count
+    def _counts(self) -> Counter[Loss]:
+        counts: Counter[Loss] = Counter()
+        for member in self._members:
+            for machine, count in self._ledger.machines_of[member].items():
+                counts.update(dict.fromkeys(self._losses(machine), count))
         return counts
 
-    def _place_on_released(self, fit: FirstFit) -> bool:
-        ledger = self._ledger
-        price = ledger.problem.pricing.list_price[ledger.candidates]
-        for machine in sorted(np.flatnonzero(~ledger.on).tolist(), key=lambda machine: price[machine]):
-            with Transaction(ledger) as trial:
-                if ledger.switch_on(machine) and fit.place_one(self._workload):
-                    trial.commit()
-                    return True
-        return False
-
-    def _place(self, size: int) -> bool:
-        """Start one replica where it leaves its domain with under half of `size`, on a further machine if need be."""
+    def _place(self, workload: int, size: int) -> bool:
+        """Start one replica where it leaves its domains with under half of `size`, on a further machine if need be."""
         counts = self._counts()
         size = max(SMALLEST_QUORUM, size)
 
-        def crowds(workload: int, machine: int) -> bool:
-            return workload == self._workload and 2 * (counts[self._domain(machine)] + 1) >= size
+        def crowds(newcomer: int, machine: int) -> bool:
+            left = (size - counts[loss] - 1 for loss in self._losses(machine))
+            return newcomer in self._members and not all(is_majority(others, size) for others in left)
 
         fit = FirstFit(self._ledger, vetoes=crowds)
-        if fit.place_one(self._workload) or self._place_on_released(fit):
-            return True
-        return FirstFit(self._ledger, buy=True, vetoes=crowds).place_one(self._workload)
+        return fit.place_one(workload) or place_on_further_machine(fit, workload)
 
-    def _last_replica_in(self, domain: _Domain) -> Replica:
-        machines = [machine for machine in self._ledger.machines_of[self._workload] if self._domain(machine) == domain]
-        return self._ledger.replicas_of(self._workload, machines[-1])[-1]
+    def _grow(self, size: int) -> bool:
+        totals, high = self._ledger.totals, self._ledger.problem.high
+        if size > sum(high[member] for member in self._members):
+            return False
+        return any(self._place(member, size) for member in self._members if totals[member] < high[member])
+
+    def _movable_in(self, loss: Loss) -> list[Replica]:
+        ledger = self._ledger
+        return [
+            ledger.replicas_of(member, machine)[-1]
+            for member in self._members
+            if not ledger.problem.pinned[member]
+            for machine in reversed(ledger.machines_of[member])
+            if loss in self._losses(machine)
+        ]
+
+    def _move_from(self, loss: Loss, size: int) -> bool:
+        before = self._counts()[loss]
+        for replica in self._movable_in(loss):
+            with Transaction(self._ledger) as move:
+                self._ledger.remove(*replica)
+                workload, _, _ = replica
+                if self._place(workload, size) and self._counts()[loss] < before:
+                    move.commit()
+                    return True
+        return False
 
     def run(self) -> bool:
         """Return whether the quorum now keeps a majority after the loss of any domain."""
-        ledger, workload = self._ledger, self._workload
-        while True:
-            fullest, most = next(iter(self._counts().most_common(1)), (None, 0))
-            total = ledger.totals[workload]
-            safe_size = 2 * most + 1
-            if total >= safe_size:
-                return True
-            if safe_size <= ledger.problem.high[workload] and self._place(safe_size):
-                continue
-            if not total or ledger.problem.pinned[workload]:
+        while counts := self._counts():
+            ((fullest, most),) = counts.most_common(1)
+            size = sum(self._ledger.totals[member] for member in self._members)
+            if is_majority(size - most, size):
+                break
+            if not self._grow(2 * most + 1) and not self._move_from(fullest, size):
                 return False
-            ledger.remove(*self._last_replica_in(fullest))
-            if not self._place(total) or self._counts()[fullest] == most:
-                return False
+        return True
+
+    def start(self) -> bool:
+        """Give a quorum with no replica its first. Return whether it has one."""
+        return any(self._ledger.totals[member] for member in self._members) or self._grow(SMALLEST_QUORUM)
 
 
 def spread_quorums(problem: Problem, rule: Survival, layout: Layout, keep_going: KeepGoing) -> Layout | None:
@@ -90,10 +106,24 @@ def spread_quorums(problem: Problem, rule: Survival, layout: Layout, keep_going:
         layout: The placement to start from.
         keep_going: Turns false when time is up.
     """
-    if not rule.quorums:
+    quorum_sets = [group for group in rule.sets if group.quorum]
+    if not rule.quorums and not quorum_sets:
         return layout
-    ledger = Ledger(problem, layout)
-    for workload in rule.quorums:
-        if not keep_going() or not _QuorumRepair(ledger, rule.over, workload).run():
-            return None
+    ledger, obligations = Ledger(problem, layout), Obligations(problem, rule)
+
+    def of_workload(workload: int) -> bool:
+        repair = _QuorumRepair(
+            ledger, rule.keys, [workload], lambda loss: obligations.must_keep_majority(workload, loss)
+        )
+        return keep_going() and repair.start() and repair.run()
+
+    def of_set(members: Sequence[int]) -> bool:
+        repair = _QuorumRepair(ledger, rule.keys, members, lambda loss: bool(obligations.sets_hit(members, loss)))
+        return keep_going() and repair.run()
+
+    if not all(map(of_workload, rule.quorums)):
+        return None
+    # A set with excused or inessential members may need less than is tried here, so the fallbacks decide.
+    for group in quorum_sets:
+        of_set(group.members)
     return ledger.to_layout(release_empty=False)

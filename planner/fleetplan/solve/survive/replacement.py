@@ -15,6 +15,7 @@ from fleetplan.problem.placement.ordering import is_partner, placing_rank, typic
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import OPEN
+from fleetplan.problem.start_skew import start_spreads, within_start_skew
 
 KeepGoing = Callable[[], bool]
 # Says whether a workload may have one more replica, for its own sake or as a partner.
@@ -44,6 +45,20 @@ class Target(NamedTuple):
         return max(0, self.replicas - ledger.totals[self.workload])
 
 
+class Conditions(NamedTuple):
+    """What binds the replacements after one failure, beyond the rules of the ledger.
+
+    Attributes:
+        may_start: Says whether a workload may have one more replica.
+        lost: The machines that are lost.
+        bars: Given a workload and a machine, says whether to refuse a replacement that the rules allow.
+    """
+
+    may_start: MayStart
+    lost: Collection[int]
+    bars: Callable[[int, int], bool] | None = None
+
+
 class Attempt(NamedTuple):
     """One start of the multi-start.
 
@@ -63,18 +78,19 @@ class Replacer:
 
     Args:
         ledger: What is left after a loss. Replacements are added to it.
-        may_start: Says whether a workload may have one more replica.
+        conditions: What else binds them.
         attempt: How to order the machines.
     """
 
-    def __init__(self, ledger: Ledger, may_start: MayStart, attempt: Attempt) -> None:
+    def __init__(self, ledger: Ledger, conditions: Conditions, attempt: Attempt) -> None:
         self._ledger = ledger
         self._problem = ledger.problem
-        self._may_start = may_start
+        self._conditions = conditions
+        self._spreads = start_spreads(ledger.problem)
         self._best_fit = attempt.best_fit
         self._noise = None if attempt.noise_seed is None else np.random.default_rng(attempt.noise_seed)
         self._unit = typical_room(ledger.problem)
-        self._fit = FirstFit(ledger, arrange=self._arrange, vetoes=lambda workload, _: not may_start(workload))
+        self._fit = FirstFit(ledger, arrange=self._arrange, vetoes=self._vetoes)
         self._failed_ejections = 0
 
     @property
@@ -82,7 +98,17 @@ class Replacer:
         """The replacements that are on the ledger."""
         return self._fit.placed
 
+    def _vetoes(self, workload: int, machine: int) -> bool:
+        may_start, _, bars = self._conditions
+        return not may_start(workload) or (bars is not None and bars(workload, machine))
+
+    def _within_skew(self, workload: int, machines: Ints, more: int) -> Ints:
+        for spread in self._spreads.get(workload, ()):
+            machines = machines[within_start_skew(self._ledger, spread, self._conditions.lost, machines, more)]
+        return machines
+
     def _arrange(self, workload: int, machines: Ints) -> Iterator[int]:
+        machines = self._within_skew(workload, machines, more=1)
         if not len(machines):
             return
         free = self._ledger.free[machines] / self._unit
@@ -103,14 +129,24 @@ class Replacer:
         """Start those of some known replacements that still hold."""
         ledger = self._ledger
         for workload, machine, _ in replicas:
-            if ledger.on[machine] and self._may_start(workload) and ledger.fits_with_partners(workload, machine):
+            if (
+                ledger.on[machine]
+                and not self._vetoes(workload, machine)
+                and ledger.fits_with_partners(workload, machine)
+            ):
                 self._fit.add(workload, machine)
-        while alone := next(filter(self._lacks_partner, self.placed), None):
-            self.placed.remove(alone)
-            ledger.remove(*alone)
+        self.withdraw_unsound()
 
-    def _lacks_partner(self, replica: Replica) -> bool:
+    def withdraw_unsound(self) -> None:
+        """Take back the replacements that lack a partner, or that other starts and ejections have left too skewed."""
+        while unsound := next(filter(self._is_unsound, reversed(self.placed)), None):
+            self.placed.remove(unsound)
+            self._ledger.remove(*unsound)
+
+    def _is_unsound(self, replica: Replica) -> bool:
         workload, machine, _ = replica
+        if workload in self._spreads and not len(self._within_skew(workload, np.array([machine]), more=0)):
+            return True
         affinities = self._ledger.rows[workload].affinities
         return not all(self._ledger.count(affinity.partners, machine) for affinity in affinities)
 
@@ -144,6 +180,7 @@ class Replacer:
         helps = (ledger.free[machines] + problem.demand[others] >= problem.demand[workload]).all(axis=1)
         helps &= problem.access[problem.profile[workload], ledger.candidates[machines]] == OPEN
         helps &= (others != workload) & ~is_partner(problem)[others]
+        helps &= np.isin(machines, self._within_skew(workload, machines, more=1))
         positions = np.flatnonzero(helps)
         easiest_first = np.argsort(-placing_rank(problem)[others[positions]], kind="stable")
         found: list[int] = positions[easiest_first[:_MOST_EJECTIONS]].tolist()
@@ -155,7 +192,8 @@ class Replacer:
             return False
         newcomer = len(self.placed)
         for position in self._ejectable(workload):
-            if relocate(self._fit, self.placed[position], in_favour_of=workload):
+            _, machine, _ = ejected = self.placed[position]
+            if not self._vetoes(workload, machine) and relocate(self._fit, ejected, in_favour_of=workload):
                 self.placed[position] = self.placed.pop(newcomer)
                 return True
         self._failed_ejections += 1
@@ -199,7 +237,7 @@ def _could_start(ledger: Ledger, targets: Collection[Target]) -> bool:
 def replace_lost(
     ledger: Ledger,
     targets: Collection[Target],
-    may_start: MayStart,
+    conditions: Conditions,
     keep_going: KeepGoing,
     known: Sequence[Replica] = (),
 ) -> tuple[Replacer, list[Target]]:
@@ -210,7 +248,7 @@ def replace_lost(
     Args:
         ledger: What is left after a loss.
         targets: The counts to regain.
-        may_start: Says whether a workload may have one more replica.
+        conditions: What else binds the replacements.
         keep_going: Turns false when time is up.
         known: Replacements for the first attempt to start from. They may be stale.
 
@@ -223,10 +261,11 @@ def replace_lost(
     for attempt in _attempts(ledger, targets, known):
         order = sorted(targets, key=lambda target: (target.tier, -failures[target], rank[target.workload]))
         with Transaction(ledger) as trial:
-            replacer = Replacer(ledger, may_start, attempt)
+            replacer = Replacer(ledger, conditions, attempt)
             replacer.replay(attempt.known)
             for target in takewhile(lambda _: keep_going(), order):
                 replacer.reach(target)
+            replacer.withdraw_unsound()
             unmet = [target for target in order if target.missing(ledger)]
             if not unmet:
                 trial.commit()

@@ -6,11 +6,13 @@ from itertools import islice, repeat
 import numpy as np
 
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.caps import machine_caps
-from fleetplan.problem.placement.net_room import net_room, net_sizes
+from fleetplan.problem.placement.net_room import net_sizes
 from fleetplan.problem.placement.ordering import bulk
-from fleetplan.problem.primitives import Bools, Floats, Ints, Survival
+from fleetplan.problem.primitives import Floats, Ints, Loss
 from fleetplan.problem.problem import OPEN, Problem
+from fleetplan.solve.survive.further_machines import further_candidates, may_add
 from fleetplan.solve.survive.replacement import Target
 
 # A spare is judged by what it would hold of this many waiting replicas.
@@ -20,6 +22,8 @@ _NEAR_BEST = 0.9
 # These keep a replica that asks for nothing worth holding, and a free machine's value finite.
 _LEAST_BULK = 1e-6
 _LEAST_COST = 1e-9
+# Noise scales each machine's value by a factor from this up to 1.
+_LEAST_NOISE_FACTOR = 0.5
 
 
 class SpareChooser:
@@ -27,34 +31,33 @@ class SpareChooser:
 
     Args:
         problem: The rules.
-        rule: Says what makes a domain.
+        obligations: Says what makes a domain, and which machines are no spares.
+        noise: Perturbs each machine's value.
     """
 
-    def __init__(self, problem: Problem, rule: Survival) -> None:
+    def __init__(self, problem: Problem, obligations: Obligations, noise: np.random.Generator | None = None) -> None:
         self._problem = problem
-        self._per_machine = rule.over == "machine"
+        self._obligations = obligations
+        self._noise = noise
         # A spare's daemons must leave its headroom free. Replacements may then use it.
-        self._usable: Bools = np.all(net_room(problem) >= 0, axis=1)
         self._sizes = net_sizes(problem, end_state=False)
-        if self._per_machine:
-            self._domain_of = np.arange(len(problem.candidates))
-        else:
-            self._domain_of = problem.tallies.scope(rule.over).of_candidate
-        self._spent_by_domain = np.zeros(len(problem.candidates))
+        keys = [key for key in obligations.rule.keys if key != "machine"]
+        self._domain_of = {key: problem.tallies.scope(key).of_candidate for key in keys}
+        self._spent = {key: np.zeros(len(problem.candidates)) for key in obligations.rule.keys}
 
-    def record(self, candidate: int) -> None:
-        """Note that a spare was taken, so that the next of equal value goes to another domain."""
-        if not self._per_machine:
-            self._spent_by_domain[self._domain_of[candidate]] += self._problem.pricing.list_price[candidate]
+    def record(self, key: str, candidate: int) -> None:
+        """Note that a spare was taken, so that the next of equal value goes to another domain of that key."""
+        if (domain_of := self._domain_of.get(key)) is not None:
+            self._spent[key][domain_of == domain_of[candidate]] += self._problem.pricing.list_price[candidate]
 
-    def _available(self, ledger: Ledger, lost: Sequence[int]) -> Ints:
-        """Return the released machines and the offers that lie outside the lost domain."""
-        declared = self._problem.declared
-        available = self._usable.copy()
-        available[:declared] &= ~ledger.on[:declared]
-        # The loss of one bought machine leaves its offer open.
-        if not self._per_machine or lost[0] < declared:
-            available &= self._domain_of != self._domain_of[ledger.candidates[lost[0]]]
+    def _available(self, ledger: Ledger, key: str, lost: Sequence[int], workload: int) -> Ints:
+        """Return the released machines and the offers that lie outside the lost domain, and may stand by."""
+        available = further_candidates(ledger)
+        available[[machine for machine in lost if machine < self._problem.declared]] = False
+        if (domain_of := self._domain_of.get(key)) is not None:
+            available &= domain_of != domain_of[ledger.candidates[lost[0]]]
+        if workload in self._obligations.off_spot_spares:
+            available &= ~self._obligations.spot_spare
         return np.flatnonzero(available)
 
     def _added_cost(self, candidates: Ints, on: Ints) -> Floats:
@@ -90,27 +93,24 @@ class SpareChooser:
                 break
         return gain
 
-    def _may_add(self, ledger: Ledger, on: Ints, candidate: int) -> bool:
-        problem = self._problem
-        if problem.budget is not None and problem.pricing.cost(np.append(on, candidate)) > problem.budget:
-            return False
-        return candidate < problem.declared or ledger.may_buy(candidate)
-
-    def choices(self, ledger: Ledger, lost: Sequence[int], unmet: Sequence[Target]) -> Iterator[int]:
+    def choices(self, ledger: Ledger, loss: Loss, lost: Sequence[int], unmet: Sequence[Target]) -> Iterator[int]:
         """Yield the released machines and the offers that could help, the most room for the money first.
 
         Args:
             ledger: The placement, with the lost machines off.
+            loss: Their domain.
             lost: Those machines. They are paid for all the same.
             unmet: The targets that lack room. A spare must hold a replica of the first.
         """
-        available = self._available(ledger, lost)
+        available = self._available(ledger, loss.key, lost, unmet[0].workload)
         gain = self._gain(ledger, available, unmet)
         candidates = available[gain > 0]
         on = np.concatenate([ledger.candidates[ledger.on], ledger.candidates[list(lost)]])
         value = gain[gain > 0] / np.maximum(self._added_cost(candidates, on), _LEAST_COST)
+        if self._noise:
+            value *= self._noise.uniform(_LEAST_NOISE_FACTOR, 1, len(value))
         near_best = value >= _NEAR_BEST * value.max(initial=0)
-        spent = np.where(near_best, self._spent_by_domain[self._domain_of[candidates]], np.inf)
+        spent = np.where(near_best, self._spent[loss.key][candidates], np.inf)
         for candidate in candidates[np.lexsort((-value, spent))].tolist():
-            if self._may_add(ledger, on, candidate):
+            if may_add(self._problem, on, candidate):
                 yield candidate

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.net_room import net_sizes
 from fleetplan.problem.primitives import Bools, Floats, Ints, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
@@ -56,9 +57,11 @@ class SurvivingCapacity:
 
     Args:
         problem: The rules.
-        rule: Says what is replaced, and what makes a domain.
+        rule: Says what is replaced.
+        key: What makes a domain.
 
     Attributes:
+        replaced: The workloads that must regain their minimum after each such loss.
         copies: How many machines each candidate stands for.
         demand: By workload and resource, GPUs too.
         room: By candidate and resource, once its daemons run.
@@ -66,18 +69,18 @@ class SurvivingCapacity:
         domain_of: Each candidate's position in `names`. One past the end stands for those not lost as a whole.
     """
 
-    def __init__(self, problem: Problem, rule: Survival) -> None:
+    def __init__(self, problem: Problem, rule: Survival, key: str) -> None:
         self._problem = problem
-        self._replaced = np.array(rule.replaced, dtype=np.int64)
+        self.replaced: Ints = np.array(Obligations(problem, rule).always_replaced(key), dtype=np.int64)
         self._sizes = net_sizes(problem, end_state=False)
         self.copies = _copies(problem)
         self.demand = self._sizes.demand
         self.room: Ints = self._sizes.room.clip(0)
-        self.names, self.domain_of = _domains(problem, rule.over)
+        self.names, self.domain_of = _domains(problem, key)
 
     def demands(self, most_sets: int) -> Iterator[Demand]:
         """Yield what is asked of the `most_sets` sets of candidates that most replicas are tied to, and of all."""
-        problem, replaced = self._problem, self._replaced
+        problem, replaced = self._problem, self.replaced
         asked = self.demand[replaced] * problem.low[replaced, None].astype(np.float64)
         profiles, profile_of = np.unique(problem.profile[replaced], return_inverse=True)
         reach = problem.access[profiles] != BARRED

@@ -118,9 +118,9 @@ def test_the_search_leaves_the_time_that_its_caller_reserves(hard):
 
 def test_the_log_says_which_engine_ran_and_what_it_found(hard, run):
     result = run("plan", hard, "--repeatable", "--time-limit", 1.5, "--json", "-v")
-    assert re.search(r"first fit took .* s: cost \d+", result.stderr)
+    assert re.search(r"first fit took .* s: risk 0, cost \d+", result.stderr)
     assert re.search(
-        r"level 1 \(cost\): local search 1 ran for .* s; improvements: \d+, the last to cost", result.stderr
+        r"level 2 \(cost\): local search 1 ran for .* s; improvements: \d+, the last to risk 0, cost", result.stderr
     )
     assert f"cost {result.answer['goals']['cost']}, moves {result.answer['goals']['moves']}" in result.stderr
 

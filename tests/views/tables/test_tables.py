@@ -58,7 +58,7 @@ def test_a_plans_tables():
         (2, "stop", "b"),
         (3, "release", "b"),
     ]
-    assert next(iter(plan.table("goals"))) == {"goal": "cost", "before": 3.5, "after": 1.5, "bound": 1.5, "gap": 0}
+    assert {"goal": "cost", "before": 3.5, "after": 1.5, "bound": 1.5, "gap": 0} in list(plan.table("goals"))
     for by in ("service", "type", "provider"):
         totals = plan.to_pandas(f"cost_by_{by}")[["before", "after"]].sum()
         assert list(totals) == pytest.approx([3.5 * 730, 1.5 * 730])

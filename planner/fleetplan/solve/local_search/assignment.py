@@ -10,11 +10,10 @@ from fleetplan.problem import devices
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost
 from fleetplan.problem.layout import Layout, settle
 from fleetplan.problem.occupancy import busy_machines
-from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import anchors, match_running, rank_within
-from fleetplan.solve.presolve.sizes import sizes
+from fleetplan.solve.presolve.narrowing import most_fitting
 
 # The home of a replica that does not run yet. As an index, it reads what is appended to an array.
 NO_HOME = -1
@@ -22,20 +21,10 @@ NO_HOME = -1
 _MOST_OPTIONAL = 400_000
 
 
-def _most_fitting(problem: Problem) -> Ints:
-    """Return, by workload, a count of replicas that the declared machines cannot exceed."""
-    size = sizes(problem)
-    all_room = size.room[size.usable].sum(axis=0, dtype=np.float64)
-    by_resource = np.where(size.demand > 0, all_room / np.maximum(size.demand, 1), np.inf)
-    by_volume = np.minimum(problem.high, by_resource.min(axis=1, initial=np.inf) + 1).astype(np.int64)
-    most: Ints = np.minimum(by_volume, machine_caps(problem) * problem.declared)
-    return most
-
-
 @per_object
 def replica_counts(problem: Problem) -> Ints:
     """Return how many replicas of each workload an assignment holds: its maximum, unless that could never fit."""
-    most = problem.high if problem.fleet.offers else _most_fitting(problem)
+    most = most_fitting(problem)
     least = np.maximum(problem.low, problem.keepable)
     optional = np.maximum(0, most - least)
     allowance = max(1, _MOST_OPTIONAL // max(1, int(np.count_nonzero(optional))))

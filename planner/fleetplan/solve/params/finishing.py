@@ -20,6 +20,7 @@ class FinishingParams:
         overrun_share: The most of the time that is kept for that.
         grace_seconds: With an end state in hand, ordering it may run this long past the limit.
         grace_share: Or this share of the limit, if that is more.
+        optional_share: The most of the time that optional replicas may add to it. Wider ranges are narrowed.
         trial_replicas: Up to this many replicas, some incumbents get a trial rollout during the search.
         trial_steps: The length of a trial rollout.
         blocked_share: Kept for further searches once a trial rollout is blocked.
@@ -37,6 +38,7 @@ class FinishingParams:
     overrun_share: float = 1 / 50
     grace_seconds: float = 0.5
     grace_share: float = 0.05
+    optional_share: float = 0.4
     trial_replicas: int = 5_000
     trial_steps: int = 500
     blocked_share: float = 1 / 3

@@ -10,6 +10,7 @@ from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan.solve.portfolio.strategy import Strategy
 from fleetplan.solve.portfolio.supervisor import Supervisor
+from fleetplan.solve.portfolio.wide_ranges import search_in_time
 from fleetplan_models.plan import Progress
 
 Reserve = Callable[[Layout | None], float]
@@ -56,6 +57,15 @@ def search(
     if reserve:
         _keep_back(reserve, incumbent, clock.now + clock.left)
     threads = 1 if clock.repeatable else workers or available_cores()
-    strategy = Strategy(incumbent, incumbent.clock, seed=seed, workers=threads, params=params, exact=exact)
-    Supervisor(incumbent, lambda: strategy.run(start), on_progress).run()
+
+    def run(on: Incumbent) -> None:
+        Strategy(on, on.clock, seed=seed, workers=threads, params=params, exact=exact).run(start)
+
+    def work() -> None:
+        if reserve:
+            search_in_time(incumbent, run, params)
+        else:
+            run(incumbent)
+
+    Supervisor(incumbent, work, on_progress).run()
     return incumbent

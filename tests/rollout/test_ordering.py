@@ -53,7 +53,7 @@ def spelled(found):
         ({"max_surge": 4}, 2),
         ({"max_surge": 1, "max_unavailable": 1}, 4),
         ({"max_surge": 0, "max_unavailable": 2}, 4),
-        ({"max_surge": 4, "max_unavailable": 4}, 1),
+        ({"max_surge": 4, "max_unavailable": 4}, 2),
     ],
 )
 def test_waves_are_as_few_as_the_pace_allows(pace, waves):

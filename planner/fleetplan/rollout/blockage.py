@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from fleetplan.problem.layout import name_machines
-from fleetplan.problem.primitives import Filter, Limit, Resource, Source
+from fleetplan.problem.primitives import Filter, Limit, Resource, Source, TopologySpread
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.problem.verdicts import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
@@ -13,6 +13,7 @@ from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState
 from fleetplan_models.resolved import ResolvedWorkload
+from fleetplan_models.words import counted
 
 _MOST_LINKS = 12
 _LEAVERS_NAMED = 3
@@ -38,15 +39,31 @@ class _WaitForGraph:
         name = self.workloads[replica.workload].name
         return name if replica.old == CURRENT else f"the old {name}"
 
+    def _version_title(self, version: int) -> str:
+        workload = self.state.workload_of[version]
+        return self.workloads[workload].name if workload == version else f"the old {self.workloads[workload].name}"
+
     def _limit_reason(self, rule: Limit) -> str:
         if rule.guard is not None:
-            return f"a {rule.over} with {self.workloads[rule.guard].name} may hold {limit_terms(rule)}"
+            return f"a {rule.over} with {self._version_title(rule.guard)} may hold {limit_terms(rule)}"
         where = "" if rule.over in (None, "machine") else f" in its {rule.over}"
+        if rule.resource:
+            return f"too little {rule.resource} is left {rule.what}"
         return f"there is no room for another {rule.what}{where}"
 
-    def _reason(self, obstacle: Obstacle) -> tuple[Source, str]:
+    def _reason(self, start: RolloutReplica, obstacle: Obstacle, leavers: list[RolloutReplica]) -> tuple[Source, str]:
         if isinstance(obstacle, LimitRow):
-            return obstacle.rule.source, self._limit_reason(obstacle.rule)
+            present = set(map(self.state.occupancy.versions.of, leavers))
+            rule = (
+                obstacle if obstacle.rule.guard == start.workload else obstacle.guarded_by(present.__contains__)
+            ).rule
+            owner = self.state.workload_of[start.workload if rule.guard is None else rule.guard]
+            is_on_old = rule.source.workload and rule.source.workload not in self.state.problem.fleet.workload_index
+            source = Source.of(rule.source.rule, self.workloads[owner]) if is_on_old else rule.source
+            return source, self._limit_reason(rule)
+        if isinstance(obstacle, TopologySpread):
+            above = f"more than {obstacle.max_skew_at_start} above the emptiest"
+            return obstacle.source, f"the start would leave its {obstacle.over} {above} (max_skew_at_start)"
         if isinstance(obstacle, Filter):
             return obstacle.source, "the machine takes no new replica of it"
         if isinstance(obstacle, Resource):
@@ -76,7 +93,7 @@ class _WaitForGraph:
         cannot = f"{workload.name} cannot start on {self.names[start.machine]}"
         if obstacle := state.occupancy.obstacle(start):
             leavers = in_the_way(state, start, obstacle)
-            source, reason = self._reason(obstacle)
+            source, reason = self._reason(start, obstacle, leavers)
             return Hold(source, start.workload, f"{cannot}{self._until(leavers)}: {reason}"), leavers
         if state.availability.may_start(start.workload) and state.occupancy.rows[start.workload].affinities:
             return self._without_partner(start, cannot), []
@@ -89,25 +106,33 @@ class _WaitForGraph:
         """Return the rule that keeps a workload's replicas from stopping, and the end of a sentence that says so."""
         availability = self.state.availability
         workload = self.workloads[index]
+        not_up = availability.health.not_up[index]
+        unwell = f" with {counted(not_up, 'replica')} of it not up" if not_up else ""
         match availability.stop_barred_by(index):
             case "max_unavailable":
                 source = Source.of("max_unavailable", workload, "rollout.max_unavailable")
-                return source, f"first: max_unavailable is {workload.max_unavailable}, and {_why_no_detour(workload)}"
+                return (
+                    source,
+                    f"first: max_unavailable is {workload.max_unavailable}{unwell}, and {_why_no_detour(workload)}",
+                )
             case "quorum":
-                return Source.of("quorum", workload), "first: the rest would be no majority"
+                return Source.of("quorum", workload), f"first: the rest would be no majority{unwell}"
             case "disruption_budgets":
                 number = availability.spent_budget(index) or 0
                 budget = availability.budgets[number]
-                title = budget.name or ", ".join(budget.workloads)
-                source = Source("disruption_budgets", "disruption_budgets", str(number), "max_unavailable")
-                return source, f"first: the budget of {title} allows {budget.max_unavailable} unavailable"
+                field, asks = "max_unavailable", f"allows {budget.max_unavailable} unavailable"
+                if budget.min_available is not None:
+                    field, asks = "min_available", f"needs {budget.min_available} up"
+                source = Source("disruption_budgets", "disruption_budgets", str(number), field)
+                return source, f"first: the budget of {budget.title} {asks}{unwell}"
         rule = self.state.needed_by[index][0].rule
-        return rule.source, f"while {self.workloads[rule.workload].name} needs it, and the two cannot leave together"
+        source = rule.source._replace(key=self.workloads[self.state.workload_of[rule.workload]].name)
+        return source, f"while {self._version_title(rule.workload)} needs it, and the two cannot leave together"
 
     def _on_stops(self, leavers: list[RolloutReplica]) -> Iterator[Hold]:
         """Yield why each workload among these leavers cannot stop one, if it cannot."""
         for workload, leaver in {leaver.workload: leaver for leaver in leavers}.items():
-            if self.state.availability.stop_barred_by(workload) or workload in self.state.needed_by:
+            if not self.state.availability.may_stop(leaver) or workload in self.state.needed_by:
                 source, reason = self._stop_reason(workload)
                 cannot = f"{self._title(leaver)} cannot stop on {self.names[leaver.machine]}"
                 yield Hold(source, workload, f"{cannot} {reason}")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Ints, Resource
-from fleetplan.problem.tallies import LimitRow
+from fleetplan.problem.primitives import Ints, Resource, TopologySpread
+from fleetplan.problem.tallies import OUTSIDE, LimitRow
 from fleetplan.rollout.obstacles import column_of, in_the_way, waiting
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import RolloutReplica
@@ -65,14 +65,22 @@ class DeadlockBreaker:
         if not self._is_worth_trying():
             return False
         blocked = {start: obstacle for start in waiting(state) if (obstacle := state.occupancy.obstacle(start))}
-        if not size and self._release_early(blocked):
+        if not size and (self._release_for_daemons(blocked) or self._release_for_skews(blocked)):
             return True
         self._survey_room(blocked)
         for tactic in _TACTICS:
             self._unblock_all(blocked, tactic)
             if len(state.wave) > size:
                 return True
-        return False
+        return not size and not self.builder.hold_back and self._stop_early(blocked)
+
+    def _stop_early(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
+        """Stop a leaver of each workload whose start has room, and waits only for that. Return whether any stopped."""
+        state = self.state
+        for workload in dict.fromkeys(start.workload for start in waiting(state) if start not in blocked):
+            if not state.availability.may_start(workload):
+                any(map(state.try_stop, state.to_leave(workload)))
+        return bool(state.wave)
 
     def _is_worth_trying(self) -> bool:
         """Count this stall, and tell whether detours are still getting anywhere."""
@@ -101,7 +109,7 @@ class DeadlockBreaker:
         _, shapes = np.unique(traits, axis=0, return_inverse=True)
         return list(shapes.ravel().tolist())
 
-    def _release_early(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
+    def _release_for_daemons(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
         """Release the empty machines whose daemons count against a blocked start. Return whether there were any."""
         state, problem, buckets = self.state, self.state.problem, self.state.occupancy.buckets
         domains = {
@@ -112,11 +120,27 @@ class DeadlockBreaker:
         if not domains:
             return False
         for machine in np.flatnonzero(state.on & ~state.target.on).tolist():
-            if any(buckets[tally][machine] == bucket for tally, bucket in domains):
-                daemons = np.flatnonzero((state.origin.machine == machine) & problem.is_daemon[state.origin.workload])
-                if len(daemons):
-                    state.try_release(machine, list(state.origin.replicas(daemons)))
+            is_near = any(buckets[tally][machine] == bucket for tally, bucket in domains)
+            if is_near and (daemons := self._daemons_on(machine)):
+                state.try_release(machine, daemons)
         return bool(state.wave)
+
+    def _release_for_skews(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
+        """Release the empty machines that hold down the emptiest domain of a spread. Return whether there were any."""
+        state = self.state
+        spreads = (obstacle for obstacle in blocked.values() if isinstance(obstacle, TopologySpread))
+        doomed: set[int] = set()
+        for domains in {state.occupancy.skews.counter_of(spread).domains for spread in spreads}:
+            lasting = {OUTSIDE, *(domains.of[machine] for machine in np.flatnonzero(state.target.on).tolist())}
+            doomed.update(machine for machine, domain in enumerate(domains.of) if domain not in lasting)
+        for machine in sorted(doomed):
+            state.try_release(machine, self._daemons_on(machine))
+        return bool(state.wave)
+
+    def _daemons_on(self, machine: int) -> list[RolloutReplica]:
+        origin = self.state.origin
+        rows = np.flatnonzero((origin.machine == machine) & self.state.problem.is_daemon[origin.workload])
+        return list(origin.replicas(rows))
 
     def _unblock_all(self, blocked: dict[RolloutReplica, Obstacle], tactic: _Tactic) -> None:
         """Make room for each blocked start that nothing in the open wave will set going."""
@@ -162,7 +186,7 @@ class DeadlockBreaker:
         if leaver is None:
             return None
         occupancy = self.state.occupancy
-        room = list(map(add, occupancy.free[leaver.machine], occupancy.demand(leaver)))
+        room = list(map(add, occupancy.free[leaver.machine], occupancy.freed(leaver)))
         for start in self.builder.parked.get(leaver.machine, ()):
             if all(map(le, occupancy.demand(start), room)):
                 return start
@@ -188,11 +212,11 @@ class DeadlockBreaker:
         """Return what would still block a start once these have stopped, and the room that its machine would have."""
         occupancy = self.state.occupancy
         for leaver in evicted:
-            occupancy.shift(leaver, -1)
+            occupancy.vacate(leaver)
         obstacle = occupancy.obstacle(start)
         free = occupancy.free[start.machine]
         for leaver in evicted:
-            occupancy.shift(leaver, 1)
+            occupancy.vacate(leaver, -1)
         return obstacle, free
 
     def _victims(
@@ -216,7 +240,7 @@ class DeadlockBreaker:
         availability = self.state.availability
         has_no_machine = workload in self._unplaceable or self._shape[workload] in self._too_large
         if has_no_machine or availability.started[workload]:
-            return not availability.stop_barred_by(workload)
+            return availability.may_stop(leaver)
         return True
 
     def _evict(self, leaver: RolloutReplica, avoid: int) -> bool:
@@ -228,7 +252,7 @@ class DeadlockBreaker:
             return False
         mark = state.mark()
         for member in reversed(self._with_dependants(leaver)):
-            covered = availability.started[member.workload] or not availability.stop_barred_by(member.workload)
+            covered = availability.started[member.workload] or availability.may_stop(member)
             if not covered and not self._start_temporary(member.workload, avoid):
                 self._undo(mark)
                 return False
@@ -288,7 +312,7 @@ class DeadlockBreaker:
             if machine == avoid or (workload, machine) in self._detours or (workload, machine) in self._awaited:
                 continue
             temporary = state.temporary_replica(workload, machine)
-            if temporary is None:
+            if temporary is None or state.occupancy.skews.obstacle(workload, machine):
                 continue
             if state.try_start(temporary, detours=True):
                 self._book_since(mark, 1)

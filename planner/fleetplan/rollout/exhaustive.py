@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.devices import to_mask
+from fleetplan.rollout.health import Condition
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
 from fleetplan.rollout.state import RolloutState
@@ -34,10 +35,11 @@ class _Step(NamedTuple):
 
 
 class _Node(NamedTuple):
-    """A point in the search: the difference from where it began, and the sizes that quorums have reached."""
+    """A point in the search: the difference from where it began, the sizes that quorums have reached, and health."""
 
     changes: tuple[tuple[RolloutReplica, int], ...]
     reached: tuple[tuple[int, int], ...]
+    condition: Condition
 
 
 class _Queued(NamedTuple):
@@ -80,7 +82,20 @@ class _SearchSpace:
             self.involved.update(replica.machine for replica in state.excess[workload])
         self.machines_of = {workload: self._detour_machines(workload) for workload in self.workloads}
         reached = state.availability.reached
-        self.node = _Node((), tuple((each, reached[each]) for each in self.workloads if each in reached))
+        sizes = tuple((each, reached[each]) for each in self.workloads if each in reached)
+        self.node = _Node((), sizes, state.availability.health.condition())
+        self._leavers = {leaver for workload in self.workloads for leaver in state.to_leave(workload)}
+
+    def _may_detour(self, workload: int) -> bool:
+        """A node does not say what detours have left behind, so those of a workload that leaves anything are out."""
+        return self.state.problem.workloads[workload].movable and not self.state.occupancy.leaves_behind(workload)
+
+    def _may_step_aside(self, replica: RolloutReplica) -> bool:
+        """A replica of the end state is left alone if it is not up, or may be an old one that a job leaves."""
+        problem, health = self.state.problem, self.state.availability.health
+        if problem.fleet.job and problem.workloads[replica.workload].spec.outdated:
+            return False
+        return replica.machine not in health.down and not health.has_staying_unready(replica.workload, replica.machine)
 
     def _has_room(self, workload: int, machine: int) -> bool:
         temporary = self.state.temporary_replica(workload, machine)
@@ -88,9 +103,12 @@ class _SearchSpace:
 
     def _detour_machines(self, workload: int) -> list[int]:
         """Return the machines for temporary replicas: those with room now, and those where room may come."""
-        if not self.state.problem.workloads[workload].movable:
+        if not self._may_detour(workload):
             return []
-        allowed: list[int] = np.flatnonzero(self.state.open_to(workload)).tolist()
+        is_taken = self.state.availability.health.has_staying_unready
+        allowed = [
+            each for each in np.flatnonzero(self.state.open_to(workload)).tolist() if not is_taken(workload, each)
+        ]
         if len(allowed) <= _MOST_MACHINES:
             return allowed
         with_room = (machine for machine in allowed if self._has_room(workload, machine))
@@ -102,8 +120,8 @@ class _SearchSpace:
         changes.subtract(dict(self.node.changes))
         for replica, change in changes.items():
             for _ in range(abs(change)):
-                self.state.shift(replica, _START if change > 0 else _STOP)
-        self.state.availability.reached.update(node.reached)
+                self.state.shift(replica, _START if change > 0 else _STOP, is_leaver=replica in self._leavers)
+        self.state.availability.restore(dict(node.reached), node.condition)
         self.node = node
 
     def _temporary_replicas(self, workload: int) -> Iterator[RolloutReplica]:
@@ -124,13 +142,13 @@ class _SearchSpace:
     def _stops(self, workload: int) -> Iterable[RolloutReplica]:
         """Return the stops to try: leavers, and replicas of the end state that could step aside for a while."""
         state = self.state
-        if state.availability.stop_barred_by(workload):
+        if state.availability.stop_barred_by(workload) and not state.availability.health.not_up.get(workload):
             return ()
         stops = state.to_leave(workload)[:_MOST_MACHINES]
-        if state.problem.workloads[workload].movable:
+        if self._may_detour(workload):
             staying = [replica for replica, final in self.final[workload].items() if final + state.owed(replica) > 0]
             staying.sort(key=lambda replica: replica.machine not in self.involved)
-            stops += staying[:_MOST_MACHINES]
+            stops += islice(filter(self._may_step_aside, staying), _MOST_MACHINES)
         return dict.fromkeys(stops)
 
     def steps(self) -> Iterator[tuple[_Step, int]]:
@@ -153,12 +171,9 @@ class _SearchSpace:
         changes = dict(self.node.changes)
         for replica in step.replicas:
             changes[replica] = changes.get(replica, 0) + step.sign
-        reached = []
-        for quorum, size in self.node.reached:
-            live = availability.live[quorum] + availability.started[quorum]
-            reached.append((quorum, max(size, min(live, self.final[quorum].total()))))
+        reached = tuple((quorum, max(size, availability.size_of_quorum(quorum))) for quorum, size in self.node.reached)
         differences = sorted((replica, change) for replica, change in changes.items() if change)
-        return _Node(tuple(differences), tuple(reached))
+        return _Node(tuple(differences), reached, availability.health.condition())
 
 
 def _join_open_wave(state: RolloutState, step: _Step) -> bool:
@@ -198,13 +213,16 @@ def _path_to(node: _Node, came_by: dict[_Node, tuple[_Node, _Step] | None]) -> l
     return steps[::-1]
 
 
-def resolve_deadlock(state: RolloutState, most_left: int, go_on: Callable[[], bool]) -> bool:
+def resolve_deadlock(
+    state: RolloutState, most_left: int, go_on: Callable[[], bool], fewer_than: float = math.inf
+) -> bool:
     """Add waves by weighted A* search over single steps, or change nothing. Return whether waves were added.
 
     Args:
         state: A rollout with no action in its open wave.
         most_left: The most starts and stops that may remain afterwards.
         go_on: Asked at each node whether there is still time.
+        fewer_than: The starts and stops that it takes and leaves must be fewer than this.
     """
     space = _SearchSpace(state)
     root = space.node
@@ -221,10 +239,9 @@ def resolve_deadlock(state: RolloutState, most_left: int, go_on: Callable[[], bo
         space.go_to(current.node)
         for step, left in space.steps():
             looked_at += 1
-            successor = space.after(step)
-            if successor not in came_by:
+            successor, taken = space.after(step), current.actions_taken + len(step.replicas)
+            if successor not in came_by and taken + left < fewer_than:
                 came_by[successor] = current.node, step
-                taken = current.actions_taken + len(step.replicas)
                 heappush(frontier, _Queued(taken + _HEURISTIC_WEIGHT * left, next(tickets), taken, left, successor))
     space.go_to(root)
     return False

@@ -3,7 +3,7 @@
 from itertools import chain
 from operator import attrgetter
 
-from fleetplan.problem.primitives import Filter, Resource
+from fleetplan.problem.primitives import Filter, Resource, TopologySpread
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import RolloutReplica
@@ -23,16 +23,24 @@ def _counted_by(state: RolloutState, start: RolloutReplica, limit: LimitRow) -> 
     rule = limit.rule
     counted = dict.fromkeys(rule.members)
     if limit.guard is not None and rule.guard != start.workload:
-        counted |= dict.fromkeys(state.problem.tallies.all[limit.guard].members)
+        counted |= dict.fromkeys(state.occupancy.versions.tallies.all[limit.guard].members)
     if rule.over == "machine":
-        return [leaver for leaver in state.leavers[start.machine] if leaver.workload in counted]
-    leavers = chain.from_iterable(map(state.to_leave, counted))
-    return state.beside(leavers, limit.tally, start.machine)
+        near = list(state.leavers[start.machine])
+    else:
+        workloads = dict.fromkeys(state.workload_of[version] for version in counted)
+        near = state.beside(chain.from_iterable(map(state.to_leave, workloads)), limit.tally, start.machine)
+    return [leaver for leaver in near if state.occupancy.versions.of(leaver) in counted]
+
+
+def _in_same_domain(state: RolloutState, start: RolloutReplica, spread: TopologySpread) -> list[RolloutReplica]:
+    domain_of = state.occupancy.skews.counter_of(spread).domains.of
+    leavers = chain.from_iterable(map(state.to_leave, spread.members))
+    return [leaver for leaver in leavers if domain_of[leaver.machine] == domain_of[start.machine]]
 
 
 def _using(state: RolloutState, resource: Resource, machine: int) -> list[RolloutReplica]:
     column = column_of(state, resource)
-    return [leaver for leaver in state.leavers[machine] if state.occupancy.demand(leaver)[column]]
+    return [leaver for leaver in state.leavers[machine] if state.occupancy.freed(leaver)[column]]
 
 
 def _on_devices(state: RolloutState, start: RolloutReplica) -> list[RolloutReplica]:
@@ -56,13 +64,15 @@ def in_the_way(state: RolloutState, start: RolloutReplica, obstacle: Obstacle) -
         return _counted_by(state, start, obstacle)
     if isinstance(obstacle, Resource):
         return _using(state, obstacle, start.machine)
+    if isinstance(obstacle, TopologySpread):
+        return _in_same_domain(state, start, obstacle)
     return _on_devices(state, start)
 
 
 def is_pressed(state: RolloutState, replica: RolloutReplica) -> bool:
     """Tell whether what is still to come to a replica's machine needs some of its room."""
     sizes = zip(
-        state.occupancy.demand(replica),
+        state.occupancy.freed(replica),
         state.occupancy.free[replica.machine],
         state.booked[replica.machine],
         strict=True,
@@ -76,8 +86,8 @@ def waiting(state: RolloutState) -> list[RolloutReplica]:
 
 
 def is_frozen(workload: ResolvedWorkload) -> bool:
-    """Tell whether a workload at its full count may neither surge nor be down."""
-    if workload.max_surge:
+    """Tell whether a workload at its full count may neither surge nor be down. An unready replica may always go."""
+    if workload.max_surge or workload.spec.unready:
         return False
     needs_every_voter = workload.spec.quorum and workload.high < _LEAST_VOTERS_TO_SPARE_ONE
     return needs_every_voter or not workload.max_unavailable
@@ -88,8 +98,11 @@ def is_hopeless(state: RolloutState) -> bool:
     availability = state.availability
     for replica in waiting(state):
         workload = replica.workload
-        cannot_stop = is_frozen(state.problem.workloads[workload]) and availability.spare(workload) <= 0
-        if cannot_stop and not availability.may_start(workload):
+        cannot_stop = (
+            is_frozen(state.problem.workloads[workload])
+            and availability.live[workload] <= availability.steady[workload]
+        )
+        if cannot_stop and not availability.may_start(workload) and not availability.health.down:
             return True
         if isinstance(state.occupancy.obstacle(replica), Filter):
             return True

@@ -1,4 +1,4 @@
-"""What the machines hold during a rollout, with outdated replicas at their old size.
+"""What the machines hold during a rollout, with outdated replicas as they were started.
 
 Unlike a Ledger, it counts a tally only when a changing replica needs it, so a small change to a large fleet is cheap.
 """
@@ -11,15 +11,16 @@ import numpy as np
 
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.devices import charge, to_devices
-from fleetplan.problem.primitives import Devices, Filter, Ints, Resource
+from fleetplan.problem.primitives import Devices, Filter, Ints, Resource, TopologySpread, Transient
 from fleetplan.problem.problem import STAY_ONLY, Problem
-from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.tallies import OUTSIDE, LimitRow
 from fleetplan.problem.tally_table import Tallies
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, requests_of
+from fleetplan.rollout.start_skew import StartSkews
+from fleetplan.rollout.versions import Versions, versions_of
 from fleetplan_models.quantities import WHOLE_GPU
 
-Obstacle = Filter | Resource | Devices | LimitRow
+Obstacle = Filter | Resource | Devices | LimitRow | TopologySpread
 
 
 class _Size(NamedTuple):
@@ -32,11 +33,12 @@ class _Size(NamedTuple):
 class _Counts(dict[int, dict[int, int]]):
     """Each tally by bucket, counted from the snapshot on first use."""
 
-    def __init__(self, problem: Problem, origin: Snapshot, buckets: Sequence[Sequence[int]]) -> None:
-        self._tallies, self._buckets = problem.tallies.all, buckets
-        order = np.argsort(origin.workload, kind="stable")
+    def __init__(self, versions: Versions, origin: Snapshot, buckets: Sequence[Sequence[int]]) -> None:
+        self._tallies, self._buckets = versions.tallies.all, buckets
+        column = versions.column(origin)
+        order = np.argsort(column, kind="stable")
         self._machines = origin.machine[order]
-        self._firsts = np.searchsorted(origin.workload[order], np.arange(len(problem.workloads) + 1)).tolist()
+        self._firsts = np.searchsorted(column[order], np.arange(len(versions.workload_of) + 1)).tolist()
 
     def __missing__(self, tally: int) -> dict[int, int]:
         _, members, weights = self._tallies[tally]
@@ -65,22 +67,27 @@ class RolloutOccupancy:
             not make that worse.
         found_broken: Whether any machine was so at the outset, so that `strict` can make a difference.
         free: By machine, what is left of each resource.
+        transient: The columns of the resources that a stop does not free.
         loads: By machine, the load on each device. Empty for a fleet without devices.
     """
 
     def __init__(self, problem: Problem, candidates: Ints, origin: Snapshot, *, strict: bool) -> None:
         self.problem, self.candidates, self.strict = problem, candidates, strict
-        self.rows, tallies = rows_by_workload(problem), problem.tallies
+        self.versions = versions_of(problem)
+        self.rows, tallies = self.versions.rows, self.versions.tallies
+        self.skews = StartSkews(problem, candidates, origin)
+        transient = {rule.resource for rule in problem.all(Transient)}
+        self.transient = [column for column, each in enumerate(problem.resources) if each.name in transient]
         by_scope = [scope.buckets(candidates).tolist() for scope in tallies.scopes]
         # For each tally, the bucket of each machine.
         self.buckets: list[list[int]] = [by_scope[tally.scope.index] for tally in tallies.all]
-        self.counts = _Counts(problem, origin, self.buckets)
+        self.counts = _Counts(self.versions, origin, self.buckets)
         self._heeded = _heeded_tallies(tallies)
         self._has_cordons = bool((problem.access == STAY_ONLY).any())
         self._demand: list[list[int]] = problem.demand.tolist()
         self._gpu_need: list[int] = problem.gpu_need.tolist()
         self._old_sizes: dict[RolloutReplica, _Size] = {}
-        self.free: list[list[int]] = (problem.capacity[candidates] - self._held(origin)).tolist()
+        self.free: list[list[int]] = (self.versions.capacity[candidates] - self._held(origin)).tolist()
         self.loads = self._device_loads(origin) if problem.devices else []
         # For each machine, the limits on one machine that it broke at the outset.
         self._crowded: dict[int, list[LimitRow]] = {}
@@ -110,6 +117,21 @@ class RolloutOccupancy:
         """Return what a replica takes of each resource."""
         return self._demand[replica.workload] if replica.old == CURRENT else self._old_sizes[replica].demand
 
+    def freed(self, replica: RolloutReplica) -> list[int]:
+        """Return what a replica's stop frees. An outdated one is replaced, and leaves nothing behind to be copied."""
+        demand = self.demand(replica)
+        if not self.transient or replica.old != CURRENT:
+            return demand
+        return [0 if column in self.transient else amount for column, amount in enumerate(demand)]
+
+    def leaves_behind(self, workload: int) -> bool:
+        """Tell whether a workload's replicas hold a transient resource."""
+        return any(self._demand[workload][column] for column in self.transient)
+
+    def counting(self, replica: RolloutReplica) -> Sequence[tuple[int, int]]:
+        """Return the tallies that count a replica, with its weight in each."""
+        return self.versions.tallies.counting[self.versions.of(replica)]
+
     def gpu_need(self, replica: RolloutReplica) -> int:
         """Return what a replica takes of the devices, in thousandths."""
         return self._gpu_need[replica.workload] if replica.old == CURRENT else self._old_sizes[replica].gpu_need
@@ -120,10 +142,19 @@ class RolloutOccupancy:
         return 0 if bucket == OUTSIDE else self.counts[tally].get(bucket, 0)
 
     def shift(self, replica: RolloutReplica, sign: int) -> None:
-        """Add a replica, or with -1 take it away."""
+        """Add a replica, or with -1 take it away as if it had never been there."""
+        self._change(replica, sign, self.demand(replica))
+
+    def vacate(self, replica: RolloutReplica, sign: int = 1) -> None:
+        """Take away a replica that has stopped, or with -1 put it back."""
+        self._change(replica, -sign, self.freed(replica))
+
+    def _change(self, replica: RolloutReplica, sign: int, amounts: list[int]) -> None:
         machine = replica.machine
-        self.free[machine] = list(map(sub if sign > 0 else add, self.free[machine], self.demand(replica)))
-        for tally, weight in self.problem.tallies.counting[replica.workload]:
+        self.free[machine] = list(map(sub if sign > 0 else add, self.free[machine], amounts))
+        if self.skews.counting:
+            self.skews.shift(replica, sign)
+        for tally, weight in self.counting(replica):
             if tally in self._heeded:
                 counts, bucket = self.counts[tally], self.buckets[tally][machine]
                 counts[bucket] = counts.get(bucket, 0) + sign * weight
@@ -135,7 +166,7 @@ class RolloutOccupancy:
 
     def note_crowding(self, replica: RolloutReplica) -> None:
         """Record the limits that a running replica's machine breaks at the outset."""
-        for limit, _ in self.rows[replica.workload].limits:
+        for limit, _ in self.rows[self.versions.of(replica)].limits:
             if limit.rule.over == "machine" and self._is_broken(limit, replica.machine):
                 self._crowded.setdefault(replica.machine, []).append(limit)
                 self.found_broken = True
@@ -159,9 +190,9 @@ class RolloutOccupancy:
             return limit
         if self.loads and self._overloads_device(replica):
             return self.problem.devices
-        if self.strict and machine in self._crowded:
-            return self._broken_limit(machine)
-        return None
+        if self.strict and machine in self._crowded and (limit := self._broken_limit(machine)):
+            return limit
+        return self.skews.obstacle(workload, machine) if self.skews.counting else None
 
     def _cordon(self, workload: int, machine: int) -> Filter | None:
         """Return the filter that closes a machine to new replicas of a workload."""

@@ -1,5 +1,6 @@
 """Order the way to an end state: the quick methods first, and the thorough one where they fail."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,9 +11,11 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
+from fleetplan.rollout.health import Seat
 from fleetplan.rollout.obstacles import is_hopeless
 from fleetplan.rollout.releases import add_releases, daemons_reach_far
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot, difference, standing
+from fleetplan.rollout.start_skew import checked_at_start
 from fleetplan.rollout.state import RolloutState, Wave
 from fleetplan.rollout.wave_builder import WaveBuilder
 
@@ -45,7 +48,9 @@ def _all_at_once(
     """Where nothing stops, the fleet only fills towards a valid end state, so all starts are safe together."""
     something_stops = max(excess.values(), default=0) > 0
     releases_matter = not target.on.all() and daemons_reach_far(problem)
-    if something_stops or releases_matter or _quorum_grows_by_several(problem, origin, target):
+    # A job's end state need not be valid.
+    each_start_is_judged = bool(excess and (problem.fleet.job or checked_at_start(problem.fleet)))
+    if something_stops or releases_matter or each_start_is_judged or _quorum_grows_by_several(problem, origin, target):
         return None
     buying = Wave(buys=list(range(problem.declared, len(target.candidates))))
     starting = Wave()
@@ -63,6 +68,8 @@ def _build_greedily(state: RolloutState, go_on: Callable[[], bool], *, hold_back
 def _replay(state: RolloutState, waves: Sequence[Wave]) -> RolloutState:
     for wave in waves:
         state.wave.buys += wave.buys
+        state.wave.releases += wave.releases
+        state.on[wave.releases] = False
         for replica in wave.starts:
             state.begin(replica)
         for replica in wave.stops:
@@ -75,6 +82,23 @@ def _buy_all(state: RolloutState) -> RolloutState:
     bought = list(range(state.problem.declared, len(state.target.candidates)))
     step = state.max_parallel or len(bought) or 1
     return _replay(state, [Wave(buys=bought[first : first + step]) for first in range(0, len(bought), step)])
+
+
+def _fence_all(state: RolloutState) -> RolloutState:
+    """Stop what is on machines that are down, and release those for which a replacement waits."""
+    for machine in sorted(state.availability.health.down):
+        while state.leavers[machine]:
+            if state.full:
+                state.close()
+            state.end(next(iter(state.leavers[machine])))
+    while state.wave:
+        state.close()
+        state.fence()
+    return state
+
+
+def _changes(state: RolloutState) -> int:
+    return sum(len(wave.starts) + len(wave.stops) for wave in state.waves)
 
 
 def _length(state: RolloutState) -> tuple[int, int]:
@@ -109,7 +133,11 @@ class _Ordering:
 
     def new_state(self, *, strict: bool = True) -> RolloutState:
         """Return the rollout as it stands after the lead-in."""
-        state = RolloutState(self.problem, self.origin, self.target, self.excess, self.max_parallel, strict)
+        stops: Counter[Seat] = Counter()
+        for replica, count in self.excess.items():
+            stops[replica.workload, replica.machine] += max(0, count)
+        stops |= Counter((replica.workload, replica.machine) for wave in self.lead_in for replica in wave.stops)
+        state = RolloutState(self.problem, self.origin, self.target, self.excess, self.max_parallel, strict, stops)
         return _replay(state, self.lead_in)
 
     def all_at_once(self) -> list[Wave] | None:
@@ -125,7 +153,7 @@ class _Ordering:
         """Return the better of two greedy rollouts from a new state, and whether it reaches the end."""
         actions = state.actions_left
         done = _build_greedily(state, self.go_on)
-        detoured = sum(len(wave.starts) + len(wave.stops) for wave in state.waves) > actions
+        detoured = _changes(state) > actions
         may_improve = not done or (detoured and actions <= _CHEAP_ACTIONS)
         grows = (self.problem.totals(self.target.workload) > state.availability.steady).any()
         if not (grows and self.go_on() and may_improve):
@@ -140,10 +168,19 @@ class _Ordering:
     def exhaustively(self, *, found_broken: bool) -> list[Wave] | None:
         """Search every order from the start: strictly, and then leniently if a rule was broken at the outset."""
         for strict in (True, False) if found_broken else (True,):
-            state = _buy_all(self.new_state(strict=strict))
+            state = _fence_all(_buy_all(self.new_state(strict=strict)))
             if resolve_deadlock(state, 0, self.go_on):
                 return state.waves
         return None
+
+    def with_fewest_detours(self, found: RolloutState) -> list[Wave]:
+        """Search for a rollout with fewer detours than one that was found, until there is none."""
+        while _changes(found) > sum(map(abs, self.excess.values())):
+            state = _fence_all(_buy_all(self.new_state()))
+            if not resolve_deadlock(state, 0, self.go_on, fewer_than=_changes(found) - _changes(state)):
+                break
+            found = state
+        return found.waves
 
     def resume(self, stuck: RolloutState, *, thorough: bool) -> bool:
         """Get past one deadlock after another, going on greedily from each. Return whether the end was reached."""
@@ -188,12 +225,13 @@ def order(
     state = ordering.new_state()
     has_few_actions = state.actions_left <= _FEW_ACTIONS
     state, done = ordering.greedily(state)
+    may_search = thorough and has_few_actions and not lead_in
     if done:
-        return ordering.route(state.waves)
+        return ordering.route(ordering.with_fewest_detours(state) if may_search else state.waves)
     if is_hopeless(state):
         return state
 
-    if thorough and has_few_actions and not lead_in:
+    if may_search:
         waves = ordering.exhaustively(found_broken=state.occupancy.found_broken)
         if waves is not None:
             return ordering.route(waves)

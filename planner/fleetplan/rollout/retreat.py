@@ -9,6 +9,7 @@ from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.rollout.health import unready_replicas
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
@@ -37,6 +38,18 @@ def _give_up_starts(state: RolloutState, ledger: Ledger) -> list[int]:
         for _ in range(-state.owed(start)):
             ledger.remove(start.workload, start.machine, start.devices)
     return list(dict.fromkeys(start.workload for start in stuck))
+
+
+def _give_up_unready(state: RolloutState, ledger: Ledger) -> list[int]:
+    """Where a workload only shrinks, and may stop no more that are up, drop unready ones instead. Return those."""
+    health, changed = state.availability.health, []
+    for workload, machine in unready_replicas(state.problem).elements():
+        leavers = 0 if state.to_come(workload) else sum(map(state.owed, state.to_leave(workload)))
+        staying = [replica for replica in ledger.replicas_on(machine) if replica[0] == workload]
+        if staying and leavers > changed.count(workload) and health.has_staying_unready(workload, machine):
+            ledger.remove(*staying[0])
+            changed.append(workload)
+    return changed
 
 
 def _keep_leavers(state: RolloutState, ledger: Ledger, workload: int, wanted: int) -> None:
@@ -74,7 +87,7 @@ def _renumbered(wave: Wave, numbers: list[int], kept: Bools) -> Wave:
         return [replica._replace(machine=numbers[replica.machine]) for replica in replicas]
 
     buys = [numbers[machine] for machine in wave.buys if kept[machine]]
-    return Wave(buys, moved(wave.starts), moved(wave.stops))
+    return Wave(buys, moved(wave.starts), moved(wave.stops), list(wave.releases))
 
 
 def _route_towards(state: RolloutState, ledger: Ledger) -> Route:
@@ -104,13 +117,15 @@ def retreat(state: RolloutState) -> Route | None:
     Args:
         state: A rollout that is stuck.
     """
-    if any(wave.releases for wave in state.waves):
+    if not all(state.availability.health.down.issuperset(wave.releases) for wave in state.waves):
         return None
     ledger = _with_all_on(state)
     wanted = list(ledger.totals)
-    unfinished = _give_up_starts(state, ledger)
+    unfinished = [*_give_up_starts(state, ledger), *_give_up_unready(state, ledger)]
     for workload in unfinished:
         _keep_leavers(state, ledger, workload, wanted[workload])
     if not _place_the_rest(state, ledger, unfinished, wanted):
         return None
-    return _route_towards(state, ledger)
+    near = _route_towards(state, ledger)
+    is_still_released = not any(near.target.on[wave.releases].any() for wave in near.waves)
+    return near if is_still_released else None

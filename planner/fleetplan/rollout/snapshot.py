@@ -166,4 +166,15 @@ def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[Rollo
     firsts = np.flatnonzero(np.concatenate([[True], changes]))
     excess = np.add.reduceat(np.where(order < len(origin.machine), 1, -1), firsts)
     differs = (excess != 0) & ~problem.is_daemon[both.workload[order[firsts]]]
-    return dict(zip(both.replicas(order[firsts[differs]]), excess[differs].tolist(), strict=True))
+    found = dict(zip(both.replicas(order[firsts[differs]]), excess[differs].tolist(), strict=True))
+    return _with_old_left_alone(found) if problem.fleet.job else found
+
+
+def _with_old_left_alone(excess: dict[RolloutReplica, int]) -> dict[RolloutReplica, int]:
+    """A job does not replace an outdated replica that stays where it is. Of several, the last listed stay."""
+    for old in sorted((replica for replica in excess if replica.old != CURRENT), reverse=True):
+        new = old._replace(old=CURRENT)
+        if excess.get(new, 0) < 0:
+            excess[new] += 1
+            excess[old] -= 1
+    return {replica: count for replica, count in excess.items() if count}

@@ -15,8 +15,9 @@ from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow
 from fleetplan.rollout.availability import Availability
+from fleetplan.rollout.health import Seat
 from fleetplan.rollout.occupancy import RolloutOccupancy
-from fleetplan.rollout.snapshot import RolloutReplica, Snapshot
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
 
 _PARTNER_TRIES = 8
 _STARTING, _STOPPING = 1, -1
@@ -60,6 +61,7 @@ class RolloutState:
         excess: The difference between the two.
         max_parallel: The most actions in one wave.
         strict: As for RolloutOccupancy.
+        stops: How many replicas are going to stop at each seat, detours aside.
     """
 
     def __init__(
@@ -70,10 +72,11 @@ class RolloutState:
         excess: Mapping[RolloutReplica, int],
         max_parallel: int | None,
         strict: bool,
+        stops: Mapping[Seat, int],
     ) -> None:
         self.problem, self.origin, self.target, self.max_parallel = problem, origin, target, max_parallel
         self.occupancy = RolloutOccupancy(problem, target.candidates, origin, strict=strict)
-        self.availability = Availability(problem, origin, target)
+        self.availability = Availability(problem, origin, target, stops)
         self.on = np.arange(len(target.candidates)) < problem.declared
         self.waves: list[Wave] = []
         self.wave = Wave()
@@ -86,8 +89,9 @@ class RolloutState:
         self.leavers: dict[int, dict[RolloutReplica, None]] = defaultdict(dict)
         self.booked = [[0] * len(problem.resources)] * len(target.candidates)
         self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
-        for affinity in problem.tallies.affinities:
-            for partner in affinity.rule.partners:
+        self.workload_of = self.occupancy.versions.workload_of
+        for affinity in self.occupancy.versions.tallies.affinities:
+            for partner in {self.workload_of[version] for version in affinity.rule.partners}:
                 self.needed_by[partner].append(affinity)
         # In this wave, by direction, tally and bucket: how many replicas start or stop.
         self._passing: Counter[tuple[int, int, int]] = Counter()
@@ -145,10 +149,13 @@ class RolloutState:
         else:
             del self.leavers[machine][replica]
 
-    def shift(self, replica: RolloutReplica, sign: int) -> None:
+    def shift(self, replica: RolloutReplica, sign: int, *, is_leaver: bool) -> None:
         """Put a replica in place or take it away, outside any wave and with no check."""
-        self.occupancy.shift(replica, sign)
-        self.availability.shift(replica.workload, sign)
+        if is_leaver:
+            self.occupancy.vacate(replica, -sign)
+        else:
+            self.occupancy.shift(replica, sign)
+        self.availability.shift(replica, sign)
         self._owe(replica, sign)
 
     @property
@@ -157,8 +164,10 @@ class RolloutState:
         return self.max_parallel is not None and len(self.wave) >= self.max_parallel
 
     def _pass(self, replica: RolloutReplica, direction: int, sign: int) -> None:
+        if self.occupancy.skews.counting:
+            self.occupancy.skews.mark_passing(replica, sign, starts=direction == _STARTING)
         if self.needed_by:
-            for tally, _ in self.problem.tallies.counting[replica.workload]:
+            for tally, _ in self.occupancy.counting(replica):
                 self._passing[direction, tally, self.occupancy.buckets[tally][replica.machine]] += sign
 
     def _lasting(self, tally: int, machine: int) -> int:
@@ -169,7 +178,7 @@ class RolloutState:
     def begin(self, replica: RolloutReplica, sign: int = 1) -> None:
         """Add a start to the wave with no check, or with -1 take the last one back."""
         self.occupancy.shift(replica, sign)
-        self.availability.started[replica.workload] += sign
+        self.availability.count_start(replica, sign)
         self._owe(replica, sign)
         self._pass(replica, _STARTING, sign)
         if sign > 0:
@@ -180,7 +189,7 @@ class RolloutState:
 
     def end(self, replica: RolloutReplica, sign: int = 1) -> None:
         """As `begin`, for a stop. Its room is free only once the wave is closed."""
-        self.availability.count_stop(replica.workload, sign)
+        self.availability.count_stop(replica, sign)
         self._owe(replica, -sign)
         self._pass(replica, _STOPPING, sign)
         if sign > 0:
@@ -210,7 +219,7 @@ class RolloutState:
     def temporary_replica(self, workload: int, machine: int) -> RolloutReplica | None:
         """Return a replica that could pass through a machine on a detour, as far as filters and devices go."""
         problem = self.problem
-        if not problem.workloads[workload].movable:
+        if not problem.workloads[workload].movable or not self._may_pass_through(workload, machine):
             return None
         if problem.access[problem.profile[workload], self.target.candidates[machine]] != OPEN:
             return None
@@ -219,6 +228,14 @@ class RolloutState:
         if devices is None:
             return None
         return RolloutReplica(workload, machine, devices)
+
+    def _may_pass_through(self, workload: int, machine: int) -> bool:
+        """What a detour leaves behind is never freed, so it must not be room that the end state needs."""
+        if self.availability.health.has_staying_unready(workload, machine):
+            return False
+        demand = self.occupancy.demand(RolloutReplica(workload, machine))
+        free, booked = self.occupancy.free[machine], self.booked[machine]
+        return all(demand[each] <= max(0, free[each] - booked[each]) for each in self.occupancy.transient)
 
     def try_start(self, replica: RolloutReplica, *, detours: bool = False) -> bool:
         """Start a replica with the partners that it lacks, or nothing. Return whether it started.
@@ -233,11 +250,13 @@ class RolloutState:
             return False
         mark = self.mark()
         self.begin(replica)
-        for affinity in self.occupancy.rows[replica.workload].affinities:
-            if not self._provide_partner(affinity, replica.machine, detours):
-                self.undo(mark)
-                return False
-        return True
+        affinities = self.occupancy.rows[replica.workload].affinities
+        if self.occupancy.skews.hold(replica.workload) and all(
+            self._provide_partner(affinity, replica.machine, detours) for affinity in affinities
+        ):
+            return True
+        self.undo(mark)
+        return False
 
     def _provide_partner(self, affinity: AffinityRow, machine: int, detours: bool) -> bool:
         """See that a partner runs in a machine's domain, starting one if none will stay."""
@@ -258,11 +277,14 @@ class RolloutState:
         if affinity.rule.over != "machine":
             near += [other for other, bucket in enumerate(buckets) if bucket == buckets[machine]][:_PARTNER_TRIES]
         for partner in affinity.rule.partners:
-            if not self.problem.is_daemon[partner]:
+            if self.workload_of[partner] == partner and not self.problem.is_daemon[partner]:
                 yield from filter(None, (self.temporary_replica(partner, other) for other in near))
 
     def orphaned(self, replica: RolloutReplica) -> AffinityRow | None:
         """Return an affinity that the stops in this wave leave unmet where this replica was."""
+        # What is on a machine that is down has served nobody since.
+        if replica.machine in self.availability.health.down:
+            return None
         for affinity in self.needed_by.get(replica.workload, ()):
             bucket = self.occupancy.buckets[affinity.partners][replica.machine]
             not_yet_up = self._passing[_STARTING, affinity.partners, bucket]
@@ -273,15 +295,26 @@ class RolloutState:
 
     def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this affinity, beside this machine, that is to leave."""
-        leavers = self.beside(self.to_leave(affinity.rule.workload), affinity.own, machine)
+        leavers = self.beside(self.to_leave(self.workload_of[affinity.rule.workload]), affinity.own, machine)
         return next(iter(leavers), None)
+
+    def _first_alike(self, replica: RolloutReplica) -> RolloutReplica:
+        """A stop does not say which of a machine's outdated replicas it means, so they stop as they are listed."""
+        if replica.old == CURRENT:
+            return replica
+        alike = (each for each in self.leavers[replica.machine] if each._replace(old=replica.old) == replica)
+        return min((each for each in alike if each.old != CURRENT), default=replica)
 
     def try_stop(self, replica: RolloutReplica) -> bool:
         """Stop a replica together with the leaving ones that need it, or nothing."""
-        if self.full or replica in self._fresh or self.availability.stop_barred_by(replica.workload):
+        if self.full or replica in self._fresh or not self.availability.may_stop(replica):
             return False
+        replica = self._first_alike(replica)
         mark = self.mark()
         self.end(replica)
+        if not self.occupancy.skews.hold(replica.workload):
+            self.undo(mark)
+            return False
         while affinity := self.orphaned(replica):
             other = self.dependant(affinity, replica.machine)
             if other is None or not self.try_stop(other):
@@ -290,7 +323,7 @@ class RolloutState:
         return True
 
     def try_release(self, machine: int, daemons: list[RolloutReplica]) -> bool:
-        """Release an empty machine ahead of time, as a wave's only kind of action, to be rid of its daemons."""
+        """Release an empty machine ahead of time. If it has daemons, the wave has no starts or stops."""
         if self.full or self.target.on[machine] or not self.on[machine] or self.leavers[machine]:
             return False
         for daemon in daemons:
@@ -303,14 +336,24 @@ class RolloutState:
         self.wave.releases.append(machine)
         return True
 
+    def fence(self) -> list[int]:
+        """Release the empty machines that are down, where a replacement waits for that. Return its workloads."""
+        waiting = self.availability.unfenced
+        return [each for machine in list(waiting) if self.try_release(machine, []) for each in waiting[machine]]
+
     def close(self) -> Wave:
         """Finish the wave, and begin the next."""
         wave, self.wave = self.wave, Wave()
         self.waves.append(wave)
+        skews = self.occupancy.skews
+        for replica in wave.starts if skews.counting else ():
+            skews.mark_passing(replica, -1, starts=True)
         for replica in wave.stops:
-            self.occupancy.shift(replica, -1)
-        for workload in wave.workloads:
-            self.availability.close(workload)
+            skews.mark_passing(replica, -1, starts=False)
+            self.occupancy.vacate(replica)
+        for machine in wave.releases:
+            skews.release(machine)
+        self.availability.close(wave.starts, wave.stops, wave.releases)
         self.on[wave.buys] = True
         self._passing.clear()
         self._fresh.clear()

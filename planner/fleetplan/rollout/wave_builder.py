@@ -8,11 +8,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from fleetplan.problem.primitives import Resource
+from fleetplan.problem.primitives import Resource, TopologySpread
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import in_the_way, is_pressed
 from fleetplan.rollout.occupancy import Obstacle
-from fleetplan.rollout.snapshot import RolloutReplica
+from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState, Wave
 
 # A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
@@ -27,6 +27,7 @@ class Event(Enum):
 
     TALLY = auto()
     BUDGET = auto()
+    SKEW = auto()
 
 
 class WaveBuilder:
@@ -48,9 +49,13 @@ class WaveBuilder:
         # Leavers that block a start by more than their size, and those that block one of their own workload.
         self._blocking: set[RolloutReplica] = set()
         self._self_blocking: set[RolloutReplica] = set()
+        # By workload: the leavers that are not up, and so stop at once.
+        self._unwell: dict[int, Pile] = defaultdict(dict)
         self._surveyed: set[Hashable] = set()
         self._due: list[tuple[int, int]] = []
         self._queued: set[int] = set()
+        # The workloads that wait for a release in the open wave.
+        self._fenced: list[int] = []
         self._unbought: list[int] = np.flatnonzero(state.target.on & ~state.on)[::-1].tolist()
         self.wake_all()
 
@@ -60,10 +65,15 @@ class WaveBuilder:
         for workload, excess in list(self.state.excess.items()):
             for replica, count in reversed(excess.items()):
                 if count > 0:
-                    self._urgent[workload][replica] = None
+                    self._ready_to_stop(replica)
                 elif not self._park_if_blocked(replica):
                     self._ready[workload][replica] = None
             self._wake(workload)
+
+    def _ready_to_stop(self, leaver: RolloutReplica) -> None:
+        self._urgent[leaver.workload][leaver] = None
+        if not self.state.availability.health.is_up(leaver):
+            self._unwell[leaver.workload][leaver] = None
 
     def _wake(self, workload: int) -> None:
         if workload not in self._queued and (left := len(self.state.excess[workload])):
@@ -91,6 +101,11 @@ class WaveBuilder:
             bucket = occupancy.buckets[obstacle.tally][replica.machine]
             self._hurry_blockers(replica, obstacle, once_for=("domain", obstacle.tally, obstacle.guard, bucket))
             return True
+        if isinstance(obstacle, TopologySpread):
+            self._park_for_skews(replica)
+            domain = occupancy.skews.counter_of(obstacle).domains.of[replica.machine]
+            self._hurry_blockers(replica, obstacle, once_for=(obstacle.source, domain))
+            return True
         self.parked[replica.machine][replica] = None
         if obstacle is not None and not isinstance(obstacle, Resource):
             self._hurry_blockers(replica, obstacle, once_for=replica)
@@ -105,7 +120,12 @@ class WaveBuilder:
             if leaver.workload == start.workload:
                 self._self_blocking.add(leaver)
 
+    def _park_for_skews(self, replica: RolloutReplica) -> None:
+        for counter in self.state.occupancy.skews.counting.get(replica.workload, ()):
+            self.parked[Event.SKEW, counter][replica] = None
+
     def _park_for_partners(self, replica: RolloutReplica) -> None:
+        self._park_for_skews(replica)
         self.parked[replica.machine][replica] = None
         for affinity in self.state.occupancy.rows[replica.workload].affinities:
             self.parked[Event.TALLY, affinity.partners][replica] = None
@@ -113,6 +133,7 @@ class WaveBuilder:
     def _park_for_dependants(self, leaver: RolloutReplica) -> None:
         self._urgent[leaver.workload].pop(leaver, None)
         self._calm[leaver.workload].pop(leaver, None)
+        self._park_for_skews(leaver)
         for affinity in self.state.needed_by.get(leaver.workload, ()):
             self.parked[Event.TALLY, affinity.own][leaver] = None
             self.parked[Event.TALLY, affinity.partners][leaver] = None
@@ -171,13 +192,37 @@ class WaveBuilder:
                 found += max(0, -state.owed(replica))
         return found
 
+    def _starts_first(self, leaver: RolloutReplica) -> bool:
+        """Tell whether a move goes down only where it must, and never just to save waves.
+
+        So it is for a workload's last replica, under a budget, and where an orchestrator's pace is for updates only.
+        """
+        availability, workload = self.state.availability, self.state.problem.workloads[leaver.workload]
+        if not workload.max_surge:
+            return False
+        is_guarded = leaver.workload in availability.budgets_of or workload.spec.kind is not None
+        return availability.up(leaver.workload) == 1 or (is_guarded and leaver.old == CURRENT)
+
     def _is_worth_downtime(self, leaver: RolloutReplica) -> bool:
         """An appliance or a shared budget is not spent on a long wait while anything else can be done."""
-        workload = leaver.workload
+        workload, availability = leaver.workload, self.state.availability
+        if self._starts_first(leaver):
+            return leaver in self._self_blocking and not availability.started[workload]
         is_appliance = self.state.problem.workloads[workload].spec.archetype == "appliance"
-        if is_appliance or workload in self.state.availability.budgets_of:
+        if is_appliance or workload in availability.budgets_of:
             return leaver in self._self_blocking
         return True
+
+    def _stop_unwell(self, workload: int) -> None:
+        state, unwell = self.state, self._unwell.get(workload)
+        while unwell and not state.full:
+            leaver, _ = unwell.popitem()
+            if state.owed(leaver) <= 0 or state.availability.health.is_up(leaver):
+                continue
+            if state.try_stop(leaver):
+                unwell[leaver] = None
+            else:
+                self._park_for_dependants(leaver)
 
     def _stop_some(self, workload: int) -> None:
         state, availability = self.state, self.state.availability
@@ -189,7 +234,8 @@ class WaveBuilder:
             down = -availability.spare(workload)
             if down >= 0:
                 replaceable = self._replaceable(workload) if replaceable is None else replaceable
-                if down >= replaceable and not (awaited and self._is_worth_downtime(leaver)):
+                saves_a_wave = down < replaceable and not self._starts_first(leaver)
+                if not saves_a_wave and not (awaited and self._is_worth_downtime(leaver)):
                     return
             if not state.try_stop(leaver):
                 self._park_for_dependants(leaver)
@@ -201,9 +247,12 @@ class WaveBuilder:
         state = self.state
         while self._unbought and not state.full:
             state.wave.buys.append(self._unbought.pop())
+        if not state.wave.stops:
+            self._fenced += state.fence()
         while self._due and not state.full:
             _, workload = heappop(self._due)
             self._queued.remove(workload)
+            self._stop_unwell(workload)
             self._start_some(workload)
             self._stop_some(workload)
             if state.full:
@@ -212,15 +261,17 @@ class WaveBuilder:
     def _unpark(self, event: Hashable) -> None:
         for replica in self.parked.pop(event, ()):
             owed = self.state.owed(replica)
+            if owed < 0:
+                self._ready[replica.workload][replica] = None
+            elif owed:
+                self._ready_to_stop(replica)
             if owed:
-                piles = self._ready if owed < 0 else self._urgent
-                piles[replica.workload][replica] = None
                 self._wake(replica.workload)
 
     def _events_of(self, workload: int) -> Iterator[Hashable]:
-        """Yield what a start or a stop of a workload changes, besides its machine."""
-        for tally, _ in self.state.problem.tallies.counting[workload]:
-            yield Event.TALLY, tally
+        """Yield what a start or a stop of a workload changes, besides its machine and tallies."""
+        for counter in self.state.occupancy.skews.counting.get(workload, ()):
+            yield Event.SKEW, counter
         for number in self.state.availability.budgets_of.get(workload, ()):
             yield Event.BUDGET, number
 
@@ -230,6 +281,12 @@ class WaveBuilder:
         for workload in wave.workloads:
             self._wake(workload)
             events += self._events_of(workload)
+        versions = self.state.occupancy.versions
+        for version in dict.fromkeys(map(versions.of, (*wave.starts, *wave.stops))):
+            events += [(Event.TALLY, tally) for tally, _ in versions.tallies.counting[version]]
+        for workload in self._fenced:
+            self._wake(workload)
+        self._fenced.clear()
         for replica in wave.starts:
             if self.state.owed(replica) > 0:
                 self._calm[replica.workload][replica] = None

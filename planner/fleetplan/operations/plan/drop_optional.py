@@ -19,9 +19,10 @@ def _lowered_caps(blocked: RolloutState, optional: set[int]) -> list[Limit]:
         obstacle = blocked.occupancy.obstacle(start)
         if not isinstance(obstacle, LimitRow):
             continue
-        limit = obstacle.rule
-        if limit.over is None and optional.intersection(limit.members):
-            lowered[limit] = limit._replace(ceiling=limit.ceiling - 1)
+        # The rollout's own copy of a limit counts old replicas apart.
+        for limit in blocked.problem.all(Limit) if obstacle.rule.over is None else ():
+            if limit.source == obstacle.rule.source and optional.intersection(limit.members):
+                lowered[limit] = limit._replace(ceiling=limit.ceiling - 1)
     return list(lowered.values())
 
 

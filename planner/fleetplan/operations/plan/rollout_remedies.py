@@ -55,9 +55,14 @@ def _with_pace(blocked: RolloutState, workloads: Sequence[int], key: str) -> _Tr
 
 def _with_budget(fleet: Fleet, number: int) -> _Trial:
     budgets = list(fleet.disruption_budgets)
-    budgets[number] = budget = budgets[number].replace(max_unavailable=budgets[number].max_unavailable + 1)
-    title = budget.name or ", ".join(budget.workloads)
-    message = f"allow one more unavailable replica: raise the disruption budget of {title} to {budget.max_unavailable}"
+    budget = budgets[number]
+    if budget.min_available is None:
+        budgets[number] = budget.replace(max_unavailable=(budget.max_unavailable or 0) + 1)
+        change = f"raise the disruption budget of {budget.title} to {budgets[number].max_unavailable}"
+    else:
+        budgets[number] = budget.replace(min_available=max(0, budget.min_available - 1))
+        change = f"lower min_available in the disruption budget of {budget.title} to {budgets[number].min_available}"
+    message = f"allow one more unavailable replica: {change}"
     remedy = Remedy(kind="disruption_budgets", message=message)
     return _Trial(remedy, lambda: fleet.replace(disruption_budgets=tuple(budgets)))
 

@@ -34,7 +34,8 @@ class Model(BaseModel):
         return self.model_validate({**{name: getattr(self, name) for name in self.model_fields_set}, **changes})
 
 
-def _decimal(value: object) -> Decimal:
+def as_decimal(value: object) -> Decimal:
+    """Return a number of a file as the decimal that was written."""
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise ValueError("should be a number" + (", without quotes" if isinstance(value, str) else ""))
     return Decimal(str(value))
@@ -62,7 +63,7 @@ Count = Annotated[StrictInt, Field(ge=0, le=MAX_REPLICAS)]
 Number = Annotated[
     Decimal,
     Field(ge=0, le=MAX_NUMBER, allow_inf_nan=False, decimal_places=24),
-    BeforeValidator(_decimal, json_schema_input_type=float),
+    BeforeValidator(as_decimal, json_schema_input_type=float),
     PlainSerializer(plain_number, when_used="json"),
 ]
 Share = Annotated[Number, Field(le=1)]

@@ -25,3 +25,6 @@ MAX_FLOWS = 100_000
 MAX_EDITS = 1_000
 # Of a forecast's horizon, a commitment's term or a lead time.
 MAX_MONTHS = 120
+# Of one forecast. A period is a month's profile or event, in one future.
+MAX_FUTURES = 20
+MAX_PERIODS = 5_000

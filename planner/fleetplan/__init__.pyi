@@ -29,6 +29,7 @@ from ._models import Event as Event
 from ._models import Explanation as Explanation
 from ._models import Expression as Expression
 from ._models import Fleet as Fleet
+from ._models import Forecast as Forecast
 from ._models import Frontier as Frontier
 from ._models import FrontierRow as FrontierRow
 from ._models import Gpus as Gpus
@@ -93,6 +94,7 @@ from .importers.yah import import_yah as import_yah
 from .operations.apply.apply import apply as apply
 from .operations.cost.chargeback import cost as cost
 from .operations.drain import drain as drain
+from .operations.forecast.forecast import forecast as forecast
 from .operations.frontier import frontier as frontier
 from .operations.load import load as load
 from .operations.load import validate as validate

@@ -21,6 +21,7 @@ from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.explanation import Departure, Explanation, PlanExplanation, Retention, Room
 from fleetplan_models.extras import MissingExtraError
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.forecast import Forecast
 from fleetplan_models.frontier import Frontier, FrontierRow
 from fleetplan_models.imported import Imported
 from fleetplan_models.machine import Catalog, Gpus, InstanceType, Machine
@@ -63,6 +64,7 @@ __all__ = [
     "Explanation",
     "Expression",
     "Fleet",
+    "Forecast",
     "Frontier",
     "FrontierRow",
     "Gpus",

@@ -1,11 +1,53 @@
-"""A sweep's exit status, the same in every command that runs or shows one."""
+"""What the commands that plan many fleets share: flags, the journal, and exit statuses."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+import typer
+
+from fleetplan.cli.options import writable
+from fleetplan.cli.output import print_diagnostics
 from fleetplan.cli.status import Status
+from fleetplan_models.errors import Diagnostic
 
 if TYPE_CHECKING:
+    from fleetplan.operations.whatif.journal import Journal
     from fleetplan_models.comparison import Comparison
+    from fleetplan_models.forecast import Forecast
+
+WARNINGS_SHOWN = 5
+
+WholeLimit = Annotated[float | None, typer.Option("--time-limit", metavar="SECONDS", help="Bound the whole command.")]
+Processes = Annotated[
+    int | None, typer.Option("--processes", metavar="N", min=1, help="Solve at most N fleets at once.")
+]
+Threads = Annotated[
+    int | None, typer.Option("--workers", metavar="N", min=1, max=1024, help="Search each fleet on N threads.")
+]
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Forget the answers of a run that was interrupted.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")]
+Saved = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE", callback=writable, help="Save it: as CSV if FILE ends in .csv, else JSON."),
+]
+
+
+def open_journal(path: Path, fresh: bool) -> "Journal":
+    """Return the journal of a scenario or forecast file, emptied if the user asks to start afresh."""
+    from fleetplan.operations.whatif.journal import Journal
+
+    journal = Journal(path, lambda message: print_diagnostics("warning", [Diagnostic(message=message)]))
+    if fresh:
+        journal.clear()
+    return journal
+
+
+def forecast_status(forecast: "Forecast") -> Status:
+    """A month with no plan is a no, whatever else time ran out on."""
+    if forecast.first_shortfall is not None:
+        return Status.NO
+    return Status.DONE if forecast.succeeded else Status.OUT_OF_TIME
 
 
 def sweep_status(comparison: "Comparison") -> Status:

@@ -1,7 +1,7 @@
 """What a set of machines costs per hour under the fleet's commitments, in exact fractions."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -47,6 +47,10 @@ class Pricing:
 
     A range of spend needs no search: for given machines and reservations, the bill finds the best amount.
 
+    Args:
+        fleet: Whose commitments apply.
+        tariffs: The tariff of each candidate, in place of the fleet's own.
+
     Attributes:
         tariffs: The distinct tariffs.
         tariff_of_candidate: Each candidate's position among them.
@@ -57,8 +61,10 @@ class Pricing:
         ranged_spends: The spend commitments whose amount is to be chosen, the largest discount first.
     """
 
-    def __init__(self, fleet: ResolvedFleet) -> None:
-        numbers, self.tariff_of_candidate = number_values(map(Tariff.of, fleet.candidates))
+    def __init__(self, fleet: ResolvedFleet, tariffs: Iterable[Tariff] | None = None) -> None:
+        if tariffs is None:
+            tariffs = map(Tariff.of, fleet.candidates)
+        numbers, self.tariff_of_candidate = number_values(tariffs)
         self.tariffs: list[Tariff] = list(numbers)  # type: ignore[arg-type]
         self.list_price: Floats = np.array([float(tariff.price) for tariff in self.tariffs])[self.tariff_of_candidate]
         self.reservations, self.spends = fleet.reservations, fleet.spend_commitments

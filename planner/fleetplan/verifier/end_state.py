@@ -195,5 +195,5 @@ def _read_spend(end: EndState, plan: Plan) -> None:
     for at, (written, deal) in enumerate(zip(plan.commit_spend, deals, strict=True)):
         amount, (low, high) = Fraction(str(written)), deal.span
         end.spend[at] = min(max(amount, Fraction(low)), Fraction(high))
-        if abs(end.spend[at] - amount) > MONEY_TOLERANCE * max(1, amount):
+        if abs(end.spend[at] - amount) > MONEY_TOLERANCE * max(Fraction(1), amount):
             end.faults.append(Fault("commit", f"{written} an hour goes to {deal.title}, outside {low} to {high}"))

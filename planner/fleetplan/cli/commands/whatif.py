@@ -8,39 +8,34 @@ import typer
 
 from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import plugin_rules
-from fleetplan.cli.options import Json, NoState, Plugins, Repeatable, Seed, writable
+from fleetplan.cli.options import Json, NoState, Plugins, Repeatable, Seed
 from fleetplan.cli.output import answer, print_diagnostics, tell
 from fleetplan.cli.plans import save_files
 from fleetplan.cli.status import Status
-from fleetplan.cli.sweeps import sweep_status
-from fleetplan_models.errors import Diagnostic, InputError
+from fleetplan.cli.sweeps import (
+    WARNINGS_SHOWN,
+    Csv,
+    Fresh,
+    Processes,
+    Saved,
+    Scheduler,
+    Threads,
+    WholeLimit,
+    open_journal,
+    sweep_status,
+)
+from fleetplan_models.errors import InputError
 
 if TYPE_CHECKING:
     from fleetplan_models.comparison import ScenarioResult
-
-_WARNINGS_SHOWN = 5
 
 ScenarioPath = Annotated[Path, typer.Argument(metavar="FILE", help="A scenario file, in TOML or JSON.")]
 Only = Annotated[
     list[str] | None,
     typer.Option("--only", metavar="NAME", help="Run the base and this scenario. May repeat or hold *."),
 ]
-WholeLimit = Annotated[float | None, typer.Option("--time-limit", metavar="SECONDS", help="Bound the whole command.")]
 SecondsEach = Annotated[
     float | None, typer.Option("--seconds-each", metavar="SECONDS", help="Bound each scenario.  [default: 30]")
-]
-Processes = Annotated[
-    int | None, typer.Option("--processes", metavar="N", min=1, help="Solve at most N scenarios at once.")
-]
-Threads = Annotated[
-    int | None, typer.Option("--workers", metavar="N", min=1, max=1024, help="Search each scenario on N threads.")
-]
-Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Forget the answers of a sweep that was interrupted.")]
-Csv = Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")]
-Saved = Annotated[
-    Path | None,
-    typer.Option("--out", metavar="FILE", callback=writable, help="Save it: as CSV if FILE ends in .csv, else JSON."),
 ]
 
 
@@ -67,7 +62,6 @@ def command(
 ) -> None:
     """Plan each scenario of a file, and compare them with the base. A broken expectation exits 1."""
     from fleetplan.fleet.formats.write import write_atomically
-    from fleetplan.operations.whatif.journal import Journal
     from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan.operations.whatif.study import read_study
     from fleetplan.operations.whatif.sweep import run_study
@@ -81,10 +75,8 @@ def command(
     study = read_study(
         path, only=only or (), state=not no_state, rules=plugin_rules(plugins), deadline=options.deadline
     )
-    print_diagnostics("warning", study.warnings, _WARNINGS_SHOWN)
-    journal = Journal(path, lambda message: print_diagnostics("warning", [Diagnostic(message=message)]))
-    if fresh:
-        journal.clear()
+    print_diagnostics("warning", study.warnings, WARNINGS_SHOWN)
+    journal = open_journal(path, fresh)
     comparison = run_study(study, options, journal, _announce if sys.stderr.isatty() else None)
 
     def write(file: Path) -> None:

@@ -77,7 +77,7 @@ def charges_by(account: Account, by: str) -> Parts:
     sums = np.bincount(group_of, replica_charges(account), len(names)).tolist()
     parts = {name: round(Fraction(charge), _PLACES) for name, charge in zip(names, sums, strict=True) if charge}
     idle = account.total - account.wasted - sum(parts.values())
-    if parts and idle < Fraction(len(parts), 10**_PLACES) * max(1, account.total):
+    if parts and idle < Fraction(len(parts), 10**_PLACES) * max(Fraction(1), account.total):
         parts[max(parts, key=parts.__getitem__)] += idle
         idle = Fraction(0)
     # A workload may bear either name, and then shares its row.

@@ -10,6 +10,7 @@ from threading import Event, Lock
 from typing import Any, Protocol
 
 from fleetplan.operations.whatif.job import Job, solve_job
+from fleetplan.operations.whatif.options import SweepOptions
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cores import available_cores
 from fleetplan_models.errors import Diagnostic, InputError
@@ -177,6 +178,28 @@ def dask_lanes(address: str, workers: int) -> Iterator[Sequence[Lane]]:
             raise InputError(Diagnostic(field="scheduler", message=f"{address!r} has no workers")) from None
         threads = sum(client.nthreads().values())
         yield [_DaskLane(client) for _ in range(max(1, threads // workers))]
+
+
+@contextmanager
+def open_lanes(options: SweepOptions, jobs: int, *, own_rules: bool) -> Iterator[tuple[Sequence[Lane], int]]:
+    """Yield where some jobs run, and the solver threads of each.
+
+    Args:
+        options: What the caller asks.
+        jobs: The most that are solved at once.
+        own_rules: Whether they have rules of the user's own, which exist only in this process.
+    """
+    workers = options.search.workers
+    if options.scheduler is not None:
+        if own_rules:
+            raise InputError("rules of your own cannot be sent to a cluster; run this without a scheduler")
+        with dask_lanes(options.scheduler, workers or 1) as lanes:
+            yield lanes, workers or 1
+    elif own_rules:
+        yield [LocalLane()], share_cores(jobs, 1, workers)[1]
+    else:
+        processes, threads = share_cores(jobs, options.processes, workers)
+        yield child_lanes(processes), threads
 
 
 def _solve_pickled(job: bytes) -> str:

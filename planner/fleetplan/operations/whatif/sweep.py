@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -13,7 +13,7 @@ from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.whatif.dispatch import dispatch
 from fleetplan.operations.whatif.job import Answer, Job
 from fleetplan.operations.whatif.journal import Journal, digest
-from fleetplan.operations.whatif.lanes import Lane, LocalLane, child_lanes, dask_lanes, share_cores
+from fleetplan.operations.whatif.lanes import open_lanes
 from fleetplan.operations.whatif.options import SweepOptions
 from fleetplan.operations.whatif.rows import against, row_of
 from fleetplan.operations.whatif.study import Study, Variant, read_study
@@ -78,29 +78,17 @@ class _Sweep:
             if self._journal and (answer := self._journal.read(key)):
                 self._record(key, answer, resumed=True)
 
-    def _lanes(self) -> tuple[AbstractContextManager[Sequence[Lane]], int]:
-        """Return where the jobs run, and the solver threads of each."""
-        options = self._options
-        workers = options.search.workers
-        if options.scheduler is not None:
-            if self._with_rules is not None:
-                raise InputError("rules of your own cannot be sent to a cluster; run this sweep without a scheduler")
-            return dask_lanes(options.scheduler, workers or 1), workers or 1
-        if self._with_rules is not None:
-            _, threads = share_cores(len(self._unanswered), 1, workers)
-            return nullcontext([LocalLane()]), threads
-        processes, threads = share_cores(len(self._unanswered), options.processes, workers)
-        return nullcontext(child_lanes(processes)), threads
-
     def solve(self) -> None:
         """Solve the jobs that have no answer, until the deadline."""
-        opened, threads = self._lanes()
-        jobs = {
-            key: job._replace(options=replace(job.options, workers=threads)) for key, job in self._unanswered.items()
-        }
-        with opened as lanes, closing(dispatch(jobs, lanes, self._options.deadline)) as answers:
-            for key, answer in answers:
-                self._record(key, answer, resumed=False)
+        own_rules = self._with_rules is not None
+        with open_lanes(self._options, len(self._unanswered), own_rules=own_rules) as (lanes, threads):
+            jobs = {
+                key: job._replace(options=replace(job.options, workers=threads))
+                for key, job in self._unanswered.items()
+            }
+            with closing(dispatch(jobs, lanes, self._options.deadline)) as answers:
+                for key, answer in answers:
+                    self._record(key, answer, resumed=False)
 
     def finish(self, missing: ScenarioResult) -> Comparison:
         """Return the table, with `missing` for each row that has no answer. A complete sweep leaves no journal."""

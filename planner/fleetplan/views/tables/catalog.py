@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from fleetplan.views.tables import changes, costs, drills, explanations, fleets, plans, rollouts, sweeps
+from fleetplan.views.tables import changes, costs, drills, explanations, fleets, forecasts, plans, rollouts, sweeps
 from fleetplan_models.admission import Admission
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.cost import Chargeback
@@ -12,6 +12,7 @@ from fleetplan_models.drill import Drill
 from fleetplan_models.errors import InputError, did_you_mean
 from fleetplan_models.explanation import Explanation, PlanExplanation, Room
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.forecast import Forecast
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.plan import Plan
 from fleetplan_models.tabular.table import Table
@@ -45,6 +46,15 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
     Admission: {"replicas": explanations.admitted, "machines": explanations.machines, "rules": explanations.rules},
     Room: {"room": explanations.room},
     Chargeback: {"charges": costs.chargeback},
+    Forecast: {
+        "months": forecasts.months,
+        "commit": forecasts.commit,
+        "outcomes": forecasts.outcomes,
+        "orders": forecasts.orders,
+        "futures": forecasts.futures,
+        "periods": forecasts.periods,
+        "sensitivity": forecasts.sensitivity,
+    },
     Frontier: {"frontier": costs.frontier},
     Comparison: {"scenarios": sweeps.scenarios, "events": drills.events},
     Drill: {"losses": drills.losses, "effects": drills.effects},

@@ -136,7 +136,6 @@ class _Ordering:
         stops: Counter[Seat] = Counter()
         for replica, count in self.excess.items():
             stops[replica.workload, replica.machine] += max(0, count)
-        stops |= Counter((replica.workload, replica.machine) for wave in self.lead_in for replica in wave.stops)
         state = RolloutState(self.problem, self.origin, self.target, self.excess, self.max_parallel, strict, stops)
         return _replay(state, self.lead_in)
 

@@ -127,5 +127,8 @@ def retreat(state: RolloutState) -> Route | None:
     if not _place_the_rest(state, ledger, unfinished, wanted):
         return None
     near = _route_towards(state, ledger)
+    if unready_replicas(state.problem):
+        # Which starts are ready depends on all the stops of a rollout, so its first waves need not suit another end.
+        return near._replace(waves=[])
     is_still_released = not any(near.target.on[wave.releases].any() for wave in near.waves)
     return near if is_still_released else None

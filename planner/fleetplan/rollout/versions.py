@@ -134,7 +134,7 @@ def _as_written(fleet: ResolvedFleet) -> Problem:
 @per_object
 def versions_of(problem: Problem) -> Versions:
     """Return the rules of a problem's rollouts. A job eases what was broken before it, but not for starts."""
-    strict = _as_written(problem.fleet) if problem.fleet.job and problem.dropped else problem
+    strict = _as_written(problem.fleet) if problem.fleet.job else problem
     fleet, of_outdated = _number_versions(problem.fleet)
     counted = Problem(fleet, _rules(strict, fleet)) if of_outdated else strict
     owners = {version: workload for (workload, _), version in of_outdated.items()}

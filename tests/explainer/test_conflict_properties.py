@@ -72,6 +72,7 @@ def workload_under(causes, resolved, workload):
             bare[key] = rules
     if any(cause.rule == "host_ports" for cause in causes):
         bare["host_ports"] = entry.get("host_ports", [])
+    bare["multi_arch"] = entry.get("multi_arch", False) if shaping or "multi_arch" in fields else True
     if workload.daemon and "replicas" in fields:
         return bare | {"replicas": "every"}, shaping
     bare["replicas"] = {"min": workload.low if "replicas" in fields else 0, "max": workload.high}
@@ -98,7 +99,10 @@ def fleet_under(causes, fleet):
     stripped = Fleet.model_validate(document | {"policy": bare, "workloads": [entry for entry, _ in workloads]})
     shaped = any(shaping for _, shaping in workloads)
     rules = [rule for rule in fleet.rules if f"rules.{rule.name}" in named or (shaped and hasattr(rule, "check"))]
-    exact = not shaped and not any(cause.rule == "host_ports" or cause.field.endswith("quorum") for cause in causes)
+    # What a workload requires can switch `arch` off, so neither can be dropped alone.
+    exact = not shaped and not any(
+        cause.rule in ("host_ports", "arch") or cause.field.endswith("quorum") for cause in causes
+    )
     return stripped.with_rules(*rules), exact
 
 

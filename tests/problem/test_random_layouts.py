@@ -1,6 +1,7 @@
 """The audit and the verifier share no rule code, so their agreement on random layouts checks both."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from fleetplan.problem.layout import as_columns, settle
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals
-from support.random_fleets import random_fleet
+from support.random_fleets import random_fleet, random_trade_off_fleet
 
 
 def random_layout(problem, dice):
@@ -30,11 +31,19 @@ def random_layout(problem, dice):
     return layout
 
 
-@pytest.mark.parametrize("options", [{}, {"purchases": True}, {"extensions": True}], ids=str)
-def test_the_audit_and_the_verifier_agree(options):
+FLEETS = {
+    "plain": random_fleet,
+    "purchases": partial(random_fleet, purchases=True),
+    "extensions": partial(random_fleet, extensions=True),
+    "trade-offs": partial(random_trade_off_fleet, purchases=True),
+}
+
+
+@pytest.mark.parametrize("fleet_for", FLEETS.values(), ids=FLEETS)
+def test_the_audit_and_the_verifier_agree(fleet_for):
     valid = 0
     for seed in range(120):
-        fleet, dice = random_fleet(seed, **options), random.Random(seed)
+        fleet, dice = fleet_for(seed), random.Random(seed)
         problem = compile_fleet(fleet)
         for _ in range(6):
             layout = random_layout(problem, dice)

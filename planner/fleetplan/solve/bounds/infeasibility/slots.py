@@ -57,7 +57,7 @@ class Slots:
         if self._rows[workload].affinities:
             return workload
         spreads = tuple(
-            (row.rule.over, id(row.eligible), row.rule.max_skew, row.rule.max_per_domain, row.rule.min_domains)
+            (id(row.domains), row.rule.max_skew, row.rule.max_per_domain, row.rule.min_domains)
             for row in self._own_spreads(workload)
         )
         demand = self._capacity.demand[workload].tobytes()
@@ -154,6 +154,8 @@ class Slots:
         by_domain = slots if scope.per_machine else _by_domain(scope, slots).inside
         inside = by_domain[row.domains]
         elsewhere = np.delete(by_domain, row.domains).sum()
+        if not scope.per_machine:
+            elsewhere += slots[scope.of_candidate == OUTSIDE].sum()
         if rule.max_per_domain is not None:
             inside = np.minimum(inside, rule.max_per_domain)
         # A machine that is released is no domain.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fleetplan.problem.primitives import Bools, Floats, Ints, TopologySpread
 from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.problem.tallies import OUTSIDE, Scope
+from fleetplan.problem.tallies import Scope
 from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity, Shortage, exceeds, fewest
 from fleetplan.solve.presolve.ranges import least_per_domain, own_hard_spreads
 from fleetplan_models.quantities import show_amount
@@ -70,7 +70,7 @@ def _forced_by_spreads(problem: Problem, reach: Bools) -> dict[Scope, dict[bytes
         profile = int(problem.profile[workload])
         if (profile, id(domains)) not in confined:
             reached = scope.of_candidate[reach[profile]]
-            confined[profile, id(domains)] = bool(np.isin(reached, [OUTSIDE, *domains]).all())
+            confined[profile, id(domains)] = bool(np.isin(reached, domains).all())
         least = _least_in_each(row.rule, int(problem.low[workload]), len(domains))
         if confined[profile, id(domains)] and least > 0:
             key = domains.tobytes()

@@ -1,6 +1,7 @@
 """Every tally's count in every bucket of a placement, worked out at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,19 @@ def expand(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
 def sum_by(groups: Ints, amounts: Ints, size: int) -> Ints:
     """Add up amounts, or rows of amounts, by group, in whole numbers."""
     totals = np.zeros((size, *amounts.shape[1:]), dtype=np.int64)
-    np.add.at(totals, groups, amounts)
+    # numpy is several times quicker at this a column at a time.
+    for column in np.ndindex(amounts.shape[1:]):
+        np.add.at(totals[:, *column], groups, amounts[:, *column])
     return totals
+
+
+def split_by(groups: Ints, values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Yield each group that has any values, in ascending order, with those values in their own order."""
+    ordered = values[np.argsort(groups, kind="stable")]
+    starts = starts_of(np.bincount(groups)).tolist()
+    for group, (start, end) in enumerate(pairwise(starts)):
+        if start < end:
+            yield group, ordered[start:end]
 
 
 def lookup(keys: Ints, values: Ints, wanted: Ints) -> Ints:

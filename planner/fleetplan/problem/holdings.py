@@ -1,13 +1,16 @@
 """What each machine holds, in a placement that changes one replica at a time."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from fleetplan.problem.counts import split_by, sum_by
 from fleetplan.problem.devices import best_fit, charge
-from fleetplan.problem.layout import Layout, Replica, as_columns, settle
+from fleetplan.problem.layout import Layout, Replica, as_columns, follows_machines, settle
+from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import OUTSIDE, DomainCounts, SpreadRow
 
@@ -64,9 +67,27 @@ class Holdings:
         self.device_loads = [
             problem.device_loads(candidate) if problem.devices else [] for candidate in self.candidates.tolist()
         ]
-        np.subtract.at(self.free, layout.machine, problem.demand[layout.workload])
-        for workload, machine, devices in layout.replicas():
+        self.free -= sum_by(layout.machine, problem.demand[layout.workload], len(self.candidates))
+        in_bulk = follows_machines(problem)[layout.workload]
+        columns = (column[~in_bulk].tolist() for column in (layout.workload, layout.machine, layout.devices))
+        for workload, machine, devices in zip(*columns, strict=True):
             self._count(workload, machine, devices, 1)
+        self._count_daemons(layout.workload[in_bulk], layout.machine[in_bulk])
+
+    def _count_daemons(self, daemons: Ints, machines: Ints) -> None:
+        """Count the replicas of daemons that need no device, which may be millions. Each runs once on a machine."""
+        for machine, guests in split_by(machines, daemons):
+            self.guests[machine].update(dict.fromkeys(guests.tolist(), 1))
+        # All the tables then share one number for each machine.
+        numbers = np.arange(len(self.candidates)).astype(object)
+        for daemon, hosts in split_by(daemons, machines):
+            self.machines_of[daemon] = dict.fromkeys(numbers[hosts].tolist(), 1)
+            self.totals[daemon] = len(hosts)
+            for tally, weight in self._tallies.counting[daemon]:
+                buckets = self._tallies.all[tally].scope.buckets(self.candidates)[hosts]
+                counts = self.counts[tally]
+                for bucket, count in Counter(buckets[buckets != OUTSIDE].tolist()).items():
+                    counts[bucket] = counts.get(bucket, 0) + weight * count
 
     # Reading
 
@@ -114,7 +135,13 @@ class Holdings:
 
     def to_layout(self, *, release_empty: bool = True) -> Layout:
         """Return the placement as it stands. With `release_empty`, the empty machines that may go are gone."""
-        replicas = [replica for machine in range(len(self.candidates)) for replica in self.replicas_on(machine)]
+        replicas = [
+            replica
+            for workload in np.flatnonzero(~follows_machines(self.problem)).tolist()
+            for machine in self.machines_of[workload]
+            for replica in self.replicas_of(workload, machine)
+        ]
+        replicas.sort(key=itemgetter(1))
         return settle(self.problem, self.candidates, *as_columns(replicas), keep_on=None if release_empty else self.on)
 
     # Changing
@@ -152,6 +179,15 @@ class Holdings:
         self.free[machine] += self.problem.demand[workload]
         self._count(workload, machine, devices, -1)
         self.on_rollback(self.add, workload, machine, devices)
+
+    def add_inert(self, workloads: Sequence[int], machine: int, sign: int = 1) -> None:
+        """Add one replica of each of some workloads that use no device and are in no tally, or with -1 remove it."""
+        self.free[machine] -= sign * self.problem.demand[workloads].sum(axis=0)
+        for workload in workloads:
+            _bump(self.guests[machine], workload, sign)
+            _bump(self.machines_of[workload], machine, sign)
+            self.totals[workload] += sign
+        self.on_rollback(self.add_inert, workloads, machine, -sign)
 
     def set_on(self, machine: int, on: bool) -> None:
         """Mark a machine as on or off, and start or stop nothing."""

@@ -44,10 +44,17 @@ def as_columns(replicas: Sequence[Replica]) -> tuple[Ints, Ints, Ints]:
     return workload, machines, devices
 
 
+def follows_machines(problem: Problem) -> Bools:
+    """Return the workloads whose replicas `settle` works out from the machines alone: daemons that need no device."""
+    return problem.is_daemon & (problem.gpu_need == 0)
+
+
 def _assign_devices(problem: Problem, candidates: Ints, workload: Ints, machines: Ints, devices: Ints) -> None:
     """Fill in the UNASSIGNED devices. Where no packing is found, the result overloads a device, as an audit shows."""
     need = problem.gpu_need[workload]
     devices[need == 0] = 0
+    if not problem.devices:
+        return
     open_machines = np.unique(machines[devices == UNASSIGNED])
     guests = defaultdict(list)
     for replica in np.flatnonzero(np.isin(machines, open_machines) & (need > 0)).tolist():
@@ -91,7 +98,8 @@ def settle(
     for each, runs_on in problem.daemons.items():
         hosts = np.flatnonzero(on & runs_on[candidates])
         lent = np.full(len(candidates), UNASSIGNED)
-        lent[machines[workload == each]] = devices[workload == each]
+        if problem.gpu_need[each]:
+            lent[machines[workload == each]] = devices[workload == each]
         parts.append((np.full(len(hosts), each), hosts, lent[hosts]))
     workload, machines, devices = (np.concatenate(column) for column in zip(*parts, strict=True))
     kept = on | (np.arange(len(candidates)) < problem.declared)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,18 @@ from fleetplan.problem.running import holders
 from fleetplan.problem.supply import SupplyLimit, allowances
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 
+_FEW_MEMBERS = 50
+
 _Plain = Filter | Resource | Transient | Devices
 Blocker = _Plain | LimitRow | AffinityRow | GangRow | SpreadRow | ShareLimitRow
+
+
+class _Missing(NamedTuple):
+    """The replicas that a spread lacked under some minimums and totals."""
+
+    minimum: list[int]
+    totals: list[int]
+    replicas: int
 
 
 def source_of(blocker: Blocker) -> Source:
@@ -42,16 +53,35 @@ class Ledger(Holdings):
         self.rows = rows_by_workload(problem)
         self.minimum: list[int] = problem.low.tolist()
         self._transients = problem.all(Transient)
+        self._missing_by_tally: dict[int, _Missing] = {}
+        self._daemons_by_candidate: dict[int, list[int]] = {}
+        # The daemons that take only room. A hundred of them start on a machine in one step.
+        self._inert = {
+            daemon
+            for daemon in problem.daemons
+            if not (problem.tallies.counting[daemon] or problem.gpu_need[daemon] or self._transients)
+        }
 
     def switch_on(self, machine: int) -> bool:
         """Turn a machine on and start its daemons. Return whether they all fit."""
         self.set_on(machine, True)
-        all_fit = True
-        for daemon, runs_on in self.problem.daemons.items():
-            if runs_on[self.candidates[machine]]:
+        all_fit, inert = True, []
+        for daemon in self._daemons_on(self.candidates[machine]):
+            if daemon in self._inert:
+                inert.append(daemon)
+            else:
                 all_fit = all_fit and self.fits(daemon, machine)
                 self.add(daemon, machine)
+        if inert:
+            self.add_inert(inert, machine)
+            all_fit = all_fit and bool((self.free[machine] >= 0).all())
         return all_fit
+
+    def _daemons_on(self, candidate: int) -> list[int]:
+        if candidate not in self._daemons_by_candidate:
+            reaching = [daemon for daemon, runs_on in self.problem.daemons.items() if runs_on[candidate]]
+            self._daemons_by_candidate[candidate] = reaching
+        return self._daemons_by_candidate[candidate]
 
     def open_machines(self, workload: int) -> Ints:
         """Return the machines that are on, open to the workload and roomy enough. `fits` has the last word."""
@@ -168,11 +198,26 @@ class Ledger(Holdings):
             emptiest = counts.emptiest(but=bucket)
             if emptiest is not None and here - emptiest > rule.max_skew_at_start:
                 return False
-        missing = sum(max(0, self.minimum[member] - self.totals[member]) for member in rule.members)
-        # Past the minimum, a replica may also mend a spread that is already uneven.
-        allowed = missing - 1 if missing else max(0, counts.shortfall(rule) - 1)
+        before = counts.shortfall(rule)
         counts.inside[bucket] = here
-        return counts.shortfall(rule) <= allowed
+        after = counts.shortfall(rule)
+        if not after:
+            return True
+        # Past the minimum, a replica may also mend a spread that is already uneven.
+        return after < (self._missing(spread) or before)
+
+    def _missing(self, spread: SpreadRow) -> int:
+        """Count the replicas that a spread's members lack of their minimum."""
+        members = spread.rule.members
+        if len(members) <= _FEW_MEMBERS:
+            return sum(max(0, self.minimum[member] - self.totals[member]) for member in members)
+        # One replica is tried on many machines, and comparing the lists is far quicker than the sum.
+        known = self._missing_by_tally.get(spread.tally)
+        if known is None or known.minimum != self.minimum or known.totals != self.totals:
+            lacking = np.subtract(self.minimum, self.totals)[list(members)]
+            known = _Missing(self.minimum.copy(), self.totals.copy(), int(lacking.clip(0).sum()))
+            self._missing_by_tally[spread.tally] = known
+        return known.replicas
 
     def purchase_blockers(self, offer: int) -> Iterator[SupplyLimit]:
         """Yield the limits that forbid one more machine from this offer."""

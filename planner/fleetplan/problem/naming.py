@@ -1,13 +1,14 @@
 """Between layouts, which hold numbers, and plans, which hold names."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import chain, count, repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fleetplan.problem.counts import split_by
 from fleetplan.problem.devices import UNASSIGNED, to_devices, to_mask
-from fleetplan.problem.layout import Layout, Replica, as_columns, name_machines, settle
+from fleetplan.problem.layout import Layout, Replica, as_columns, follows_machines, name_machines, settle
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.renumbering import candidate_identity
@@ -18,17 +19,16 @@ DeviceLists = dict[str, tuple[tuple[int, ...], ...]]
 
 
 def _name_replicas(
-    problem: Problem, names: Sequence[str], replicas: Iterable[Replica]
+    problem: Problem, names: NDArray[np.object_], workload: Ints, machines: Ints, devices: Ints
 ) -> tuple[Placement, DeviceLists]:
-    machines, devices = defaultdict(list), defaultdict(list)
-    for workload, machine, mask in sorted(replicas):
-        machines[workload].append(names[machine])
-        if mask:
-            devices[workload].append(to_devices(mask))
-    return (
-        {problem.workloads[workload].name: tuple(found) for workload, found in machines.items()},
-        {problem.workloads[workload].name: tuple(found) for workload, found in devices.items()},
-    )
+    placement: Placement = {}
+    device_lists: DeviceLists = {}
+    for each, rows in split_by(workload, np.arange(len(workload))):
+        name, in_order = problem.workloads[each].name, rows[np.lexsort((devices[rows], machines[rows]))]
+        placement[name] = tuple(names[machines[in_order]].tolist())
+        if masks := devices[in_order[devices[in_order] != 0]].tolist():
+            device_lists[name] = tuple(map(to_devices, masks))
+    return placement, device_lists
 
 
 def _chosen_spend(problem: Problem, layout: Layout) -> tuple[int | float, ...] | None:
@@ -42,8 +42,12 @@ def _chosen_spend(problem: Problem, layout: Layout) -> tuple[int | float, ...] |
 def end_state(problem: Problem, layout: Layout) -> Plan:
     """Return a plan that holds a layout's end state and nothing more."""
     names, purchases = name_machines(problem, layout.candidates.tolist())
-    placement, devices = _name_replicas(problem, names, layout.replicas())
-    fallbacks = {lost: _name_replicas(problem, names, replicas) for lost, replicas in (layout.fallbacks or {}).items()}
+    by_number = np.array(names, dtype=object)
+    placement, devices = _name_replicas(problem, by_number, layout.workload, layout.machine, layout.devices)
+    fallbacks = {
+        lost: _name_replicas(problem, by_number, *as_columns(replicas))
+        for lost, replicas in (layout.fallbacks or {}).items()
+    }
     return Plan.model_construct(
         placement={workload.name: placement.get(workload.name, ()) for workload in problem.workloads},
         gpu_devices=devices,
@@ -66,8 +70,9 @@ def _purchases(problem: Problem, plan: Plan) -> dict[str, int]:
 
 
 def _replicas(problem: Problem, plan: Plan, numbers: Mapping[str, int], candidates: Ints) -> Iterator[Replica]:
+    implied = follows_machines(problem)
     for name, machines in plan.placement.items():
-        if (workload := problem.fleet.workload_index.get(name)) is None:
+        if (workload := problem.fleet.workload_index.get(name)) is None or implied[workload]:
             continue
         masks = chain(map(to_mask, plan.gpu_devices.get(name, ())), repeat(UNASSIGNED))
         for machine, mask in zip(map(numbers.get, machines), masks, strict=False):

@@ -34,6 +34,14 @@ def match_running(problem: Problem, workload: Ints, machines: Ints, devices: Int
     Returns:
         Each replica's position among the running ones, or -1.
     """
+    matched = np.full(len(workload), -1)
+    # No daemon is among the running replicas, and daemons may be nearly all of a layout.
+    rows = np.flatnonzero(~problem.is_daemon[workload])
+    matched[rows] = _match(problem, workload[rows], machines[rows], devices[rows])
+    return matched
+
+
+def _match(problem: Problem, workload: Ints, machines: Ints, devices: Ints) -> Ints:
     any_device = np.zeros(len(problem.workloads), dtype=np.bool_)
     any_device[problem.running_workload[problem.running_devices == UNASSIGNED]] = True
     masks = np.concatenate([problem.running_devices, np.where(any_device[workload], UNASSIGNED, devices)])

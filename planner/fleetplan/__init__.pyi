@@ -26,6 +26,7 @@ from ._models import Downtime as Downtime
 from ._models import Drill as Drill
 from ._models import Effect as Effect
 from ._models import Event as Event
+from ._models import Execution as Execution
 from ._models import Explanation as Explanation
 from ._models import Expression as Expression
 from ._models import Fleet as Fleet
@@ -67,6 +68,8 @@ from ._models import SpendCommitment as SpendCommitment
 from ._models import Spread as Spread
 from ._models import State as State
 from ._models import Table as Table
+from ._models import Task as Task
+from ._models import TaskReport as TaskReport
 from ._models import Timeline as Timeline
 from ._models import Validation as Validation
 from ._models import Verdict as Verdict
@@ -85,6 +88,7 @@ from .fleet.state.store import read_state as read_state
 from .importers.csv import import_csv as import_csv
 from .importers.juju import import_juju as import_juju
 from .importers.kubernetes import import_kubernetes as import_kubernetes
+from .importers.kubernetes.live import import_cluster as import_cluster
 from .importers.yah import CloudConfig as CloudConfig
 from .importers.yah import MachineConfig as MachineConfig
 from .importers.yah import PlacementError as PlacementError
@@ -94,6 +98,7 @@ from .importers.yah import import_yah as import_yah
 from .operations.apply.apply import apply as apply
 from .operations.cost.chargeback import cost as cost
 from .operations.drain import drain as drain
+from .operations.execute.execute import execute as execute
 from .operations.forecast.forecast import forecast as forecast
 from .operations.frontier import frontier as frontier
 from .operations.load import load as load

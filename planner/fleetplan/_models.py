@@ -18,6 +18,7 @@ from fleetplan_models.custom import (
 )
 from fleetplan_models.drill import Drill, Effect, Event, Loss, Timeline
 from fleetplan_models.errors import Diagnostic, InputError
+from fleetplan_models.execution import Execution, Task, TaskReport
 from fleetplan_models.explanation import Departure, Explanation, PlanExplanation, Retention, Room
 from fleetplan_models.extras import MissingExtraError
 from fleetplan_models.fleet import Fleet
@@ -61,6 +62,7 @@ __all__ = [
     "Drill",
     "Effect",
     "Event",
+    "Execution",
     "Explanation",
     "Expression",
     "Fleet",
@@ -102,6 +104,8 @@ __all__ = [
     "Spread",
     "State",
     "Table",
+    "Task",
+    "TaskReport",
     "Timeline",
     "Validation",
     "Verdict",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Kind = Literal["yah", "kubernetes", "juju", "csv"]
 _KINDS_OF_FLAG = {
     "--env": ("yah",),
+    "--context": ("kubernetes",),
     "--peak": ("kubernetes",),
     "--pack": ("juju",),
     "--model-constraints": ("juju",),
@@ -46,12 +47,19 @@ def _catalog(path: Path | None, provider: str | None, region: str | None, zones:
 def _import(
     kind: Kind,
     paths: list[Path],
+    context: str | None,
     env: str | None,
     peak: bool,
     pack: bool,
     constraints: str | None,
     catalog: "Catalog | None",
 ) -> "Imported":
+    if context is not None:
+        from fleetplan.importers.kubernetes.live import import_cluster
+
+        return import_cluster(context, paths=paths, catalog=catalog, peak=peak)
+    if not paths:
+        raise InputError(f"name a file or folder to import{', or a --context' if kind == 'kubernetes' else ''}")
     if kind == "yah":
         from fleetplan.importers.yah import import_yah
 
@@ -73,7 +81,11 @@ def _import(
 
 def command(
     kind: Annotated[Kind, typer.Argument(metavar="KIND", help="yah, kubernetes, juju or csv.")],
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders to read.")],
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files or folders to read.")] = None,
+    context_name: Annotated[
+        str | None,
+        typer.Option("--context", metavar="NAME", help="Read the cluster of this kubeconfig context, before any PATH."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -104,13 +116,15 @@ def command(
 
     given = {
         "--env": env,
+        "--context": context_name is not None,
         "--peak": peak,
         "--pack": pack,
         "--model-constraints": model_constraints,
         "--catalog": catalog,
     }
     _refuse_unused_flags(kind, dict(given))
-    imported = _import(kind, paths, env, peak, pack, model_constraints, _catalog(catalog, provider, region, zones))
+    prices = _catalog(catalog, provider, region, zones)
+    imported = _import(kind, paths or [], context_name, env, peak, pack, model_constraints, prices)
     fleet = imported.strict() if strict else imported.fleet
     summary = fleet_summary(fleet)
     if out is not None:

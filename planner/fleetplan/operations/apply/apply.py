@@ -25,8 +25,8 @@ def _refusal(progress: PlanProgress, last_wave: int) -> Refusal | None:
     return progress.refusal
 
 
-def _last_wave(plan: Plan, through_wave: int | None) -> int:
-    """Return the number of the last wave to record."""
+def last_wave_of(plan: Plan, through_wave: int | None) -> int:
+    """Return the number of the last wave to record or carry out."""
     waves = len(plan.waves or ())
     if through_wave is None:
         return waves
@@ -58,7 +58,7 @@ def apply(
     if not isinstance(plan, Plan):
         plan = read_plan(plan)
     waves = len(plan.waves or ())
-    last_wave = _last_wave(plan, through_wave)
+    last_wave = last_wave_of(plan, through_wave)
     refused = Application(status="refused", state_file=str(state_path(path, env)), waves=waves)
     try:
         with open_journal(path, plan, env=env, rules=rules, allow_partial=allow_partial, wait=_WAIT_SECONDS) as journal:

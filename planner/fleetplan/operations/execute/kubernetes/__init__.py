@@ -1,0 +1,1 @@
+"""The driver that carries a plan out on a Kubernetes cluster."""

@@ -1,0 +1,149 @@
+"""Where the cluster is not what the rest of the plan expects, in ways that would break it.
+
+Pods and Nodes that the plan does not touch may change freely, unless they take room that it needs.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from fleetplan.fleet.state.machines import declared_names
+from fleetplan.importers.kubernetes.labels import COPY
+from fleetplan.operations.execute.kubernetes.closures import can_be_steered
+from fleetplan.operations.execute.kubernetes.mover import replica_set_for
+from fleetplan.operations.execute.kubernetes.objects import Pod
+from fleetplan.operations.execute.kubernetes.owners import Method, in_order
+from fleetplan.operations.execute.kubernetes.scheduling import bar_to
+from fleetplan.operations.execute.kubernetes.seating import Seating
+from fleetplan.operations.execute.kubernetes.survey import Survey
+from fleetplan.operations.execute.ledger import Ledger
+from fleetplan_models.execution import Task
+from fleetplan_models.words import counted, listed
+
+
+def _beyond_us(seating: Seating) -> Iterator[str]:
+    """Yield what the plan asks of an owner that could be done only by editing it, or not safely."""
+    owner, key = seating.owner, seating.controller.key
+    if key.kind in ("Pod", "static Pod"):
+        yield f"nothing would make {key} again, so it cannot be moved; set `movable = false` on it"
+    elif any(task.outdated for task in owner.left):
+        yield f"the plan changes the size or revision of {key}, which fleetplan never edits; deploy that first"
+    elif any(replica_set_for(seating, task) is None for task in owner.tasks(Method.COPY)):
+        yield f"{key} cannot have a pod more than it wants; give it `max_surge = 0`"
+    elif owner.tasks(Method.STEER) and not all(map(can_be_steered, seating.pods)):
+        yield f"{key} tolerates every taint, so its own pods cannot be steered; set `movable = false` on it"
+
+
+def _of_owner(seating: Seating, survey: Survey, ledger: Ledger) -> Iterator[str]:
+    owner, key, wanted = seating.owner, seating.controller.key, seating.controller.wanted
+    for task in owner.outlasted:
+        if any(pod.name == task.replica for pod in seating.pods) and not seating.controller.is_stateful:
+            yield f"pod {key.namespace}/{task.replica} is not being deleted"
+    if not owner.left:
+        return
+    if wanted is None and not seating.pods and not ledger.has_begun:
+        yield f"{key} is not in the cluster"
+        return
+    wanted = len(seating.pods) if wanted is None and not ledger.has_begun else wanted
+    if wanted not in (None, owner.final + owner.left_out):
+        yield f"{key} wants {counted(wanted or 0, 'pod')}, and the plan has {owner.final + owner.left_out}"
+        return
+    yield from _beyond_us(seating)
+    missing = seating.missing - Counter(task.machine for task in seating.lost_copies())
+    missing.update(task.machine for task in seating.already_stopped() if not task.retry)
+    if nodes := [node for node in missing if not survey.is_down(node) or node not in _down_machines(ledger)]:
+        yield f"{key} has fewer pods than the plan expects on {listed(nodes)}"
+    elif not ledger.has_begun and not missing:
+        yield from (f"pod {pod} is on {pod.node}, where the plan has none" for pod in seating.strays())
+
+
+def _down_machines(ledger: Ledger) -> set[str]:
+    machines = (*ledger.progress.fleet.machines, *ledger.progress.sources.declared.machines)
+    return {name for machine in machines if machine.down for name in machine.names}
+
+
+def _of_targets(left: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey, ledger: Ledger) -> Iterator[str]:
+    # A Node that has only just joined sheds its start-up taints by itself, and one in maintenance comes back.
+    unsettled = {task.machine for task in (*left, *ledger.done()) if task.action == "buy"}
+    unsettled |= {task.machine for task in left if task.action == "maintain" and task.retry}
+    for task in left:
+        node = survey.nodes.get(task.machine)
+        if task.action not in ("start", "maintain") or task.machine in unsettled:
+            continue
+        if node is None:
+            yield f"there is no Node {task.machine}"
+        elif task.workload and not node.ready:
+            yield f"the Node {node.name} is not ready"
+        elif task.workload and (pod := seatings[task.workload].sample(task)) and (bar := bar_to(pod, node)):
+            yield f"the Node {node.name} {bar}, and the plan starts {task.workload} there"
+
+
+def _is_passing(pod: Pod) -> bool:
+    return pod.controller.get("kind") == "Job"
+
+
+def _of_releases(left: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey) -> Iterator[str]:
+    moved = {pod.uid for seating in set(seatings.values()) for pod in seating.pods}
+    for task in left:
+        if task.action == "release":
+            pods = (pod for pod in survey.on_node[task.machine] if pod.active and pod.uid not in moved)
+            if names := [str(pod) for pod in pods if not pod.goes_with_its_node and not _is_passing(pod)]:
+                yield f"{task.machine} is to be released, and the plan does not move its pod {listed(names, limit=3)}"
+
+
+def _size_of(seating: Seating, task: Task) -> Counter[str]:
+    """Return what a start takes or a stop frees. Where an owner's pods differ, the doubt favours the plan."""
+    named = [pod for pod in seating.pods if pod.name in seating.owner.pod_names(task.workload)]
+    sizes = [pod.requests for pod in (named if task.action == "start" and named else seating.pods)]
+    choose = min if task.action == "start" else max
+    return Counter({resource: choose(size[resource] for size in sizes) for size in sizes for resource in size})
+
+
+def _of_room(
+    tasks: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey, *, with_jobs: bool
+) -> Iterator[str]:
+    """Follow the tasks on each Node that gets a start. A pod that did not fit could preempt others."""
+    each_once = set(seatings.values())
+    unseated = {pod.uid for seating in each_once for pod in seating.pods}
+    unseated -= {pod.uid for seating in each_once for pods in seating.seated.values() for pod in pods}
+    targets = {task.machine for task in tasks if task.action == "start"} & survey.nodes.keys()
+    used = {name: Counter[str]() for name in targets}
+    for name in targets:
+        for pod in survey.on_node[name]:
+            if pod.active and pod.uid not in unseated and (with_jobs or not _is_passing(pod)):
+                used[name] += pod.requests
+    for task in in_order(task for task in tasks if task.workload and task.machine in targets):
+        seating = seatings[str(task.workload)]
+        size = _size_of(seating, task)
+        if task.action == "start":
+            used[task.machine] += size
+            room = survey.nodes[task.machine].allocatable
+            if short := [name for name in +size if used[task.machine][name] > room.get(name, 0)]:
+                yield f"{task.machine} has too little {listed(short)} left for {task.workload}"
+        elif task in seating.owner.left and task not in seating.already_stopped():
+            used[task.machine] -= size
+
+
+def differences(ledger: Ledger, seatings: Mapping[str, Seating], survey: Survey) -> list[str]:
+    """Return every difference that matters.
+
+    Args:
+        ledger: What is left of the plan.
+        seatings: The pods of each workload that it starts or stops.
+        survey: The cluster.
+    """
+    machines, left = declared_names(ledger.progress.fleet), ledger.left()
+    if machines and machines.isdisjoint(survey.nodes) and not ledger.has_begun:
+        return ["no machine of the fleet is a Node here, so this may be the wrong cluster"]
+    if foreign := [
+        str(pod) for pod in survey.pods if pod.is_copy and pod.active and pod.labels[COPY] != ledger.plan_id
+    ]:
+        return [f"another plan has left its copy {listed(foreign, limit=3)}; remove it with --abort"]
+    found = [
+        *(each for seating in dict.fromkeys(seatings.values()) for each in _of_owner(seating, survey, ledger)),
+        *_of_targets(left, seatings, survey, ledger),
+        *_of_releases(left, seatings, survey),
+        # A Job's pod may well have ended before a later wave needs its room.
+        *_of_room([task for task in left if task.wave == left[0].wave], seatings, survey, with_jobs=True),
+        *_of_room(left, seatings, survey, with_jobs=False),
+    ]
+    return list(dict.fromkeys(found))

@@ -24,10 +24,10 @@ def test_a_drain_moves_only_what_it_must_whatever_the_goals():
     workloads = {"x": {"running": "a"}, "y": {"running": "b"}, "agent": {"replicas": "every"}}
     fleet = fleet_of(machines, workloads, policy={"goals": ["cost", "moves"]})
     found = drain(fleet, ["a"], **OPTIONS)
-    assert (found.placement["x"], found.placement["y"], found.release) == (("b",), ("b",), ("a", "c"))
+    assert (found.placement["x"], found.placement["y"], found.release) == (("b",), ("b",), ("a",))
     assert verify(fleet, found) == []
     kept = drain(fleet, "a", keep=True, **OPTIONS)
-    assert (kept.release, kept.placement["agent"]) == (("c",), ("a", "b"))
+    assert (kept.release, kept.placement["agent"]) == ((), ("a", "b", "c"))
 
 
 def test_a_drain_that_cannot_be_done_names_itself_and_the_rule():

@@ -1,25 +1,19 @@
-"""Empty some machines, under every rule."""
+"""Empty some machines, and do nothing else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Unpack
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.job.machines import Names, choose_machines
-from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
-from fleetplan.problem.primitives import Keep, Source
-from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.operations.job.plan import moves_first, plan_job
+from fleetplan.operations.job.problem import job_problem
+from fleetplan.operations.plan.plan import with_overrides
+from fleetplan.operations.plan.run import PlanRun
 from fleetplan.solve.options import PlanKeywords, SearchOptions
 from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
-
-_KEEP = Source("keep", "drain", "keep", "")
-
-
-def _draining(problem: Problem, names: Sequence[str], keep: bool) -> Problem:
-    machines = dict.fromkeys(map(problem.fleet.find_machine, names))
-    drained = problem.draining(names)
-    return drained.derive(add=[Keep(_KEEP, machine) for machine in machines]) if keep else drained
+from fleetplan_models.rollout import Job
 
 
 def drain(
@@ -33,6 +27,8 @@ def drain(
     **keywords: Unpack[PlanKeywords],
 ) -> Plan:
     """Return a plan that leaves only daemons on some machines. Unless `goals` says otherwise, it moves the least.
+
+    It releases no other machine and mends nothing else. Its `standing` lists what was broken before and still is.
 
     Args:
         fleet: The machines, workloads and rules, with what runs.
@@ -49,4 +45,5 @@ def drain(
     if not names:
         raise InputError("name at least one machine to drain, or choose some by pool, zone or label")
     asked = with_overrides(fleet, options.goals or moves_first(fleet), options.max_moves)
-    return plan_problem(asked, _draining(compile_fleet(asked), names, keep), clock, options, made_for=fleet)
+    problem = job_problem(resolve_fleet(asked), Job(kind="drain", machines=names, keep=keep))
+    return plan_job(asked, problem, PlanRun(options, clock), made_for=fleet)

@@ -1,12 +1,15 @@
-"""Move a workload into a sovereign group, under every rule."""
+"""Move a workload into a sovereign group, and do nothing else."""
 
 from collections.abc import Sequence
 from typing import Unpack
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
-from fleetplan.operations.plan.plan import moves_first, plan_problem, with_overrides
+from fleetplan.operations.job.plan import moves_first, plan_job
+from fleetplan.operations.job.problem import job_problem
+from fleetplan.operations.plan.plan import checked_plan, with_overrides
+from fleetplan.operations.plan.run import PlanRun
 from fleetplan.problem.primitives import Filter, Source
-from fleetplan.problem.problem import Problem, compile_fleet
+from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.selection import OneOf
 from fleetplan.solve.options import SearchKeywords, SearchOptions
 from fleetplan_models.conflict import Cause
@@ -14,7 +17,7 @@ from fleetplan_models.errors import InputError
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 from fleetplan_models.resolved import ResolvedWorkload
-from fleetplan_models.rollout import Migration
+from fleetplan_models.rollout import Job, Migration
 
 _MOST_NAMED = 8
 _TO_GROUP = Source("group", "--to", "", "")
@@ -29,8 +32,9 @@ def _check_migrates(workload: ResolvedWorkload) -> None:
 
 def _why_barred(problem: Problem, workload: int, candidate: int) -> str | None:
     """Say why a candidate could not take a replica even if it were empty."""
+    runs_there = any(machine == candidate for machine, _ in problem.running[workload])
     for rule in problem.filters[workload]:
-        if miss := rule.test.check(problem.candidates[candidate]):
+        if not (rule.starts_only and runs_there) and (miss := rule.test.check(problem.candidates[candidate])):
             return miss.reason
     for resource, amount, room in zip(
         problem.resources, problem.demand[workload], problem.room[candidate], strict=True
@@ -88,8 +92,9 @@ def migrate(fleet: Fleet, workload: str, to: str, **keywords: Unpack[SearchKeywo
 
     migration = Migration(workload=workload, to=to)
     asked = with_overrides(_free_to_move(fleet, workload), moves_first(fleet), options.max_moves)
-    problem = compile_fleet(asked).derive(add=[Filter(_TO_GROUP, index, OneOf("sovereign_group", (to,)))])
+    problem = job_problem(resolve_fleet(asked), Job(kind="migrate"))
     if cause := _shut_out(problem, index, [*members, *_offers_in(problem, to)], to):
-        return Plan(status="infeasible", conflict=(cause,), migration=migration).with_fleet(fleet)
-    found = plan_problem(asked, problem, clock, options, made_for=fleet)
-    return found.model_copy(update={"migration": migration})
+        refused = Plan(status="infeasible", conflict=(cause,), job=problem.fleet.job, migration=migration)
+        return checked_plan(asked, refused, options, fleet)
+    in_group = Filter(_TO_GROUP, index, OneOf("sovereign_group", (to,)))
+    return plan_job(asked, problem, PlanRun(options, clock), made_for=fleet, filters=[in_group], migration=migration)

@@ -101,32 +101,37 @@ def _broken_sizes(problem: Problem, layout: Layout) -> Iterator[Source]:
     yield from (rule.source for rule in overdrawn(problem, layout))
 
 
-def _broken_limits(measured: Measurement) -> Iterator[Source]:
-    """This is `LimitRow.is_broken` for every limit and bucket at once."""
-    problem, counts, layout = measured.problem, measured.counts, measured.layout
+def overfull_buckets(problem: Problem, counts: Counts) -> list[tuple[int, int]]:
+    """Return each row of `problem.tallies.limits` with each bucket where `counts` break it, as `is_broken` would."""
     table = _limit_table(problem)
     row, at = expand(counts.starts, table.binds_in)
     broken = counts.at(table.tally[row], counts.bucket[at]) > table.ceiling[row]
-    for index, bucket in zip(row[broken], counts.bucket[at[broken]], strict=True):
+    return list(zip(row[broken].tolist(), counts.bucket[at[broken]].tolist(), strict=True))
+
+
+def _broken_limits(measured: Measurement) -> Iterator[Source]:
+    problem, counts, layout = measured.problem, measured.counts, measured.layout
+    for index, bucket in overfull_buckets(problem, counts):
         limit = problem.tallies.limits[index]
         buckets = counts.buckets[problem.tallies.all[limit.tally].scope.index]
         present = set(layout.workload[buckets[layout.machine] == bucket].tolist())
         yield limit.guarded_by(present.__contains__).rule.source
 
 
-def _broken_affinities(problem: Problem, counts: Counts) -> Iterator[Source]:
+def unpartnered_buckets(problem: Problem, counts: Counts) -> list[tuple[int, int]]:
+    """Return each row of `problem.tallies.affinities` with each bucket where `counts` break it."""
     affinities = problem.tallies.affinities
     own = np.array([affinity.own for affinity in affinities], dtype=np.int64)
     partners = np.array([affinity.partners for affinity in affinities], dtype=np.int64)
     row, at = expand(counts.starts, own)
-    for index in row[counts.at(partners[row], counts.bucket[at]) == 0]:
-        yield affinities[index].rule.source
+    alone = counts.at(partners[row], counts.bucket[at]) == 0
+    return list(zip(row[alone].tolist(), counts.bucket[at[alone]].tolist(), strict=True))
 
 
 def _broken_tallies(measured: Measurement) -> Iterator[Source]:
     problem, counts = measured.problem, measured.counts
     yield from _broken_limits(measured)
-    yield from _broken_affinities(problem, counts)
+    yield from (problem.tallies.affinities[row].rule.source for row, _ in unpartnered_buckets(problem, counts))
     yield from (gang.rule.source for gang in problem.tallies.gangs if len(counts.of(gang.tally)) > 1)
     for rule, tally in problem.tallies.share_limits:
         if sum(counts.of(tally).values()) > rule.share * int(measured.totals[rule.workload]):

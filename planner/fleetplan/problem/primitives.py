@@ -109,6 +109,8 @@ class Resource(NamedTuple):
     name: str
     demand: Ints
     capacity: Ints
+    # For a job: added to each candidate's room at the end, to allow for what runs there. It may be negative.
+    leeway: Ints | None = None
 
 
 class Reserve(NamedTuple):
@@ -161,6 +163,8 @@ class Limit(NamedTuple):
     named: str | None = None
     # The resource of which the weights are amounts, if they are.
     resource: str | None = None
+    # The domains in which it does not bind, because a job found it broken there.
+    exempt: frozenset[str] = frozenset()
 
     @classmethod
     def on_replicas(
@@ -182,6 +186,8 @@ class Affinity(NamedTuple):
     partners: tuple[int, ...]
     over: str
     what: str
+    # As for a `Limit`.
+    exempt: frozenset[str] = frozenset()
 
 
 class Gang(NamedTuple):

@@ -48,6 +48,7 @@ from fleetplan_models.goals import Goal
 __all__ = ["BARRED", "OPEN", "STAY_ONLY", "Problem", "compile_fleet"]
 
 Kind = TypeVar("Kind", bound=Primitive)
+Recompile = Callable[[ResolvedFleet], tuple[ResolvedFleet, Sequence[Primitive]]]
 
 
 def _columns(arrays: Sequence[Ints], rows: int) -> Ints:
@@ -71,6 +72,7 @@ class Problem(Immutable):
         fleet: The machines, offers and workloads.
         primitives: What binds it. By default, the fleet's own rules.
         goals: Goals, or weighted sums of them, the most important first. By default, those of the fleet's policy.
+        recompile: Restates an edited fleet and gives its primitives, where those are not simply its own rules.
 
     Attributes:
         ranks: What is minimised, in order.
@@ -105,6 +107,7 @@ class Problem(Immutable):
         *,
         added: Iterable[Primitive] = (),
         dropped: Iterable[Primitive] = (),
+        recompile: Recompile | None = None,
     ) -> None:
         self.fleet = fleet
         self.candidates = fleet.candidates
@@ -115,6 +118,7 @@ class Problem(Immutable):
         self.primitives = tuple(compile_rules(fleet) if primitives is None else primitives)
         self.added = tuple(added)
         self.dropped = tuple(dropped)
+        self._recompile = recompile
         self.masks = Masks(self.candidates)
         self._by_kind = _grouped_by_kind(self.primitives)
         self._compile_counts()
@@ -150,6 +154,7 @@ class Problem(Immutable):
             self.ranks if goals is None else goals,
             added=[*(rule for rule in self.added if id(rule) not in gone), *add],
             dropped=[*self.dropped, *(rule for rule in gone.values() if id(rule) not in not_own)],
+            recompile=self._recompile,
         )
 
     def on_fleet(self, edited: ResolvedFleet, *, goals: Sequence[WrittenRank] | None = None) -> "Problem":
@@ -164,10 +169,15 @@ class Problem(Immutable):
         unwanted = set(map(_identity, self.dropped))
         kept: list[Primitive] = []
         dropped: list[Primitive] = []
-        for rule in compile_rules(edited):
+        edited, own = self._own_rules(edited)
+        for rule in own:
             (dropped if _identity(rule) in unwanted else kept).append(rule)
         added = carried(self.added, self.fleet, edited)
-        return Problem(edited, [*kept, *added], self.ranks if goals is None else goals, added=added, dropped=dropped)
+        ranks = self.ranks if goals is None else goals
+        return Problem(edited, [*kept, *added], ranks, added=added, dropped=dropped, recompile=self._recompile)
+
+    def _own_rules(self, fleet: ResolvedFleet) -> tuple[ResolvedFleet, Sequence[Primitive]]:
+        return self._recompile(fleet) if self._recompile else (fleet, compile_rules(fleet))
 
     def draining(self, machines: Iterable[str]) -> "Problem":
         """Return the variant in which the named machines take only daemons, and give spreads no domain."""
@@ -221,7 +231,7 @@ class Problem(Immutable):
         for reserve in self.all(Reserve):
             if reserve.resource == resource.name:
                 room = np.minimum(room, resource.capacity - read_only(reserve.amount))
-        return room
+        return room if resource.leeway is None else room + resource.leeway
 
     def _compile_devices(self) -> None:
         self.devices = devices = next(iter(self.all(Devices)), None)

@@ -48,9 +48,17 @@ def declared_replicas(fleet: ResolvedFleet) -> Running:
     return _flattened(tuple(_replicas(fleet, workload) for workload in fleet.workloads))
 
 
+def _abandoned(fleet: ResolvedFleet) -> set[int]:
+    """Return the machines that are down. A job leaves alone what is on those that it is not about."""
+    down = {index for index, machine in enumerate(fleet.machines) if machine.down}
+    return down if fleet.job is None else down.intersection(map(fleet.machine_index.get, fleet.job.machines))
+
+
 def _on_machines(fleet: ResolvedFleet, *, down: bool) -> Running:
+    abandoned = _abandoned(fleet)
+
     def chosen(replicas: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
-        return tuple((machine, devices) for machine, devices in replicas if fleet.machines[machine].down == down)
+        return tuple((machine, devices) for machine, devices in replicas if (machine in abandoned) == down)
 
     return _flattened(tuple(map(chosen, declared_replicas(fleet).by_workload)))
 

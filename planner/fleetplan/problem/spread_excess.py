@@ -68,14 +68,14 @@ def domains_among(problem: Problem, row: SpreadRow, candidates: Ints) -> Ints:
 
 
 def _replicas_in_no_domain(problem: Problem, layout: Layout) -> Ints:
-    """Return, by spread, its workload's replicas on machines that lack its key."""
+    """Return, by soft spread, its workload's replicas on machines that lack its key. A filter bars a hard one's."""
     table = spread_table(problem)
     found = np.zeros_like(table.tally)
     for group, example in enumerate(table.examples):
         lacks_key = problem.tallies.scope(example.rule.over).of_candidate[layout.candidates] == OUTSIDE
         if lacks_key.any():
             by_workload = problem.totals(layout.workload[lacks_key[layout.machine]])
-            in_group = table.group == group
+            in_group = (table.group == group) & table.soft
             found[in_group] = by_workload[table.workload[in_group]]
     return found
 

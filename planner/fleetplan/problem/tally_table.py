@@ -22,6 +22,7 @@ from fleetplan.problem.primitives import (
     SoftSeparation,
     TopologySpread,
 )
+from fleetplan.problem.rules.domains import OutsideDomains
 from fleetplan.problem.tallies import (
     OUTSIDE,
     AffinityRow,
@@ -118,8 +119,13 @@ class Tallies(Immutable):
             self._shared[identity] = self._tally(scope, members)
         return self._shared[identity]
 
+    def _binding_scope(self, rule: Limit | Affinity) -> Scope:
+        if not rule.exempt or rule.over is None:
+            return self.scope(rule.over)
+        return self.scope(rule.over, self._masks.passing(OutsideDomains(rule.over, rule.exempt)))
+
     def _counted_by(self, rule: Limit) -> int:
-        scope = self.scope(rule.over)
+        scope = self._binding_scope(rule)
         if rule.weights is None:
             return self._shared_tally(scope, rule.members)
         return self._tally(scope, rule.members, rule.weights)
@@ -133,11 +139,11 @@ class Tallies(Immutable):
     def _limit_row(self, alike: Sequence[Limit]) -> LimitRow:
         first = alike[0]
         guards = tuple(sorted({rule.guard for rule in alike if rule.guard is not None}))
-        guard = self._tally(self.scope(first.over), guards) if guards else None
+        guard = self._tally(self._binding_scope(first), guards) if guards else None
         return LimitRow(first, self._counted_by(first), guard, tuple(alike) if len(guards) > 1 else ())
 
     def _affinity_row(self, rule: Affinity) -> AffinityRow:
-        scope = self.scope(rule.over)
+        scope = self._binding_scope(rule)
         return AffinityRow(rule, self._tally(scope, (rule.workload,)), self._shared_tally(scope, rule.partners))
 
     def _gang_row(self, rule: Gang) -> GangRow:

@@ -4,6 +4,8 @@ from typing import Any
 
 from fleetplan.operations.cost.commitments import new_commitments
 from fleetplan.operations.cost.report import cost_report
+from fleetplan.operations.plan.pools import pool_sizes
+from fleetplan.problem.goals.risk_report import describe_risks
 from fleetplan.problem.layout import name_machines
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem
@@ -35,7 +37,8 @@ def assemble(problem: Problem, route: Route, **fields: Any) -> Plan:
         "new_commitments": tuple(new_commitments(problem.fleet, end)),
         "currency": problem.fleet.spec.currency,
     }
-    return end.model_copy(update={**rollout, **money, **fields})
+    findings = {"risks": describe_risks(problem, route.target), "pools": pool_sizes(problem, route.target)}
+    return end.model_copy(update={**rollout, **money, **findings, **fields})
 
 
 def violations_of(fleet: Fleet, plan: Plan) -> list[Violation]:

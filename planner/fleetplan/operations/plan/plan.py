@@ -4,6 +4,7 @@ import logging
 from typing import Unpack
 
 from fleetplan.fleet.formats.validation import validate
+from fleetplan.fleet.resolve.fleet import warnings_of
 from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.plan.assemble import assemble, check
 from fleetplan.operations.plan.prune_spares import prune_spares
@@ -48,7 +49,8 @@ def _roll_out(incumbent: Incumbent, solution: Solution, run: PlanRun) -> Plan:
     return assemble(incumbent.problem, reachable.route, **scores(incumbent, reachable.solution))
 
 
-def _answer(problem: Problem, run: PlanRun, start_from: Plan | None, partial: bool) -> Plan:
+def unchecked_plan(problem: Problem, run: PlanRun, start_from: Plan | None = None, partial: bool = False) -> Plan:
+    """Search, and order the waves or explain why there are none. `plan_problem` describes the arguments."""
     schedule = run.params.schedule
     reserve_share = schedule.partial_reserve_share if partial else schedule.diagnosis_share
     without_layout = reserve_share * run.clock.left
@@ -90,11 +92,23 @@ def plan_problem(
         start_from: An earlier plan to improve on.
         made_for: The fleet that the plan may be applied to, if `fleet` is a variant of the user's own.
     """
-    made_for = fleet if made_for is None else made_for
-    recorded = {"max_moves": options.max_moves, "max_parallel": options.max_parallel, "basis": basis_of(made_for)}
-    answer = _answer(problem, PlanRun(options, clock), start_from, partial)
+    answer = unchecked_plan(problem, PlanRun(options, clock), start_from, partial)
+    return checked_plan(fleet, answer, options, fleet if made_for is None else made_for)
+
+
+def checked_plan(fleet: Fleet, answer: Plan, options: SearchOptions, made_for: Fleet) -> Plan:
+    """Tie an answer to its fleet, and verify it if it is a plan.
+
+    Args:
+        fleet: What it is verified against.
+        answer: What `unchecked_plan` returned.
+        options: How it was searched for.
+        made_for: The user's own fleet.
+    """
+    answer = answer.model_copy(update={"warnings": warnings_of(made_for)})
     if answer.waves is not None:
-        answer = answer.model_copy(update=recorded)
+        caps = {"max_moves": options.max_moves, "max_parallel": options.max_parallel}
+        answer = answer.model_copy(update={**caps, "basis": basis_of(made_for)})
         check(fleet, answer)
         _log.info("ordered and verified the plan; waves: %d", len(answer.waves or ()))
     return answer.with_fleet(made_for)
@@ -114,13 +128,6 @@ def with_overrides(fleet: Fleet, goals: Ranks | None, max_moves: int | None) -> 
         return fleet.with_policy(**overrides)
     # The user's own rules may read a store that has changed since this fleet was last compiled.
     return fleet.model_copy() if fleet.rules else fleet
-
-
-def moves_first(fleet: Fleet) -> Ranks | None:
-    """Return the goals of `fleet` with `moves` ahead of the rest, or None if it is there already."""
-    if fleet.policy.ranked_goals[0] == "moves":
-        return None
-    return ("moves", *(rank for rank in fleet.policy.goals if rank != "moves"))
 
 
 def plan(

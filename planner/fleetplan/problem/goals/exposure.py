@@ -11,11 +11,20 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.placement.caps import domain_caps, machine_caps
 from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.problem.problem import BARRED, OPEN, Problem
+from fleetplan.problem.rules.closures import IsUp
 from fleetplan.problem.staying import rank_within
 from fleetplan.problem.tallies import OUTSIDE
 
 # A workload is to stay in as many zones and on as many machines as it has, up to these.
 _MOST_KEPT = {"zone": 3, "machine": 2}
+
+
+def _live_breadth(problem: Problem, over: str, candidates: Ints, workload: Ints, machines: Ints) -> Ints:
+    """Count each workload's domains. Only a job leaves replicas on machines that are down, and those give none."""
+    if problem.fleet.job:
+        up = problem.masks.passing(IsUp())[candidates[machines]]
+        workload, machines = workload[up], machines[up]
+    return Presence(problem, over, candidates, workload, machines).breadth
 
 
 class Breadth(NamedTuple):
@@ -35,7 +44,7 @@ class Breadth(NamedTuple):
         """Return how many domains each workload is short of in a layout."""
         if not self.wanted.any():
             return self.wanted
-        found = Presence(problem, self.over, layout.candidates, layout.workload, layout.machine).breadth
+        found = _live_breadth(problem, self.over, layout.candidates, layout.workload, layout.machine)
         return np.asarray((self.wanted - found).clip(0))
 
 
@@ -66,9 +75,10 @@ def _sure_zones(problem: Problem) -> Ints:
 
 def _breadth(problem: Problem, over: str) -> Breadth:
     declared = np.arange(problem.declared)
-    before = Presence(problem, over, declared, problem.running_workload, problem.running_machine).breadth
+    before = _live_breadth(problem, over, declared, problem.running_workload, problem.running_machine)
     wanted = np.minimum(np.minimum(before, problem.low), _MOST_KEPT[over])
-    if not wanted.any():
+    leaves_some_down = problem.fleet.job and not problem.masks.passing(IsUp()).all()
+    if leaves_some_down or not wanted.any():
         return Breadth(over, wanted, wanted)
     sure = -(-problem.low // np.maximum(1, machine_caps(problem))) if over == "machine" else _sure_zones(problem)
     return Breadth(over, wanted, np.where(wanted > sure, wanted, 0))

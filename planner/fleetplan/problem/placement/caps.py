@@ -35,7 +35,7 @@ def domain_caps(problem: Problem, over: str | None) -> dict[int, Cap]:
     """
     caps: dict[int, Cap] = {}
     for limit in problem.all(Limit):
-        if limit.over != over:
+        if limit.over != over or limit.exempt:
             continue
         for member, weight in _capped_by(limit):
             cap = Cap(limit.ceiling // weight, limit.source)

@@ -127,10 +127,10 @@ def _require_spreads(variables: Variables) -> None:
                 variables.soft_excess.append((rule.weight, known(int(settled.spread_excess[number]))))
             continue
         uneven = spread_excess(variables.tallies, row, _spread_domains(variables, row))
-        excess = total([uneven, _replicas_in_no_domain(variables, rule.workload, rule.over)])
         if rule.weight is None:
-            variables.require(excess.term <= 0)
+            variables.require(uneven.term <= 0)
         else:
+            excess = total([uneven, _replicas_in_no_domain(variables, rule.workload, rule.over)])
             variables.soft_excess.append((rule.weight, excess))
 
 

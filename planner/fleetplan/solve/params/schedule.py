@@ -18,6 +18,7 @@ class ScheduleParams:
         narrowed_share: For the search within narrowed ranges. The rest is for bounds on the whole problem.
         survival_share: For the search under `survive`. The rest is for its lower bounds.
         fallback_share: For finding fallbacks outside the search: for what runs, and for a plan with fewer spares.
+        standing_losses_share: For finding the losses that a fleet does not survive before a job.
         diagnosis_share: Kept, while there is no incumbent, for finding out why.
         partial_reserve_share: Kept in its place when a partial plan would do.
         partial_diagnosis_share: For the diagnosis, when a partial plan is still to be found.
@@ -35,6 +36,7 @@ class ScheduleParams:
     narrowed_share: float = 0.95
     survival_share: float = 0.97
     fallback_share: float = 0.1
+    standing_losses_share: float = 0.3
     diagnosis_share: float = 0.15
     partial_reserve_share: float = 2 / 3
     partial_diagnosis_share: float = 1 / 8

@@ -92,7 +92,8 @@ class Slots:
         return min(bounds)
 
     def _machine_affinities(self, workload: int) -> list[Affinity]:
-        return [row.rule for row in self._rows[workload].affinities if row.rule.over == "machine"]
+        rules = (row.rule for row in self._rows[workload].affinities)
+        return [rule for rule in rules if rule.over == "machine" and not rule.exempt]
 
     def _own_spreads(self, workload: int) -> list[SpreadRow]:
         return [row for row in self._rows[workload].spreads if len(row.rule.members) == 1]

@@ -55,8 +55,13 @@ def test_the_remedies_of_a_drain_count_the_machine_that_is_kept():
 
 
 def test_a_drained_machine_is_no_place_for_a_detour():
-    old = {"running": "b", "outdated": [{"machine": "b"}], "required": {"nodes": ["a", "b"]}}
-    assert drain(fleet_of("ab", {"w": old}), ["a"], **OPTIONS).status == "blocked"
+    machines = {name: {"allocatable": {"cpu": cpu}} for name, cpu in {"a": 8, "b": 4, "c": 4}.items()}
+    workloads = {
+        "w": {"running": "a", "requests": {"cpu": 1}, "required": {"nodes": ["a", "b"]}},
+        "x": {"running": "b", "requests": {"cpu": 4}},
+        "y": {"running": "c", "requests": {"cpu": 3}},
+    }
+    assert drain(fleet_of(machines, workloads), ["a"], **OPTIONS).status == "blocked"
 
 
 def test_a_misspelt_machine_is_bad_input():

@@ -17,7 +17,9 @@ from fleetplan.problem.goals.risk_report import describe_risks
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import volume_cuts
+from fleetplan.solve.bounds.evictions import least_displaced
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
+from fleetplan.solve.bounds.trade_offs import bound_on_sum, displaced_within
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
 from fleetplan.solve.cpsat.proof import prove_whole
@@ -79,6 +81,21 @@ def test_no_bound_is_above_an_end_state_within_its_ceiling(seed):
                     covering.minimise(objective)
                     assert covering.solve(Clock(60)) == "solved", case
                     assert covering.lower_bound(objective) <= least, case
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_end_state_trades_moves_for_a_goal_better_than_the_bound(seed):
+    fleet, outcomes = every_outcome(seed)
+    moves = Objective.of("moves")
+    for name in ("preferences", "overload", "traffic", "cost") if outcomes else ():
+        problem, goal = compile_fleet(fleet).derive(goals=[name]), Objective.of(name)
+        least, best = least_displaced(problem), min(map(goal.value, outcomes))
+        displaced = displaced_within(problem, Ceilings(problem, (best,)), least, Clock(60))
+        assert bound_on_sum(problem, moves, displaced, Clock(60)) <= min(
+            goals["moves"] for goals in outcomes if goals[name] == best
+        )
+        both = Objective.of({name: 3, "moves": 1})
+        assert bound_on_sum(problem, both, least, Clock(60)) <= min(map(both.value, outcomes))
 
 
 def best_within_tolerance(fleet, outcomes):

@@ -8,76 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.problem.cost_model import Term, common_unit
-from fleetplan.problem.counts import sum_by
-from fleetplan.problem.goals.goal import Goal, mean_cost, safely_below
+from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms, LinearModel, most_in_use
+from fleetplan.problem.goals.overload_bounds import idle_overload, least_overload, load_of, settled
 from fleetplan.problem.goals.search_terms import Overuse, SearchTerms
 from fleetplan.problem.goals.soft_limits import SoftLimit, soft_limits
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import UNLIMITED, Bools, Ints
-from fleetplan.problem.problem import BARRED, Problem
-from fleetplan.problem.staying import Staying, anchors
+from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import Staying
 
 
 def _overload_on(problem: Problem, layout: Layout, machines: Bools) -> Fraction:
     candidates = layout.candidates[machines]
     parts = (limit.overload(limit.use.in_use(layout)[machines], candidates) for limit in soft_limits(problem))
     return sum(parts, Fraction(0))
-
-
-def _idle_overload(problem: Problem) -> Fraction:
-    """Return what daemons and commitments alone cause on the machines that cannot be released."""
-    kept = np.flatnonzero(~problem.releasable)
-    return sum((limit.overload(limit.use.when_idle[kept], kept) for limit in soft_limits(problem)), Fraction(0))
-
-
-def _load_of(problem: Problem, limit: SoftLimit, replicas: Bools) -> Ints:
-    """Return what some of the running replicas take on each candidate."""
-    demand = limit.use.demand[problem.running_workload[replicas]]
-    return sum_by(problem.running_machine[replicas], demand, len(problem.candidates))
-
-
-class _Settled(NamedTuple):
-    """The overload that some staying replicas make sure of, and what each candidate then has left of `whole`."""
-
-    overload: Fraction
-    left: Ints
-
-
-def _settled(problem: Problem, limit: SoftLimit, staying: Bools) -> _Settled:
-    used = limit.use.when_idle + _load_of(problem, limit, staying)
-    on = np.union1d(np.flatnonzero(~problem.releasable), problem.running_machine[staying])
-    return _Settled(limit.overload(used[on], on), limit.whole - used)
-
-
-def _bound_by_volume(problem: Problem, limit: SoftLimit, staying: Bools) -> Fraction:
-    """The other replicas add what no machine has room for in one piece, and what all machines together lack."""
-    overload, left = _settled(problem, limit, staying)
-    unplaced = (problem.low - problem.totals(problem.running_workload[staying])).clip(0)
-    if not unplaced.any():
-        return overload
-    reach = problem.access != BARRED
-    # A limit's remainder is below 1.
-    widest = np.where(reach, (left + 1).clip(0), 0).max(axis=1, initial=0)[problem.profile]
-    fitting = np.minimum(limit.use.demand, widest)
-    above = Fraction(int(unplaced @ (limit.use.demand - fitting)))
-    cool = np.flatnonzero((left >= 0) & reach[np.unique(problem.profile[unplaced > 0])].any(axis=0))
-    if (cool < problem.declared).all():
-        above += max(0, int(unplaced @ fitting) - limit.total(left[cool], cool))
-    return overload + limit.price * above
-
-
-def _bound_by_spare_moves(problem: Problem, spare_moves: int) -> Fraction:
-    """Count what the running replicas still cause once the spare moves are spent on those that relieve most."""
-    anchored = anchors(problem).anchored
-    workload, machines = problem.running_workload[anchored], problem.running_machine[anchored]
-    overload, relief = 0.0, np.zeros(len(machines))
-    for limit in soft_limits(problem):
-        above = (_load_of(problem, limit, anchored) - limit.threshold).clip(0)
-        overload += float(limit.price) * above.sum()
-        relief += float(limit.price) * np.minimum(limit.use.demand[workload], above[machines])
-    return _idle_overload(problem) + safely_below(overload, np.sort(relief)[::-1][:spare_moves].sum())
 
 
 class _Heat(NamedTuple):
@@ -135,11 +81,8 @@ class Overload(Goal):
         return mean_cost(sizes[~problem.is_daemon].tolist())
 
     def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
-        limits = soft_limits(problem)
-        bound = sum((_bound_by_volume(problem, limit, staying.replicas) for limit in limits), Fraction(0))
-        if limits and staying.spare_moves:
-            bound = max(bound, _bound_by_spare_moves(problem, staying.spare_moves))
-        return bound
+        unit = self.unit(problem)
+        return unit * math.ceil(least_overload(problem, staying) / unit)
 
     def candidate_merits(self, problem: Problem) -> Sequence[Ints]:
         return [merit for limit in soft_limits(problem) for merit in (limit.net, limit.fraction_of)]
@@ -148,7 +91,7 @@ class Overload(Goal):
         """No one machine may be further above its limit than the ceiling allows for them all."""
         caps = {}
         for limit in soft_limits(problem):
-            allowed = min(max(Fraction(0), most - _idle_overload(problem)) / limit.price, UNLIMITED)
+            allowed = min(max(Fraction(0), most - idle_overload(problem)) / limit.price, UNLIMITED)
             further = np.array([math.floor(allowed + fraction) for fraction in limit.fractions])[limit.fraction_of]
             caps[limit.use.name] = (limit.net + further).clip(math.floor(allowed), UNLIMITED)
         return caps
@@ -173,10 +116,10 @@ class Overload(Goal):
             optional = (price * int(demand[model.example(shape)]) * count for shape, count in model.optional.items())
             wanted = model.total(optional) + price * int(unplaced @ demand)
             all_demand = float(problem.high @ demand)
-            free = (limit.threshold - _load_of(problem, limit, model.staying)).clip(0, all_demand)
+            free = (limit.threshold - load_of(problem, limit, model.staying)).clip(0, all_demand)
             above = model.variable(0, math.inf)
             model.require(above >= wanted - most_in_use(model, price * free))
-            terms += [above, float(_settled(problem, limit, model.staying).overload)]
+            terms += [above, float(settled(problem, limit, model.staying).overload)]
         return model.total(terms)
 
     def search_terms(self, problem: Problem) -> SearchTerms:
@@ -191,5 +134,5 @@ class Overload(Goal):
                 Overuse(each.use.name, each.use.demand, each.threshold, float(each.price)) for each in limits
             ),
             machine=when_idle if when_idle.any() else None,
-            constant=float(_idle_overload(problem)),
+            constant=float(idle_overload(problem)),
         )

@@ -14,7 +14,7 @@ from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
 from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.net_room import net_sizes
-from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.primitives import Bools, Gang, Ints
 from fleetplan.problem.problem import BARRED, OPEN, Problem
 from fleetplan.problem.staying import Staying, anchors
 from fleetplan.problem.tallies import OUTSIDE
@@ -48,6 +48,9 @@ def _out_of_reach(problem: Problem, breadth: Breadth) -> Ints:
         machines = np.union1d(np.flatnonzero(homes), np.array(staying, dtype=np.int64))
         domains = machines if scope.per_machine else np.unique(scope.of_candidate[machines])
         lacking[workload] = max(0, breadth.wanted[workload] - np.count_nonzero(domains != OUTSIDE))
+    for gang in problem.all(Gang):
+        if gang.over in (breadth.over, "machine"):
+            lacking[gang.workload] = max(lacking[gang.workload], breadth.at_stake[gang.workload] - 1)
     return lacking
 
 

@@ -8,6 +8,7 @@ from fleetplan.solve.bounds.assignment_lp import AssignmentLp, suits_assignment_
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import Cuts
 from fleetplan.solve.bounds.evictions import least_displaced
+from fleetplan.solve.bounds.trade_offs import bound_on_sum, displaced_within
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.column_generation.dive import Dive
 from fleetplan.solve.column_generation.generator import ColumnGenerator
@@ -46,7 +47,9 @@ def prove_quick_bounds(level: Level) -> None:
         if allowed is not None and least_displaced(problem) > allowed:
             level.incumbent.prove_infeasible()
     elif objective.counts_displaced:
-        level.incumbent.prove(level.rank, objective.bound_if_displaced(problem, least_displaced(problem)), ())
+        clock = level.clock.share(level.params.schedule.trade_off_share)
+        displaced = displaced_within(problem, level.ceilings, least_displaced(problem), clock)
+        level.incumbent.prove(level.rank, bound_on_sum(problem, objective, displaced, clock), level.held)
 
 
 def prove_by_assignment(level: Level) -> Engine:

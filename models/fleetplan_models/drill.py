@@ -3,6 +3,7 @@
 from typing import Literal
 
 from fleetplan_models.base import Model
+from fleetplan_models.conflict import Cause
 from fleetplan_models.display import Displayed
 from fleetplan_models.fleet import Format
 from fleetplan_models.limits import FORMAT
@@ -12,7 +13,7 @@ Fate = Literal["replaced", "degraded", "lost"]
 
 
 class Effect(Model):
-    """What one failure does to one workload."""
+    """What one failure does to one workload, or to one set."""
 
     workload: str
     service: str | None = None
@@ -27,6 +28,10 @@ class Effect(Model):
     # Unless it is replaced: `on_failure`, `max_restarts_per_hour`, `essential`, or the rule that leaves it no room.
     rule: str | None = None
     cause: str | None = None
+    # If `workload` names a set: the members that the failure touched.
+    members: tuple[str, ...] | None = None
+    # In a drill, where only room is lacking: the pools that could buy a machine for it outside the lost domain.
+    pools: tuple[str, ...] | None = None
 
 
 class Aftermath(Model):
@@ -37,6 +42,7 @@ class Aftermath(Model):
     survived: bool
     # In the order of replacement.
     effects: tuple[Effect, ...] = ()
+    # Workloads, sets and sovereign groups.
     quorums_fallen: tuple[str, ...] = ()
     services_ended: tuple[str, ...] = ()
 
@@ -62,16 +68,23 @@ class Drill(Displayed, Model):
 
     format: Format = FORMAT
     kind: Literal["drill"] = "drill"
-    # The domain key: `machine`, `zone`, `region`, `provider` or a label's key.
+    # The domain key: `machine`, `zone`, `region`, `provider`, `pool` or a label's key.
     lose: str
-    # Whether every loss was tried and survived.
+    # Whether every loss was tried and survived, and nothing is `standing`.
     survived: bool
+    # What is essential, and out of service before any loss.
+    standing: tuple[Cause, ...] = ()
     # How many losses were solved; the rest are equivalent to one of them.
     solved: int
     losses: tuple[Loss, ...] = ()
     # The domains that the time limit, or Ctrl-C, came before.
     untried: tuple[str, ...] = ()
     interrupted: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """Whether the answer is no, whatever the losses that were not tried would show."""
+        return bool(self.standing) or not all(loss.survived for loss in self.losses)
 
     def to_json(self) -> str:
         """Return it as the JSON that `--json` prints."""

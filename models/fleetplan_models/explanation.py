@@ -61,6 +61,8 @@ class Room(Displayed, Model):
     # With nothing moved, and what stops the next one. None if no rule limits it.
     now: int | None
     binds_now: tuple[Cause, ...] = ()
+    # How many of those go to each pool.
+    by_pool: dict[str, int] = Field(default_factory=dict)
     # False if counting stopped early, so that at least `now` fit.
     counted_all: bool = True
     # With other replicas moved; the most that could be, where that is proved; and what stops the next one.

@@ -2,9 +2,28 @@
 
 from collections.abc import Iterable
 
-from fleetplan.problem.primitives import Bools, Loss, ReplicaSet, Survival
+import numpy as np
+
+from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.immutable import read_only
+from fleetplan.problem.primitives import Bools, Ints, Loss, ReplicaSet, Survival
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.selection import OneOf
+from fleetplan_models.resolved import ResolvedWorkload
+from fleetplan_models.workload import Range
+
+
+def declared_minimum(workload: ResolvedWorkload) -> int:
+    """Return the fewest replicas that a workload was declared with, whatever count a problem holds it to."""
+    declared = workload.spec.declared_replicas
+    if isinstance(declared, Range):
+        return declared.min
+    return 0 if declared == "every" else declared
+
+
+@per_object
+def _minimums(problem: Problem) -> Ints:
+    return read_only(np.minimum(problem.low, np.array(list(map(declared_minimum, problem.workloads)), dtype=np.int64)))
 
 
 class Obligations:
@@ -15,12 +34,15 @@ class Obligations:
         rule: The rule.
 
     Attributes:
+        minimum: For each workload, the count to regain. Optional replicas need not return, even where a problem
+            asks for them to be kept.
         spot_spare: For each candidate, whether it is a spot machine that could be released, and so is no spare.
         off_spot_spares: The workloads that are not replaced on such a machine if it stands empty.
     """
 
     def __init__(self, problem: Problem, rule: Survival) -> None:
         self.rule = rule
+        self.minimum = _minimums(problem)
         self.spot_spare: Bools = problem.masks.passing(OneOf("market", ("spot",))) & problem.releasable
         self.off_spot_spares = frozenset(rule.off_spot_spares)
         self._problem = problem

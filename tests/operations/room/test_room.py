@@ -82,3 +82,24 @@ def test_repacking_agrees_with_brute_force():
         assert max(len(state.placement[subject.name]) for state in states) == total, seed
         compared += 1
     assert compared >= 4
+
+
+def test_room_is_what_would_survive():
+    fleet = fleet_of({name: cpus(4) for name in "abc"}, {"db": asks(3, running="a"), "w": asks(1)})
+    assert counted(fleet).now == 9
+    found = counted(fleet.set_policy(survive="machine"))
+    assert (found.now, found.repacked, found.at_most) == (5, 5, 5)
+    assert found.binds_now[0].rule == "survive" and "survive" in {cause.rule for cause in found.binds_repacked}
+
+
+def test_a_loss_that_is_fatal_already_takes_no_room_away():
+    workloads = {"db": asks(8, running="a"), "w": asks(1)}
+    assert (
+        counted(fleet_of({"a": cpus(8), "b": cpus(2), "c": cpus(2)}, workloads, policy={"survive": "machine"})).now == 2
+    )
+
+
+def test_room_is_told_by_pool_and_not_on_machines_that_are_down():
+    machines = {"a": cpus(2, pool="p"), "b": cpus(3, pool="q"), "c": cpus(9, pool="q", down=True)}
+    found = counted(fleet_of(machines, {"w": asks(1, running="c")}, pools=[{"name": "p", "min": 5}, {"name": "q"}]))
+    assert (found.running, found.now, found.repacked, found.by_pool) == (0, 5, 5, {"p": 2, "q": 3})

@@ -175,3 +175,74 @@ def test_the_command(tmp_path, workload, flags, status, words):
     )
     result = CliRunner().invoke(app, ["drill", str(path), *flags], catch_exceptions=False)
     assert (result.exit_code, words in result.output) == (status, True), result.output
+
+
+def survived(result):
+    return {loss.domain: loss.survived for loss in result.losses}
+
+
+VOTERS = {name: {"zone": zone, "sovereign_group": "prod"} for name, zone in zip("abc", "xxy", strict=True)}
+
+
+def test_voters_are_a_quorum():
+    fleet = fleet_of(VOTERS | {"d": {"zone": "z"}}, {"w": {"running": "c"}})
+    assert [loss.quorums_fallen for loss in drill(fleet, "zone").losses] == [("prod",), (), ()]
+    assert drill(fleet).survived
+    assert survived(drill(fleet.change_machines(name="a", set={"down": True}))) == {"b": False, "c": False, "d": True}
+
+
+def test_what_is_essential_and_not_up_fails_the_drill():
+    workloads = {
+        "w": {"running": "a"},
+        "absent": {},
+        "sick": {"running": "a", "unready": ["a"]},
+        "stranded": {"running": "c"},
+        "minority": {"replicas": 3, "quorum": True, "running": "abc", "unready": ["b"]},
+        "spare": {"essential": False},
+        "idle": {"replicas": {"min": 0, "max": 1}},
+    }
+    result = drill(fleet_of({"a": {}, "b": {}, "c": {"down": True}}, workloads))
+    assert [cause.workload for cause in result.standing] == ["absent", "sick", "stranded", "minority"]
+    assert (result.failed, result.survived) == (True, False)
+
+
+def test_a_workload_that_is_short_must_still_regain_its_minimum():
+    short = {"w": {"replicas": 3, "running": "ab"}}
+    assert survived(drill(fleet_of("abc", short))) == {"a": False, "b": False, "c": True}
+    assert drill(fleet_of("abcd", short)).survived
+
+
+def test_a_quorum_counts_only_ready_replicas_even_after_a_move():
+    fleet = fleet_of("abcde", {"db": {"replicas": 3, "quorum": True, "running": "abc", "unready": ["c"]}})
+    assert survived(drill(fleet)) == {"a": False, "b": False, "c": True, "d": True, "e": True}
+    assert survived(drill(fleet, plan=plan_of({"db": "abd"}))) == survived(drill(fleet))
+
+
+@pytest.mark.parametrize(("quorum", "fatal"), [(True, {"x"}), (False, set())])
+def test_a_set_is_one_thing(quorum, fatal):
+    machines = {name: {"zone": zone} for name, zone in zip("abc", "xxy", strict=True)}
+    members = {f"zk-{name}": {"required": {"zones": [at["zone"]]}, "running": name} for name, at in machines.items()}
+    result = drill(
+        fleet_of(machines, members, sets=[{"name": "zk", "workloads": list(members), "quorum": quorum}]), "zone"
+    )
+    assert {loss.domain for loss in result.losses if not loss.survived} == fatal
+    (effect,) = result.losses[1].effects
+    assert (effect.workload, effect.fate, effect.before, effect.after) == ("zk", "degraded", 3, 2)
+
+
+@pytest.mark.parametrize(("count_tainted", "fate"), [(True, ("degraded", "spread")), (False, ("replaced", None))])
+def test_a_spread_that_binds_starts_binds_replacements(count_tainted, fate):
+    spread = [{"over": "zone", "max_skew_at_start": 1, "count_tainted": count_tainted}]
+    web = {"replicas": 6, "max_per_machine": "any", "spread": spread, "running": "aabbcc"}
+    loss = drill(fleet_of({name: {"zone": name} for name in "abc"}, {"web": web}), "zone").losses[0]
+    assert fates(loss) == {"web": fate}
+
+
+def test_pools_are_lost_and_are_named_where_they_could_help():
+    machines = {
+        name: {"allocatable": {"cpu": 1}, "pool": pool} for name, pool in zip("abc", ["p", "q", None], strict=True)
+    }
+    on_offer = [{"name": "t", "allocatable": {"cpu": 1}, "price": 1}]
+    pools = [{"name": "p"}, {"name": "q", "max": 1}]
+    fleet = fleet_of(machines, {"w": {**ONE, "replicas": 3, "running": "abc"}}, instance_types=on_offer, pools=pools)
+    assert {loss.domain: loss.effects[0].pools for loss in drill(fleet, "pool").losses} == {"p": None, "q": ("p",)}

@@ -12,7 +12,7 @@ from fleetplan.cli.output import answer
 from fleetplan.cli.status import Status
 
 Lose = Annotated[
-    str, typer.Option("--lose", metavar="KEY", help="What is lost: machine, zone, region, provider or a label's key.")
+    str, typer.Option("--lose", metavar="KEY", help="What is lost: machine, zone, region, provider, pool or a label.")
 ]
 OfPlan = Annotated[
     Path | None, typer.Option("--plan", metavar="FILE", help="Drill this plan's end state, not what is running.")
@@ -43,6 +43,6 @@ def command(
     answer(result, lambda: drill_view(result, everything=everything), as_json=as_json)
     if result.interrupted:
         raise typer.Exit(Status.INTERRUPTED)
-    if not all(loss.survived for loss in result.losses):
+    if result.failed:
         raise typer.Exit(Status.NO)
     raise typer.Exit(Status.OUT_OF_TIME if result.untried else Status.DONE)

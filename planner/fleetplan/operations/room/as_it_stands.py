@@ -1,18 +1,25 @@
 """How many more replicas of a workload fit with nothing moved."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.explainer.binding import binding_causes
-from fleetplan.problem.layout import Layout, running_layout
+from fleetplan.explainer.causes import located
+from fleetplan.problem.layout import Layout, Replica, running_layout
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.obligations import declared_minimum
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.rules.survival import SOURCE
 from fleetplan.problem.staying import rank_within
 from fleetplan.problem.tallies import AffinityRow, ShareLimitRow, SpreadRow
 from fleetplan.solve.admission.own_rules import AdmittingFit
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.survive.guard import SurvivalGuard
 from fleetplan_models.conflict import Cause
 
 # A spread or a spot share may refuse one more replica and yet take several.
@@ -47,14 +54,18 @@ def _interleaved(ledger: Ledger, workload: int) -> list[int]:
 
 def _may_open(ledger: Ledger, workload: int, machine: int) -> bool:
     """Tell whether more replicas elsewhere could let this machine take one."""
-    return all(isinstance(each, SpreadRow | ShareLimitRow | AffinityRow) for each in ledger.blockers(workload, machine))
+    blockers = list(ledger.blockers(workload, machine))
+    if not blockers:
+        # `survive` refused it, which more replicas mend only for a quorum.
+        return ledger.problem.workloads[workload].spec.quorum
+    return all(isinstance(each, SpreadRow | ShareLimitRow | AffinityRow) for each in blockers)
 
 
 def _strides(ledger: Ledger, workload: int) -> set[int]:
     """Return the numbers of further replicas with which a spread or a share limit might hold again."""
     rows = ledger.rows[workload]
     strides = {len(spread.domains) for spread in rows.spreads if spread.rule.max_skew == 0}
-    if strides or rows.share_limits:
+    if strides or rows.share_limits or any(spread.rule.quorum for spread in rows.spreads):
         strides.update(range(2, _MOST_AT_ONCE))
     strides.update(spread.rule.min_domains - ledger.totals[workload] for spread in rows.spreads)
     return strides
@@ -76,22 +87,78 @@ def _several_at_once(fit: AdmittingFit, workload: int, most: int) -> bool:
     return False
 
 
-def _one_on_each(fit: AdmittingFit, workload: int, machines: list[int], most: int) -> list[int]:
-    """Offer each machine one replica. Return the machines that may yet take another."""
-    hopeful = []
-    for machine in machines:
-        if fit.ledger.totals[workload] >= most:
-            break
-        if fit.place_on(workload, machine) or _may_open(fit.ledger, workload, machine):
-            hopeful.append(machine)
-    return hopeful
+class _Filler:
+    """Round robin: offer each machine one replica in turn, until none fits.
+
+    Attributes:
+        checkpoints: After each step, how many replicas the fit had placed. Every rule but `survive` held then.
+    """
+
+    def __init__(self, fit: AdmittingFit, workload: int, most: int, clock: Clock) -> None:
+        self.checkpoints = [len(fit.placed)]
+        self._fit = fit
+        self._totals = fit.ledger.totals
+        self._workload = workload
+        self._most = most
+        self._clock = clock
+
+    @property
+    def _goes_on(self) -> bool:
+        return self._totals[self._workload] < self._most and self._clock.left > 0
+
+    def _one_on_each(self, machines: list[int]) -> list[int]:
+        """Return the machines that may yet take another."""
+        hopeful = []
+        for machine in takewhile(lambda _: self._goes_on, machines):
+            if placed := self._fit.place_on(self._workload, machine):
+                self.checkpoints.append(len(self._fit.placed))
+            if placed or _may_open(self._fit.ledger, self._workload, machine):
+                hopeful.append(machine)
+        return hopeful
+
+    def run(self) -> bool:
+        """Return whether it stopped because no more fit."""
+        machines = _interleaved(self._fit.ledger, self._workload)
+        while self._goes_on:
+            before = self._totals[self._workload]
+            machines = self._one_on_each(machines)
+            if self._totals[self._workload] == before:
+                if not _several_at_once(self._fit, self._workload, self._most):
+                    return self._clock.left > 0
+                self.checkpoints.append(len(self._fit.placed))
+        return False
+
+
+def _head_start(ledger: Ledger, guard: SurvivalGuard, workload: int, most: int, clock: Clock) -> list[Replica]:
+    """Fill up with no regard for `survive`, and bisect for the most of those replicas that it allows."""
+    fit = AdmittingFit(ledger, (), allowed=None, buy=False)
+    filler = _Filler(fit, workload, most, clock)
+    with Transaction(ledger):
+        filler.run()
+        placed = list(fit.placed)
+
+    def is_too_many(checkpoint: int) -> bool:
+        count = ledger.totals[workload] + len([each for each, _, _ in placed[:checkpoint] if each == workload])
+        wanted = max(count, declared_minimum(ledger.problem.workloads[workload]))
+        return guard.shortfall(ledger.candidates, placed[:checkpoint], {workload: wanted}) is not None
+
+    return placed[: filler.checkpoints[bisect_left(filler.checkpoints, True, lo=1, key=is_too_many) - 1]]
+
+
+def _survival_causes(fit: AdmittingFit, workload: int) -> Iterator[Cause]:
+    """Yield `survive`, if it is what keeps a replica off a machine that has room."""
+    for machine in fit.ledger.open_machines(workload).tolist():
+        for verdict in fit.vetoed(workload, machine):
+            message = f"survive blocks the machines with room, as on {fit.problem.candidates[machine].name}"
+            yield located(fit.problem.fleet.spec, SOURCE, f"{message}: {verdict.reason}")
+            return
 
 
 def fill_up(standing: Problem, workload: int, most: int, clock: Clock) -> Filled:
     """Add replicas, round robin, until none fits. Partners come along, within their own counts.
 
     Args:
-        standing: The rules, with what runs.
+        standing: The rules, with what runs. Under `survive`, every replica of the workload must be regained.
         workload: Whose replicas to add.
         most: The count at which to stop.
         clock: The time that it may take.
@@ -99,13 +166,12 @@ def fill_up(standing: Problem, workload: int, most: int, clock: Clock) -> Filled
     ledger = Ledger(standing, running_layout(standing))
     # With no minimum to reach, each replica must leave the spreads valid, not merely attainable.
     ledger.minimum[workload] = 0
-    fit = AdmittingFit(ledger, (), allowed=None, buy=False)
     running = ledger.totals[workload]
-    machines = _interleaved(ledger, workload)
-    full = False
-    while not full and ledger.totals[workload] < most and clock.left:
-        before = ledger.totals[workload]
-        machines = _one_on_each(fit, workload, machines, most)
-        full = ledger.totals[workload] == before and not _several_at_once(fit, workload, most)
-    binds = binding_causes(ledger, workload) if full else ()
+    guard = SurvivalGuard(standing, standing.survival, lambda: clock.left > 0) if standing.survival else None
+    fit = AdmittingFit(ledger, (), allowed=None, buy=False, guard=guard)
+    fit.scaling = workload
+    for replica in _head_start(ledger, guard, workload, most, clock) if guard else ():
+        fit.add(*replica)
+    full = _Filler(fit, workload, most, clock).run()
+    binds = (*_survival_causes(fit, workload), *binding_causes(ledger, workload)) if full else ()
     return Filled(ledger.totals[workload] - running, binds, ledger.to_layout(release_empty=False), full)

@@ -50,19 +50,20 @@ def _restated(fleet: ResolvedFleet, found: Plan) -> Plan:
     )
 
 
-def _new_replicas(workload: ResolvedWorkload, found: Plan) -> list[int]:
+def _new_replicas(fleet: ResolvedFleet, workload: ResolvedWorkload, found: Plan) -> list[int]:
     """Return the positions in the placement of as many arrivals as the workload has gained."""
-    placed, staying = found.placement[workload.name], Counter(workload.spec.running)
+    live = [name for name in workload.spec.running if not fleet.machines[fleet.machine_index[name]].down]
+    placed, staying = found.placement[workload.name], Counter(live)
     arrivals = []
     for position, machine in enumerate(placed):
         staying[machine] -= 1
         if staying[machine] < 0:
             arrivals.append(position)
-    return arrivals[: max(0, len(placed) - len(workload.spec.running))]
+    return arrivals[: max(0, len(placed) - len(live))]
 
 
 def _admitted(fleet: ResolvedFleet, newcomers: list[int], found: Plan, first_fit: Admission) -> Admission:
-    gained = {fleet.workloads[each].name: _new_replicas(fleet.workloads[each], found) for each in newcomers}
+    gained = {fleet.workloads[each].name: _new_replicas(fleet, fleet.workloads[each], found) for each in newcomers}
     machines = {name: tuple(found.placement[name][at] for at in new) for name, new in gained.items() if new}
     devices = {
         name: tuple(found.gpu_devices[name][at] for at in gained[name])

@@ -4,6 +4,7 @@ from typing import Any
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
 from fleetplan.fleet.resolve.layers import fold_layers
+from fleetplan.problem.running import running_replicas
 from fleetplan_models.constraints import Resolution
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.relations import Spread
@@ -71,10 +72,11 @@ def _outer_layers(fleet: Fleet, workload: Workload) -> Resolution:
 def _narrowed_workloads(fleet: ResolvedFleet, workload: int) -> list[Workload]:
     partners = partners_of(fleet, workload)
     target = fleet.workloads[workload]
-    newcomers = max(0, target.low - len(target.spec.running))
+    live = running_replicas(fleet).counts.tolist()
+    newcomers = max(0, target.low - live[workload])
     workloads = []
     for index, other in enumerate(fleet.workloads):
-        running = min(len(other.spec.running), other.high)
+        running = min(live[index], other.high)
         must_be_whole = index == workload or partners.get(index)
         low = other.low if must_be_whole else min(other.low, running)
         # At worst, each new replica needs a new partner beside it.

@@ -10,9 +10,10 @@ from fleetplan.problem.layout import Replica
 from fleetplan.solve.survive.outage import Outage
 from fleetplan.solve.survive.replacement import KeepGoing
 from fleetplan_models.drill import Event, Timeline
-from fleetplan_models.edits.stock import MachineMatch, declared_facts
+from fleetplan_models.edits.base import Facts
+from fleetplan_models.edits.offers import Offer
+from fleetplan_models.edits.stock import MachineMatch, declared_facts, offer_facts
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.machine import Machine
 from fleetplan_models.plan import Plan
 from fleetplan_models.scenario import Crash, Failure
 
@@ -37,16 +38,21 @@ def _steps(failures: Sequence[Failure]) -> Iterator[_Step]:
                 yield _Step(at + failure.back_after, _ORDER.index("return"), position)
 
 
+def _facts_of_purchases(fleet: Fleet, plan: Plan) -> Iterator[Facts]:
+    on_offer = offer_facts(fleet) if plan.buy else {}
+    for order in plan.buy:
+        yield {**on_offer[Offer(order.instance_type, order.zone, order.market, order.pool)], "name": (order.name,)}
+
+
 class _Player:
     """Takes machines and replicas off a plan's end state, brings machines back, and lets an `Outage` respond."""
 
     def __init__(self, fleet: Fleet, plan: Plan, failures: Sequence[Failure], keep_going: KeepGoing) -> None:
-        self._ledger, self._names = standing(fleet, plan)
-        self._outage = Outage(self._ledger, self._names, keep_going)
+        self._ledger, self._names, health = standing(fleet, plan)
+        self._outage = Outage(self._ledger, self._names, health, keep_going)
         self._spec = self._ledger.problem.fleet.spec
         self._failures = failures
-        bought = [Machine(**dict(purchase)) for purchase in plan.buy]
-        self._facts = list(declared_facts(self._spec.replace(machines=(*self._spec.machines, *bought))).values())
+        self._facts = [*declared_facts(self._spec).values(), *_facts_of_purchases(self._spec, plan)]
         self._machines = [self._choose(failure.lose) if failure.lose else [] for failure in failures]
         # How many failures hold each machine down, and the daemons that come back with it.
         self._down: Counter[int] = Counter()
@@ -104,7 +110,8 @@ class _Player:
             lost = [replica for crash in crashes for replica in self._crash(crash)]
             struck = [machine for _, machine, _ in lost]
         machines = tuple(self._names[machine] for machine in sorted(set(struck)))
-        return Event.model_validate(dict(self._outage.absorb(lost, at), machines=machines, at=at, action=action))
+        aftermath = self._outage.absorb(lost, struck if action == "lose" else (), at)
+        return Event.model_validate(dict(aftermath, machines=machines, at=at, action=action))
 
 
 def play_failures(

@@ -1,10 +1,12 @@
-"""First fit under the user's own sorters, and under the filters that read what is placed."""
+"""First fit under the user's own sorters, the filters that read what is placed, and `survive`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from fleetplan.problem.ledger import Ledger
+from fleetplan.problem.obligations import declared_minimum
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.solve.survive.guard import SurvivalGuard
 from fleetplan_models.custom import AppliesTo, Context, CustomFilter, Placed, Sorter
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
 from fleetplan_models.verdicts import Verdict
@@ -58,23 +60,57 @@ class AdmittingFit(FirstFit):
         vetoes: The user's filters that read what is placed. They are asked at each replica.
         allowed: The candidates that may be used; None for all.
         buy: Whether to buy a machine for a replica that fits on none.
+        guard: Refuses a replica that would end the fleet's `survive`.
+
+    Attributes:
+        scaling: A workload whose minimum grows with each replica, so that all of them must survive.
     """
 
-    def __init__(self, ledger: Ledger, vetoes: Sequence[CustomFilter], *, allowed: Bools | None, buy: bool) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        vetoes: Sequence[CustomFilter],
+        *,
+        allowed: Bools | None,
+        buy: bool,
+        guard: SurvivalGuard | None = None,
+    ) -> None:
         self._filters = vetoes
+        self._guard = guard
+        self.scaling: int | None = None
         self._sorters = [rule for rule in ledger.problem.fleet.spec.rules if isinstance(rule, Sorter)]
         super().__init__(
             ledger,
             allowed=allowed,
             buy=buy,
             arrange=self._sorted if self._sorters else None,
-            vetoes=(lambda workload, machine: bool(self.vetoed(workload, machine))) if vetoes else None,
+            vetoes=(lambda workload, machine: bool(self.vetoed(workload, machine))) if vetoes or guard else None,
         )
         self._placements = _Placements(self)
         self._store = self.problem.fleet.spec.store
 
     def vetoed(self, workload: int, machine_index: int) -> list[Verdict]:
-        """Return the verdicts of the filters that read what is placed."""
+        """Return the verdicts of the filters that read what is placed, or else that of `survive`."""
+        return self._filtered(workload, machine_index) or self._unsurvivable(workload, machine_index)
+
+    def _count_to_regain(self, workload: int, newcomer: int) -> int:
+        minimum = max(declared_minimum(self.problem.workloads[workload]), self.ledger.minimum[workload])
+        if workload != self.scaling:
+            return minimum
+        return max(minimum, self.ledger.totals[workload] + (1 if workload == newcomer else 0))
+
+    def _unsurvivable(self, workload: int, machine: int) -> list[Verdict]:
+        """A replica that does not fit leaves no end state to judge."""
+        ledger = self.ledger
+        if self._guard is None or self.problem.is_daemon[workload] or not ledger.fits_with_partners(workload, machine):
+            return []
+        added = [*self.placed, (workload, machine, ledger.pick_devices(workload, machine) or 0)]
+        wanted = {each: self._count_to_regain(each, workload) for each, _, _ in added}
+        if shortfall := self._guard.shortfall(ledger.candidates, added, wanted):
+            return [Verdict(rule="survive", reason=f"with it, {self._guard.describe(shortfall)}", retry="on-change")]
+        return []
+
+    def _filtered(self, workload: int, machine_index: int) -> list[Verdict]:
         subject = self.problem.workloads[workload]
         machine = self.problem.candidates[self.ledger.candidates[machine_index]]
         self._placements.new_machine = machine_index if machine_index >= self.problem.declared else None

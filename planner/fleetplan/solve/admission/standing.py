@@ -16,14 +16,19 @@ from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.problem.rules.vetoes import split_filters
 from fleetplan.solve.admission.compatibility import layered_fleet
 from fleetplan.solve.admission.own_rules import AdmittingFit
+from fleetplan.solve.survive.guard import SurvivalGuard
 from fleetplan_models.custom import CustomFilter
 from fleetplan_models.fleet import Fleet
 
 
+def _standing(problem: Problem) -> tuple[Ledger, SurvivalGuard | None, RLock]:
+    guard = SurvivalGuard(problem, problem.survival) if problem.survival else None
+    return Ledger(problem, running_layout(problem)), guard, RLock()
+
+
 @per_object
-def _shared(fleet: Fleet) -> tuple[Ledger, RLock]:
-    problem = compile_fleet(fleet)
-    return Ledger(problem, running_layout(problem)), RLock()
+def _shared(fleet: Fleet) -> tuple[Ledger, SurvivalGuard | None, RLock]:
+    return _standing(compile_fleet(fleet))
 
 
 def group_candidates(problem: Problem, group: str | None) -> Bools | None:
@@ -51,11 +56,7 @@ def standing_fit(
     # Custom filters are asked afresh on every call, since what they consult may have changed.
     if any(isinstance(rule, CustomFilter) for rule in fleet.rules):
         resolved, vetoes = split_filters(resolved, [*map(resolved.find_workload, workloads)])
-    if resolved is resolve_fleet(fleet):
-        ledger, lock = _shared(fleet)
-    else:
-        problem = Problem(resolved)
-        ledger = Ledger(problem, running_layout(problem))
-        lock = RLock()
+    ledger, guard, lock = _shared(fleet) if resolved is resolve_fleet(fleet) else _standing(Problem(resolved))
     with lock, Transaction(ledger):
-        yield AdmittingFit(ledger, vetoes, allowed=group_candidates(ledger.problem, group), buy=buy)
+        allowed = group_candidates(ledger.problem, group)
+        yield AdmittingFit(ledger, vetoes, allowed=allowed, buy=buy, guard=guard)

@@ -74,7 +74,7 @@ class Fallback:
             if gone.most and (must_return or may_return):
                 back = self._back[workload] = self._new_replacements(workload, gone, row)
                 if must_return:
-                    self._model.add(count.term - gone.term + back.term >= int(problem.low[workload]))
+                    self._model.add(count.term - gone.term + back.term >= int(self._obligations.minimum[workload]))
 
     def _require_sets(self) -> None:
         exposed = [workload for workload, gone in self._gone.items() if gone.most]

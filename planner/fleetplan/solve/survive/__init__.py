@@ -10,5 +10,5 @@
 | `clearing`, `quorums`, `levelling`, `balancing` | the moves that do |
 | `search`, `relaxations`, `polishing` | the search for fleets that the exact model does not settle at once |
 | `surviving_capacity`, `n_minus_one`, `lower_bound`, `sizing` | proofs of N-1 infeasibility, and bounds on the bill |
-| `outage` | the simulation behind drills and timed failures |
+| `outage`, `health`, `set_effects` | the simulation behind drills and timed failures |
 """

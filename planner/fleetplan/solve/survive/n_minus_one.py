@@ -105,7 +105,7 @@ class _CountingProofs:
 
     def _places(self, workload: int, machine_cap: Cap | None, domain_cap: Cap | None) -> Iterator[_Places]:
         """Yield a workload's places by domain: by room alone, and then under each cap in turn."""
-        low = int(self._problem.low[workload])
+        low = int(self._capacity.minimum[workload])
         slots = self._slots(workload)
         by_domain = self._by_domain(slots, low)
         yield by_domain, None
@@ -119,7 +119,7 @@ class _CountingProofs:
         self, workload: int, machine_cap: Cap | None, domain_cap: Cap | None
     ) -> Iterator[UnsurvivableLoss]:
         resolved = self._problem.workloads[workload]
-        low = int(self._problem.low[workload])
+        low = int(self._capacity.minimum[workload])
         for by_domain, source in self._places(workload, machine_cap, domain_cap):
             if shortage := self._shortage(by_domain, low):
                 under = f" under {source.rule}" if source else ""
@@ -137,7 +137,7 @@ class _CountingProofs:
         seen = set()
         for workload in self._capacity.replaced.tolist():
             caps = by_machine.get(workload), by_domain.get(workload)
-            counts = problem.low[workload], *(cap and cap.replicas for cap in caps)
+            counts = self._capacity.minimum[workload], *(cap and cap.replicas for cap in caps)
             shape = problem.profile[workload], self._capacity.demand[workload].tobytes(), counts
             if shape not in seen:
                 seen.add(shape)

@@ -1,12 +1,14 @@
 """Why a replacement has no place among the machines that are left."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.ledger import Ledger, source_of
 from fleetplan.problem.problem import OPEN
+from fleetplan.problem.start_skew import start_spreads, within_start_skew
 from fleetplan_models.words import counted
 
 
@@ -39,7 +41,7 @@ def _filtered_out(ledger: Ledger, workload: int) -> Counter[_Obstacle]:
     return +counts
 
 
-def _full(ledger: Ledger, workload: int) -> Counter[_Obstacle]:
+def _full(ledger: Ledger, workload: int, lost: Collection[int]) -> Counter[_Obstacle]:
     """Count the machines that are open to a workload, each for the first thing that it lacks."""
     problem = ledger.problem
     counts: Counter[_Obstacle] = Counter()
@@ -51,15 +53,21 @@ def _full(ledger: Ledger, workload: int) -> Counter[_Obstacle]:
     for machine in np.flatnonzero(left).tolist():
         if (blocker := next(ledger.blockers(workload, machine), None)) is not None:
             counts[_Obstacle(source_of(blocker).rule)] += 1
+            left[machine] = False
+    machines = np.flatnonzero(left)
+    for spread in start_spreads(problem).get(workload, ()):
+        within = within_start_skew(ledger, spread, lost, machines, more=1)
+        counts[_Obstacle(spread.source.rule)] += int(np.count_nonzero(~within))
+        machines = machines[within]
     return +counts
 
 
-def why_no_room(ledger: Ledger, workload: int) -> Reason:
+def why_no_room(ledger: Ledger, workload: int, lost: Collection[int]) -> Reason:
     """Return the rule that blocks most of the machines open to a workload, and a sentence that counts them all."""
     machines = int(np.count_nonzero(ledger.on))
     if not machines:
         return Reason("replicas", "no machine is left")
-    obstacles = [*_full(ledger, workload).most_common(), *_filtered_out(ledger, workload).most_common()]
+    obstacles = [*_full(ledger, workload, lost).most_common(), *_filtered_out(ledger, workload).most_common()]
     if not obstacles:
         return Reason("replicas", "no room was found for it together with the other replacements")
     commonest, _ = obstacles[0]

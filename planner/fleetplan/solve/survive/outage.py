@@ -1,15 +1,17 @@
 """A running fleet that takes failures as a scheduler would: it drops, gives up on or replaces each replica."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.layout import Replica
 from fleetplan.problem.ledger import Ledger
-from fleetplan.problem.problem import Problem
+from fleetplan.problem.problem import OPEN, Problem
+from fleetplan.solve.survive.health import Health
 from fleetplan.solve.survive.no_room import Reason, why_no_room
 from fleetplan.solve.survive.replacement import Conditions, KeepGoing, Target, replace_lost
+from fleetplan.solve.survive.set_effects import effect_on_set
 from fleetplan_models.drill import Aftermath, Effect, Fate
 from fleetplan_models.words import counted
 
@@ -20,6 +22,7 @@ Restarts = tuple[int, ...]
 # Every workload regains its minimum before any regains its former count.
 _TO_MINIMUM, _TO_FORMER_COUNT = range(2)
 _DROPPED = Reason("on_failure", 'on_failure = "drop", so it is not replaced')
+_NOT_READY = Reason("unready", "no replica that runs is ready")
 _NOT_WANTED = Reason("replicas", "it is declared with no replicas")
 
 
@@ -47,19 +50,32 @@ class Outage:
     Args:
         ledger: The placement, under the rules that hold throughout.
         names: Each machine's name.
+        health: What is up before the first failure. It is changed as they come.
         keep_going: Turns false when time is up.
+        is_confined: Says whether a member of a set can only wait for the lost machines. By default, it must if no
+            machine that is left is open to it.
 
     Attributes:
         ended: The workloads of the services that have ended.
     """
 
-    def __init__(self, ledger: Ledger, names: Sequence[str], keep_going: KeepGoing) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        names: Sequence[str],
+        health: Health,
+        keep_going: KeepGoing,
+        is_confined: Callable[[int], bool] | None = None,
+    ) -> None:
         self.ended: set[int] = set()
         self._ledger = ledger
         self._problem = ledger.problem
         self._workloads = ledger.problem.workloads
         self._names = names
+        self._health = health
         self._keep_going = keep_going
+        self._is_confined = is_confined or self._has_nowhere_to_go
+        self._lost_machines: set[int] = set()
         # Each workload's count before any failure, from when it is first hit.
         self._sizes: dict[int, int] = {}
         # The restarts of each replacement that runs, by workload and machine; and of each that waits for room.
@@ -85,6 +101,21 @@ class Outage:
         else:
             self._waiting[workload].append(recent)
 
+    def _queue_what_it_lacks(self, workload: int, running: int) -> None:
+        """An essential workload must regain its minimum, so the replicas that it never had need room too."""
+        resolved = self._workloads[workload]
+        if resolved.spec.essential and resolved.spec.on_failure == "replace" and running < resolved.low:
+            self._waiting[workload] += [()] * (resolved.low - running)
+
+    def _has_nowhere_to_go(self, workload: int) -> bool:
+        problem, ledger = self._problem, self._ledger
+        return not (problem.access[problem.profile[workload], ledger.candidates[ledger.on]] == OPEN).any()
+
+    def _unit(self, workload: int) -> tuple[int, ...]:
+        """Return the members of a workload's set, or else the workload alone."""
+        group = self._health.set_of.get(workload)
+        return group.members if group else (workload,)
+
     def _is_gone(self, workload: int) -> bool:
         return not self._ledger.totals[workload] and not self._waiting.get(workload)
 
@@ -93,7 +124,7 @@ class Outage:
         culprits: dict[str, int] = {}
         for workload in filter(self._is_gone, hit):
             spec = self._workloads[workload].spec
-            if spec.essential and spec.service is not None:
+            if spec.essential and spec.service is not None and all(map(self._is_gone, self._unit(workload))):
                 culprits.setdefault(spec.service, workload)
         return culprits
 
@@ -142,13 +173,14 @@ class Outage:
             workload: min(totals[workload] + len(waits), self._workloads[workload].high)
             for workload, waits in self._waiting.items()
         }
-        conditions = Conditions(partial(self._may_start, former), ())
+        conditions = Conditions(partial(self._may_start, former), self._lost_machines)
         replacer, _ = replace_lost(self._ledger, self._targets(former), conditions, self._keep_going, known)
         started = defaultdict(list)
         for workload, machine, _ in replacer.placed:
             waits = self._waiting[workload]
             restarts = waits.pop(0) if waits else ()
             self._restarts[workload, machine].append((*restarts, now))
+            self._health.note_replacement(workload, machine, len(waits))
             started[workload].append(machine)
         for workload, waits in list(self._waiting.items()):
             if not waits or totals[workload] >= self._workloads[workload].high:
@@ -160,12 +192,16 @@ class Outage:
         if not after:
             return "lost"
         whole = min(self._sizes.get(workload, before), self._workloads[workload].high)
-        return "replaced" if after >= whole else "degraded"
+        return (
+            "replaced"
+            if after >= whole and not self._is_below_minimum(workload) and self._serves(workload)
+            else "degraded"
+        )
 
     def _reason(self, workload: int) -> Reason:
         if workload in self._waiting:
-            return why_no_room(self._ledger, workload)
-        return self._abandoned.get(workload, _NOT_WANTED)
+            return why_no_room(self._ledger, workload, self._lost_machines)
+        return self._abandoned.get(workload, _NOT_READY if self._ledger.totals[workload] else _NOT_WANTED)
 
     def _effect(self, workload: int, before: int, failed: int, machines: Sequence[int]) -> Effect:
         resolved = self._workloads[workload]
@@ -184,43 +220,78 @@ class Outage:
             cause=cause,
         )
 
-    def _has_lost_majority(self, workload: int) -> bool:
-        return self._workloads[workload].spec.quorum and 2 * self._ledger.totals[workload] <= self._sizes[workload]
+    def _fallen_quorums(self, hit: Collection[int]) -> Iterator[tuple[str, bool]]:
+        """Yield each quorum of these workloads that has no majority up, and whether it is essential."""
+        health = self._health
+        for workload in sorted(hit):
+            resolved = self._workloads[workload]
+            if resolved.spec.quorum and not health.has_majority([workload]):
+                yield resolved.name, resolved.spec.essential
+            if (group := health.set_of.get(workload)) and group.quorum and not health.has_majority(group.members):
+                yield group.name, resolved.spec.essential
 
-    def _falls_short(self, workload: int) -> bool:
+    def _serves(self, workload: int) -> bool:
+        return self._health.up(self._unit(workload)) > 0
+
+    def _is_below_minimum(self, workload: int) -> bool:
         resolved = self._workloads[workload]
-        least = min(resolved.low, self._sizes.get(workload, 0)) if resolved.spec.on_failure == "replace" else 1
-        return resolved.high > 0 and self._ledger.totals[workload] < least
+        must_return = resolved.spec.essential and resolved.spec.on_failure == "replace"
+        return must_return and self._ledger.totals[workload] < resolved.low
 
-    def absorb(self, lost: Sequence[Replica], now: int = 0, known: Sequence[Replica] = ()) -> Aftermath:
+    def _is_fatal(self, workload: int) -> bool:
+        resolved = self._workloads[workload]
+        if not resolved.spec.essential or not resolved.high:
+            return False
+        if (resolved.low or resolved.spec.on_failure == "drop") and not self._serves(workload):
+            return True
+        waits = workload in self._health.set_of and self._is_confined(workload)
+        return self._is_below_minimum(workload) and not waits
+
+    def _with_sets_as_one(self, effects: Mapping[int, Effect]) -> Iterator[Effect]:
+        told = set()
+        for workload, effect in effects.items():
+            if (group := self._health.set_of.get(workload)) is None:
+                yield effect
+            elif group not in told:
+                told.add(group)
+                yield effect_on_set(self._ledger, group, [effects[each] for each in group.members if each in effects])
+
+    def absorb(
+        self, lost: Sequence[Replica], machines: Collection[int], now: int = 0, known: Sequence[Replica] = ()
+    ) -> Aftermath:
         """Deal with a failure, and with the replicas that still wait from earlier ones.
 
         Args:
             lost: The replicas just taken off the ledger.
+            machines: The machines just switched off, if any.
             now: The time, in seconds.
             known: Replacements to try first.
         """
         totals, workloads = self._ledger.totals, self._workloads
+        self._lost_machines = {each for each in (*self._lost_machines, *machines) if not self._ledger.on[each]}
         lost = [(workload, machine, devices) for workload, machine, devices in lost if not workloads[workload].daemon]
         failed = Counter(workload for workload, _, _ in lost)
         before = {workload: totals[workload] + failed[workload] for workload in (*failed, *self._waiting)}
+        for workload in failed.keys() - self._sizes.keys():
+            self._queue_what_it_lacks(workload, before[workload])
         self._sizes = before | self._sizes
-        fallen = sorted(filter(self._has_lost_majority, failed))
 
         for workload, machine, _ in lost:
+            self._health.note_failure(workload, machine)
             self._queue_or_abandon(workload, machine, now)
+        fallen = [*self._fallen_quorums(failed), *((group, True) for group in self._health.fallen_groups(machines))]
         ended = self._ending_services(failed)
         for service, culprit in ended.items():
             before = self._end_service(service, culprit) | before
         started = self._replace(now, known)
-        for workload, machines in started.items():
-            before.setdefault(workload, totals[workload] - len(machines))
+        for workload, hosts in started.items():
+            before.setdefault(workload, totals[workload] - len(hosts))
 
-        harmed = (*fallen, *filter(self._falls_short, before))
         shown = sorted(before, key=lambda workload: (self._urgency(workload), workload))
+        effects = {each: self._effect(each, before[each], failed[each], started.get(each, ())) for each in shown}
         return Aftermath(
-            survived=not ended and not any(workloads[workload].spec.essential for workload in harmed),
-            effects=tuple(self._effect(each, before[each], failed[each], started.get(each, ())) for each in shown),
-            quorums_fallen=tuple(workloads[workload].name for workload in fallen),
+            survived=not (ended or any(essential for _, essential in fallen) or any(map(self._is_fatal, before))),
+            effects=tuple(self._with_sets_as_one(effects)),
+            quorums_fallen=tuple(dict.fromkeys(name for name, _ in fallen)),
             services_ended=tuple(sorted(ended)),
         )

@@ -43,7 +43,7 @@ class Recovery:
         keep_going: Turns false when time is up.
 
     Attributes:
-        growing: For each workload that is being filled, the count at which its majority is judged.
+        growing: For each workload that is being filled, the count that it must regain, and have a majority of.
     """
 
     def __init__(self, ledger: Ledger, obligations: Obligations, keep_going: KeepGoing) -> None:
@@ -80,7 +80,8 @@ class Recovery:
         """A workload that is short of its minimum before the loss is asked only for what it had."""
         ledger = self._ledger
         for workload, count in gone.items():
-            target = Target(workload, min(ledger.minimum[workload], ledger.totals[workload] + count))
+            minimum = self.growing.get(workload, int(self._obligations.minimum[workload]))
+            target = Target(workload, min(minimum, ledger.totals[workload] + count))
             if self._obligations.must_return(workload, loss) and target.missing(ledger):
                 yield target
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fleetplan.problem.layout import Layout, Replica, running_layout
 from fleetplan.problem.ledger import Ledger
-from fleetplan.problem.obligations import Obligations
+from fleetplan.problem.obligations import Obligations, declared_minimum
 from fleetplan.problem.primitives import Loss, Primitive, StandingLosses, Survival, TopologySpread
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.closures import DRAIN
@@ -17,7 +17,6 @@ from fleetplan.solve.survive.recovery import Recovery
 from fleetplan.solve.survive.replacement import KeepGoing
 from fleetplan_models.conflict import Cause
 from fleetplan_models.words import listed
-from fleetplan_models.workload import Range
 
 
 class Shortfall(NamedTuple):
@@ -86,17 +85,15 @@ def excusing(rule: Survival, ledger: Ledger, found: Sequence[Shortfall]) -> Surv
     for (workload, key), failed in _domains_failed(found).items():
         runs_in = {machines[machine].domain(key) for machine in ledger.machines_of[workload]}
         standing.append(StandingLosses(workload, key, frozenset(filter(None, runs_in)).difference(failed)))
-    quorums = tuple(workload for workload in rule.quorums if ledger.totals[workload])
-    return rule._replace(quorums=quorums, standing=(*rule.standing, *standing), fallen_voters=())
+    return rule._replace(standing=(*rule.standing, *standing), fallen_voters=())
 
 
 def _short_already(ledger: Ledger) -> Iterator[str]:
     """Yield the essential workloads that no fallback brings to their declared minimum, or that have no majority."""
     for workload, running in zip(ledger.problem.workloads, ledger.totals, strict=True):
-        declared = workload.spec.declared_replicas
-        low, high = (declared.min, declared.max) if isinstance(declared, Range) else (declared, declared)
-        lacks_replicas = isinstance(low, int) and running < low
-        if workload.spec.essential and (lacks_replicas or (workload.spec.quorum and high and not running)):
+        spec = workload.spec
+        has_no_majority = spec.quorum and not running and spec.declared_replicas not in (0, "every")
+        if spec.essential and (running < declared_minimum(workload) or has_no_majority):
             yield workload.name
 
 
@@ -137,9 +134,12 @@ def without_standing_losses(problem: Problem, clock: Clock) -> tuple[Problem, tu
     if not causes:
         return problem, ()
 
+    absent = {workload for workload, running in enumerate(ledger.totals) if not running and not problem.low[workload]}
+    eased = excusing(rule, ledger, found)._replace(quorums=tuple(each for each in rule.quorums if each not in absent))
+
     def asks_too_much(other: Primitive) -> bool:
         if isinstance(other, TopologySpread) and other.quorum:
-            return any((member, other.over) in failed or not ledger.totals[member] for member in other.members)
+            return any((member, other.over) in failed or member in absent for member in other.members)
         return other is rule
 
-    return problem.derive(add=[excusing(rule, ledger, found)], drop=asks_too_much), causes
+    return problem.derive(add=[eased], drop=asks_too_much), causes

@@ -62,6 +62,7 @@ class SurvivingCapacity:
 
     Attributes:
         replaced: The workloads that must regain their minimum after each such loss.
+        minimum: That minimum, for each workload.
         copies: How many machines each candidate stands for.
         demand: By workload and resource, GPUs too.
         room: By candidate and resource, once its daemons run.
@@ -71,7 +72,9 @@ class SurvivingCapacity:
 
     def __init__(self, problem: Problem, rule: Survival, key: str) -> None:
         self._problem = problem
-        self.replaced: Ints = np.array(Obligations(problem, rule).always_replaced(key), dtype=np.int64)
+        obligations = Obligations(problem, rule)
+        self.minimum = obligations.minimum
+        self.replaced: Ints = np.array(obligations.always_replaced(key), dtype=np.int64)
         self._sizes = net_sizes(problem, end_state=False)
         self.copies = _copies(problem)
         self.demand = self._sizes.demand
@@ -81,10 +84,10 @@ class SurvivingCapacity:
     def demands(self, most_sets: int) -> Iterator[Demand]:
         """Yield what is asked of the `most_sets` sets of candidates that most replicas are tied to, and of all."""
         problem, replaced = self._problem, self.replaced
-        asked = self.demand[replaced] * problem.low[replaced, None].astype(np.float64)
+        asked = self.demand[replaced] * self.minimum[replaced, None].astype(np.float64)
         profiles, profile_of = np.unique(problem.profile[replaced], return_inverse=True)
         reach = problem.access[profiles] != BARRED
-        busiest = np.argsort(-np.bincount(profile_of, problem.low[replaced], len(profiles)), kind="stable")
+        busiest = np.argsort(-np.bincount(profile_of, self.minimum[replaced], len(profiles)), kind="stable")
         packed = np.packbits(reach, axis=1)
         for candidates in (*reach[busiest[:most_sets]], reach.any(axis=0)):
             reaches_outside: Bools = np.count_nonzero(packed & np.packbits(~candidates), axis=1) > 0

@@ -8,7 +8,7 @@ from fleetplan.views.tables.costs import monthly
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.drill import Drill
 from fleetplan_models.tabular.columns import Tone, money
-from fleetplan_models.words import counted
+from fleetplan_models.words import counted, listed
 
 
 def _figures(comparison: Comparison) -> Iterator[Figure]:
@@ -79,10 +79,10 @@ def summarise_sweep(comparison: Comparison) -> Summary:
     return Summary(verdict.word, sentence, tables, list(_figures(comparison)), verdict.tone)
 
 
-def _drill_verdict(drill: Drill, survived: int) -> _Verdict:
+def _drill_verdict(drill: Drill) -> _Verdict:
     if drill.survived:
         return _Verdict("Survives", "good")
-    if survived < len(drill.losses):
+    if drill.failed:
         return _Verdict("Fails", "bad")
     return _INCOMPLETE
 
@@ -92,8 +92,12 @@ def summarise_drill(drill: Drill) -> Summary:
     """Return how many losses the fleet survives."""
     survived = len([loss for loss in drill.losses if loss.survived])
     total = len(drill.losses) + len(drill.untried)
-    sentence = f"The fleet survives {survived:,} of {counted(total, 'loss', 'losses')} of one {drill.lose}."
+    survives = f"survives {survived:,} of {counted(total, 'loss', 'losses')} of one {drill.lose}"
+    sentence = f"The fleet {survives}."
+    if drill.standing:
+        faults = listed((cause.message for cause in drill.standing), 3)
+        sentence = f"The fleet fails before any loss: {faults}. Apart from that, it {survives}."
     if drill.untried:
         sentence += f" Time ran out before {len(drill.untried):,}."
-    verdict = _drill_verdict(drill, survived)
+    verdict = _drill_verdict(drill)
     return Summary(verdict.word, sentence, tables_of(drill, "losses", "effects"), tone=verdict.tone)

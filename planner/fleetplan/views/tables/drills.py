@@ -71,7 +71,9 @@ def losses(drill: Drill) -> Table:
         group.append((loss.domain, len(loss.machines), *_cells(loss)))
     unknown = [None] * (len(_AFTERMATH) - 1)
     untried = [(domain, None, "untried", *unknown) for domain in drill.untried]
-    return Table("Losses", [Column("domain"), Column("machines", "count"), *_AFTERMATH], [*failed, *untried, *survived])
+    before_any = [("(before any loss)", 0, "fails", *unknown)] if drill.standing else []
+    heads = [Column("domain"), Column("machines", "count"), *_AFTERMATH]
+    return Table("Losses", heads, [*before_any, *failed, *untried, *survived])
 
 
 def effects(drill: Drill) -> Table:

@@ -39,14 +39,15 @@ def _effect_line(effect: Effect) -> Text:
     if not effect.essential:
         left += ", not essential"
     fate = f"{effect.fate:<14}", _COLOURS[effect.fate]
-    return line(fate, (effect.workload, "bold"), f" ({left}): {effect.cause}")
+    hint = f"; a new machine in {listed(effect.pools, _NAMES_SHOWN)} would have room" if effect.pools else ""
+    return line(fate, (effect.workload, "bold"), f" ({left}): {effect.cause}{hint}")
 
 
 def _harms(aftermath: Aftermath) -> Iterator[Text]:
     for name in aftermath.services_ended:
         yield line(("service ends  ", "red"), (name, "bold"))
     for name in aftermath.quorums_fallen:
-        yield line(("quorum falls  ", "red"), (name, "bold"), " has no majority until its replicas are back")
+        yield line(("quorum falls  ", "red"), (name, "bold"), " has no majority until its members are back")
     for effect in sorted(aftermath.effects, key=lambda effect: (not effect.essential, effect.fate != "lost")):
         if effect.fate != "replaced":
             yield _effect_line(effect)
@@ -61,6 +62,8 @@ def _headline(drill: Drill) -> Text:
     losses = counted(len(drill.losses), "loss", "losses")
     if fatal := [loss for loss in drill.losses if not loss.survived]:
         return line(f"The fleet does not survive {len(fatal):,} of {losses} of one {drill.lose}.", style="bold red")
+    if drill.standing:
+        return line("The fleet fails before any loss.", style="bold red")
     if drill.untried:
         return line(f"The fleet survives the {losses} that were tried.", style="bold yellow")
     return line(f"The fleet survives the loss of any one {drill.lose}: {losses} tried.", style="bold green")
@@ -86,16 +89,24 @@ def _detail(name: str, loss: Loss, everything: bool) -> RenderableType | None:
     return section(f"Losing {name}", *shown, *more(len(harms) - len(shown), "line"))
 
 
+def _standing(drill: Drill, everything: bool) -> RenderableType | None:
+    if not drill.standing:
+        return None
+    shown = [line(cause.message, style="red") for cause in first(drill.standing, _MOST_LINES, everything)]
+    return section("Out of service already", *shown, *more(len(drill.standing) - len(shown), "line"))
+
+
 def drill_view(drill: Drill, *, everything: bool = False) -> RenderableType:
     """Equivalent losses share a row. Unless `everything` is asked for, only the worst are shown."""
     twins = Counter(loss.same_as for loss in drill.losses)
     distinct = sorted((loss for loss in drill.losses if loss.same_as is None), key=_severity)
     if not distinct:
-        return _verdict(drill)
+        return paragraphs(_standing(drill, everything), _verdict(drill))
     shown = first(distinct, _MOST_ROWS, everything)
     rows = ([(_name(loss, twins), "bold"), *_cells(loss)] for loss in shown)
     grid = table([drill.lose, *_HEADERS], rows, "llrrrl")
     return paragraphs(
+        _standing(drill, everything),
         section(f"Losing one {drill.lose}", grid, *more(len(distinct) - len(shown), "row")),
         *(_detail(_name(loss, twins), loss, everything) for loss in first(shown, _MOST_DETAILED, everything)),
         _verdict(drill),

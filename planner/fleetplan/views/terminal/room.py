@@ -8,7 +8,7 @@ from fleetplan.views.terminal.conflict import cause_rows
 from fleetplan.views.terminal.widgets import line, listing, more, paragraphs, section
 from fleetplan_models.conflict import Cause
 from fleetplan_models.explanation import Room
-from fleetplan_models.words import counted
+from fleetplan_models.words import counted, listed
 
 _SHOWN = 5
 
@@ -29,6 +29,11 @@ def _caveat(now: int, repacked: int, at_most: int | None) -> str:
     return ""
 
 
+def _by_pool(room: Room) -> str:
+    shares = listed(f"{count:,} in {pool}" for pool, count in room.by_pool.items())
+    return f" ({shares})" if shares else ""
+
+
 def room_view(room: Room) -> RenderableType:
     """Lay out the room as things stand, and after repacking."""
     head = line((room.workload, "bold"), f" runs {counted(room.running, 'replica')}.")
@@ -40,6 +45,6 @@ def room_view(room: Room) -> RenderableType:
     caveat = _caveat(room.now, room.repacked, room.at_most)
     return paragraphs(
         head,
-        _case(f"As things stand: {room.now:,} more", room.binds_now),
+        _case(f"As things stand: {room.now:,} more{_by_pool(room)}", room.binds_now),
         _case(f"After repacking: {room.repacked:,} more{moves}{caveat}", room.binds_repacked),
     )

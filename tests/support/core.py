@@ -5,6 +5,7 @@ import numpy as np
 from fleetplan.problem.goals.ceilings import Ceilings
 from fleetplan.solve.local_search.model import search_model
 from fleetplan.solve.local_search.scalarisation import Scalarisation
+from fleetplan.solve.presolve.sizes import sizes
 
 
 def flat_prices(problem, price=0.0):
@@ -14,5 +15,5 @@ def flat_prices(problem, price=0.0):
         prices=np.array([price / objective.typical_cost(problem) for objective in objectives]),
         ceilings=np.array([float(most.get(objective, np.inf)) for objective in objectives]),
         staying=np.zeros(len(problem.running_machine), dtype=bool),
-        room=search_model(problem).room,
+        room=sizes(problem).room,
     )

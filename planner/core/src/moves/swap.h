@@ -32,10 +32,15 @@ public:
             const Replica& partner = residents.replica(first + offset);
             const Swap swap(replica, residents.number(first + offset));
             // At home, a replica takes no transient resource, which the sweep does not know.
-            const double estimate = partner.at_home_on(source)
-                                        ? swap.estimate(state)
-                                        : base + load_costs[offset] + state.replica_change(partner, source);
+            double estimate = partner.at_home_on(source)
+                                  ? swap.estimate(state)
+                                  : base + load_costs[offset] + state.replica_change(partner, source);
             if (estimate >= to_beat + kTie || (partner.workload == moving.workload && estimate > -kTie)) {
+                continue;
+            }
+            // Or else a partner that may not come would be chosen every time.
+            estimate += state.limit_cost(source, partner.workload, moving.workload);
+            if (estimate >= to_beat + kTie) {
                 continue;
             }
             const bool preferred = estimate < to_beat - kTie || random.below(kTieOdds) == 0;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
-#include "moves/ejection.h"
 #include "moves/insertion.h"
 #include "moves/shift.h"
 #include "moves/swap.h"
@@ -17,7 +17,7 @@ constexpr Work kWorkPerStep = 6;
 constexpr double kDecaySteps = 2000;
 constexpr double kDecayStepsPerMachine = 20;
 constexpr double kDecayStepsPerRule = 2.5;
-// A lower priced cost must differ by this much to be an improvement.
+// A lower weighted cost must differ by this much to be an improvement.
 constexpr double kLeastGain = 1e-7;
 // A swap changes two replicas of a machine, and so may mend two of its conflicts.
 constexpr Amount kMostConflictsMended = 2;
@@ -31,7 +31,8 @@ LocalSearch::LocalSearch(std::shared_ptr<const Model> model, std::vector<Machine
       random_(seed),
       selection_(state_, random_, tuning),
       best_machines_(replicas.size(), kUnassigned),
-      best_totals_(state_.costs().totals()) {
+      best_totals_(state_.costs().totals()),
+      weights_(best_totals_.size(), 1) {
     double steps = kDecaySteps + kDecayStepsPerRule * count_of(state_.model().rules().rules());
     for (Index machine = 0; machine < state_.assignment().machines(); ++machine) {
         steps += state_.assignment().machine(machine).open ? kDecayStepsPerMachine : 0;
@@ -91,12 +92,21 @@ void LocalSearch::run(Work work, bool until_feasible) {
     }
 }
 
+void LocalSearch::set_weights(std::vector<double> weights) {
+    require(weights.size() == weights_.size(), "each objective needs a weight");
+    weights_ = std::move(weights);
+}
+
+double LocalSearch::weighed(const std::vector<double>& totals) const {
+    return std::inner_product(totals.begin(), totals.end(), weights_.begin(), 0.0);
+}
+
 void LocalSearch::keep_if_best() {
     const ObjectiveCosts& costs = state_.costs();
     if (!state_.feasible()) {
         return;
     }
-    if (improvements_ > 0 && costs.priced(costs.totals()) >= costs.priced(best_totals_) - kLeastGain) {
+    if (improvements_ > 0 && weighed(costs.totals()) >= weighed(best_totals_) - kLeastGain) {
         return;
     }
     for (const Index replica : state_.moved().members()) {
@@ -127,13 +137,6 @@ void LocalSearch::step() {
     double threshold = focused ? -2 * kEpsilon : 2 * kEpsilon;
     if (tuning.temperature > 0) {
         threshold -= tuning.temperature * std::log(random_.uniform());
-    }
-    if (is_machine(target) && is_machine(state_.replica(pick.replica).machine) &&
-        random_.uniform() < tuning.ejection_share) {
-        if (Ejection(pick.replica, target, tuning.ejection_targets).attempt(state_, random_, threshold)) {
-            keep_if_best();
-        }
-        return;
     }
     try_best_move(pick, target, threshold);
 }

@@ -14,7 +14,7 @@ namespace fleetplan {
 // Simulated annealing with adaptive penalties over a fixed set of machines, by shifts and swaps.
 //
 // Rules may be broken on the way. A violation that persists grows dearer until some move mends it or passes it on, so
-// overload drifts to where there is room. The feasible state with the least priced cost is kept as the best.
+// overload drifts to where there is room. The feasible state with the least weighted cost is kept as the best.
 class LocalSearch {
 public:
     LocalSearch(std::shared_ptr<const Model> model, std::vector<Machine> machines, Matrix<Amount> room,
@@ -24,6 +24,8 @@ public:
 
     const SearchState& state() const { return state_; }
     void set_prices(std::vector<double> prices) { state_.costs().set_prices(std::move(prices)); }
+    // Prices steer the search, and may change as it runs. These say which of two feasible states is the better.
+    void set_weights(std::vector<double> weights);
     void set_ceilings(std::vector<double> ceilings) { state_.costs().set_ceilings(std::move(ceilings)); }
 
     // Set slots aside, each a machine for one replica of its group.
@@ -44,6 +46,7 @@ public:
 
 private:
     void check_insertion(const std::vector<Index>& replicas, Index tries) const;
+    double weighed(const std::vector<double>& totals) const;
     void keep_if_best();
     void step();
     double local_relief(const Replica& replica) const;
@@ -59,6 +62,7 @@ private:
     std::int64_t improvements_ = 0;
     std::vector<Index> best_machines_;
     std::vector<double> best_totals_;
+    std::vector<double> weights_;
 };
 
 }  // namespace fleetplan

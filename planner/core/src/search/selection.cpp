@@ -47,7 +47,15 @@ Pick Selection::from_machine(Index machine) {
         Penalties::raise(penalties.conflict[machine], tuning_.penalty_growth);
     }
     const ResidentTable& residents = state_.movable_residents(machine);
-    return {residents.size() == 0 ? kNone : residents.number(random_.below(residents.size())), 0};
+    if (residents.size() == 0) {
+        return {};
+    }
+    // One that is away already is cheaper to move, and only such a one frees a transient resource.
+    Index position = random_.below(residents.size());
+    for (Index draw = 1; draw < tuning_.away_draws && residents.replica(position).home == machine; ++draw) {
+        position = random_.below(residents.size());
+    }
+    return {residents.number(position), 0};
 }
 
 Index Selection::member_of(Index rule) {

@@ -13,6 +13,7 @@ struct Tuning {
     double penalty_growth = 0.002;
     // Now and then, every penalty sinks this share of the way back to 1.
     double penalty_decay = 0.1;
+    Index away_draws = 3;
     // Another step takes the largest of 2^k replicas, for a random k below this. At 0 it looks for a costly one.
     Index size_bias = 0;
     // The share of targets that lie in the domain of a partner, for a replica that has any.
@@ -21,9 +22,6 @@ struct Tuning {
     double sibling_share = 0.2;
     // The share of the other targets that lie in its own domain, if rules tie it to that.
     double domain_share = 0.6;
-    // The share of steps that try an ejection, and how many machines besides the source each ejected replica tries.
-    double ejection_share = 0;
-    Index ejection_targets = 2;
 };
 
 }  // namespace fleetplan

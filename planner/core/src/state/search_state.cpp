@@ -312,14 +312,21 @@ void SearchState::relist(Index index) {
     }
 }
 
-bool SearchState::is_at_limit(Index workload, Index machine) const {
-    for (const Index number : model_->rules().own_limits(workload)) {
-        const Rule& rule = model_->rules().rules()[number];
-        if (counts_.count(rule.tally, machine) >= rule.ceiling) {
-            return true;
+double SearchState::limit_cost(Index place, Index arriving, Index leaving) const {
+    if (!is_machine(place)) {
+        return 0;
+    }
+    const RuleSet& rules = model_->rules();
+    for (const Index number : rules.own_limits(arriving)) {
+        const Rule& rule = rules.rules()[number];
+        if (counts_.count(rule.tally, place) >= rule.ceiling) {
+            const std::vector<Index>& relieved = rules.own_limits(leaving);
+            if (!std::binary_search(relieved.begin(), relieved.end(), number)) {
+                return penalties_.conflict[place];
+            }
         }
     }
-    return false;
+    return 0;
 }
 
 void SearchState::review_machine(Index place) {

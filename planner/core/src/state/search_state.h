@@ -106,8 +106,8 @@ public:
     }
     // As of the last commit.
     const ResidentTable& movable_residents(Index machine) const { return tables_[machine]; }
-    // Whether a limit on one machine plainly leaves no place for one more replica of a workload there.
-    bool is_at_limit(Index workload, Index machine) const;
+    // The penalty if a machine's own limits leave no place for a replica of one workload, once one of another leaves.
+    double limit_cost(Index place, Index arriving, Index leaving) const;
 
     // The priced change in what a replica costs by its place and its flows, were it to move.
     double replica_change(const Replica& replica, Index to) const {

@@ -159,11 +159,15 @@ def assignment_of(problem: Problem, layout: Layout) -> Assignment:
     Args:
         problem: The problem.
         layout: Any layout. The mandatory replicas that it lacks, or has on barred machines, become unassigned.
+            Those beyond a workload's maximum are dropped.
     """
     access = problem.access[problem.profile[layout.workload], layout.candidates[layout.machine]]
     kept = ~problem.is_daemon[layout.workload] & (access != BARRED)
     workload, machine = layout.workload[kept], layout.machine[kept]
     home = match_running(problem, workload, machine, layout.devices[kept])
+    at_home_first = np.argsort(home == NO_HOME, kind="stable")
+    allowed = at_home_first[rank_within(workload[at_home_first]) < problem.high[workload[at_home_first]]]
+    workload, machine, home = workload[allowed], machine[allowed], home[allowed]
 
     totals = problem.totals(workload)
     absent = np.repeat(np.arange(len(totals)), np.maximum(0, replica_counts(problem) - totals))

@@ -29,13 +29,13 @@ class SearchModel(NamedTuple):
     Attributes:
         core: The compiled model.
         objectives: Those that it prices, in its order: ranks first, and then others that have a ceiling.
-        room: By candidate: that of `Sizes`, and then what is spare of each transient resource.
+        spare: By candidate: its room for arrivals in each transient resource. Those follow the resources of `Sizes`.
         daemons: The daemons that a rule counts or that use GPUs. The others only leave less room.
     """
 
     core: _core.Model
     objectives: tuple[Objective, ...]
-    room: Ints
+    spare: Ints
     daemons: list[int]
 
 
@@ -106,13 +106,14 @@ def _set_plain_costs(objective: _core.Objective, terms: SearchTerms) -> None:
             set_table(table.row, table.cost)
 
 
-def _core_objective(terms: SearchTerms, rules: CoreRules) -> _core.Objective:
+def _core_objective(problem: Problem, terms: SearchTerms, rules: CoreRules) -> _core.Objective:
     objective = _core.Objective()
     _set_plain_costs(objective, terms)
     for rule, cost in _soft_rule_costs(terms, rules):
         objective.add_excess(rule, cost)
     for overuse in terms.overuses:
-        objective.add_overuse(overuse.demand, overuse.threshold, overuse.cost)
+        # A threshold is net of daemons already.
+        objective.add_overuse(np.where(problem.is_daemon, 0, overuse.demand), overuse.threshold, overuse.cost)
     for first, second, over, cost in terms.localities:
         objective.add_locality(rules.tally_of(first, over), rules.tally_of(second, over), cost)
     return objective
@@ -139,10 +140,10 @@ def search_model(problem: Problem) -> SearchModel:
     """Compile a problem for the local search."""
     size, rules, objectives = sizes(problem), CoreRules(problem), _priced_objectives(problem)
     terms = [_with_keyless_costs(problem, terms_of(problem, objective)) for objective in objectives]
-    core_objectives = [_core_objective(each, rules) for each in terms]
+    core_objectives = [_core_objective(problem, each, rules) for each in terms]
     transients = [rule for rule in problem.all(Transient) if rule.resource in size.names]
     columns = [*range(len(size.names)), *(size.names.index(rule.resource) for rule in transients)]
-    room = np.column_stack([size.room, *(_spare(problem, rule) for rule in transients)])
+    spare = np.column_stack([size.room[:, :0], *(_spare(problem, rule) for rule in transients)])
     core = _core.Model(
         typical_demand=size.typical[columns],
         transient=np.arange(len(columns)) >= len(size.names),
@@ -158,4 +159,4 @@ def search_model(problem: Problem) -> SearchModel:
         objectives=core_objectives,
     )
     daemons = [daemon for daemon in problem.daemons if rules.rule_set.counts(daemon) or problem.gpu_need[daemon]]
-    return SearchModel(core, objectives, room, daemons)
+    return SearchModel(core, objectives, spare, daemons)

@@ -1,10 +1,12 @@
 """Open more machines for the replicas that lack a good place."""
 
+import math
+
 import numpy as np
 
 from fleetplan.problem.goals.objective import packing_objective
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost
-from fleetplan.problem.primitives import Bools, Floats, Ints
+from fleetplan.problem.primitives import UNLIMITED, Bools, Floats, Ints
 from fleetplan.problem.problem import OPEN
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import Assignment
@@ -39,7 +41,7 @@ class _Opening:
         self._on_offer = np.zeros(len(problem.candidates), dtype=np.bool_)
         self._on_offer[useful_offers(problem)] = True
         self.open = start.open.copy()
-        self.bought: list[int] = []
+        self.bought = start.candidates[:0]
         self.opened = 0
 
     def _suitable(self, workload: int) -> Bools:
@@ -52,18 +54,26 @@ class _Opening:
             suitable &= cost <= cost[suitable].min()
         return suitable
 
-    def _available(self) -> Bools:
+    def _available(self) -> Ints:
+        """Return how many more machines of each candidate could be opened."""
         problem = self._problem
-        available = self._on_offer.copy()
+        available = np.where(self._on_offer, UNLIMITED, 0)
         available[: problem.declared] = ~self.open[: problem.declared]
-        in_use = np.concatenate([self._candidates[self.open], np.array(self.bought, dtype=np.int64)])
-        return available & supply_limits(problem).allow_one_more(in_use)
+        in_use = np.concatenate([self._candidates[self.open], self.bought])
+        return np.minimum(available, supply_limits(problem).more_allowed(in_use))
 
     def _prices_for_cover(self, need: Floats) -> Floats:
         by_resource = np.where(need > 0, self._size.room / np.maximum(need, _TINY), 1)
         covered = by_resource.min(axis=1, initial=1).clip(_TINY)
         prices: Floats = self._price / covered * self._random.uniform(1, 1 + self._noise, len(covered))
         return prices
+
+    def _open(self, candidate: int, copies: int) -> None:
+        if candidate < self._problem.declared:
+            self.open[candidate] = True
+        else:
+            self.bought = np.append(self.bought, np.full(copies, candidate))
+        self.opened += copies
 
     def cover(self, workload: int, wanted: Floats, later: Floats, most: int) -> Floats:
         """Open up to `most` machines that suit a workload, until they have the room that is `wanted`.
@@ -72,17 +82,18 @@ class _Opening:
         """
         suitable = self._suitable(workload)
         prices = self._prices_for_cover(np.maximum(wanted + later, self._size.demand[workload]))
-        for _ in range(most):
-            options = np.flatnonzero(self._available() & suitable)
+        enough = self.opened + most
+        while self.opened < enough:
+            available = self._available()
+            options = np.flatnonzero((available > 0) & suitable)
             if not len(options):
                 break
             candidate = int(options[np.argmin(prices[options])])
-            if candidate < self._problem.declared:
-                self.open[candidate] = True
-            else:
-                self.bought.append(candidate)
-            self.opened += 1
-            wanted = wanted - self._size.room[candidate]
+            room = self._size.room[candidate]
+            needed = math.ceil((wanted / np.maximum(1, room)).max(initial=1))
+            copies = min(needed, int(available[candidate]), enough - self.opened)
+            self._open(candidate, copies)
+            wanted = wanted - float(copies) * room
             if (wanted <= 0).all():
                 break
         return wanted
@@ -111,4 +122,4 @@ def with_more_machines(
             wanted = opening.cover(workload, wanted, later, most=len(needy) // len(sample))
     if not opening.opened:
         return None
-    return start.with_machines(opening.open, np.array(opening.bought, dtype=np.int64))
+    return start.with_machines(opening.open, opening.bought)

@@ -75,7 +75,8 @@ class CoreRules:
 
     def _add_limit(self, row: LimitRow) -> int:
         tally = self._tally(row.tally)
-        if row.guard is None:
+        # A bucket that is over a limit has some of its members, so they are no guard.
+        if row.guard is None or row.guard == row.tally:
             return self.rule_set.add_limit(tally, row.rule.ceiling)
         return self.rule_set.add_limit(tally, row.rule.ceiling, guard=self._tally(row.guard))
 

@@ -70,5 +70,5 @@ def scalarise(level: Level, price: float = 0.0) -> Scalarisation:
     """Return a level's scalarisation. See `level_prices` for the arguments."""
     problem, model = level.problem, search_model(level.problem)
     ceilings = np.array([float(level.ceilings.most.get(each, math.inf)) for each in model.objectives])
-    uncapped = Scalarisation(level_prices(level, price), ceilings, level.ceilings.staying.replicas, model.room)
+    uncapped = Scalarisation(level_prices(level, price), ceilings, level.ceilings.staying.replicas, sizes(problem).room)
     return uncapped.with_room_caps(problem, level.ceilings.room_caps())

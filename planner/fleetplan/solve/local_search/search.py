@@ -104,12 +104,13 @@ class LocalSearch:
             candidate=start.candidates,
             open=start.open,
             stays_on=~start.problem.releasable[start.candidates],
-            room=scalarisation.room[start.candidates],
+            room=np.hstack([scalarisation.room, model.spare])[start.candidates],
             seed=int(random.integers(SEEDS)),
             **replicas._asdict(),
         )
         self._offsets = np.array([_offset(start, objective) for objective in model.objectives], dtype=np.float64)
         self.core.set_prices(scalarisation.prices)
+        self.core.set_weights(scalarisation.prices)
         self.core.set_ceilings(scalarisation.ceilings - self._offsets)
         clock.charge(_SETUP_SECONDS + _SETUP_SECONDS_PER_REPLICA * len(start.machine))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import int_rows, sum_by
-from fleetplan.problem.primitives import Bools, Ints, PoolLimit, PurchaseLimit
+from fleetplan.problem.primitives import UNLIMITED, Ints, PoolLimit, PurchaseLimit
 from fleetplan.problem.problem import Problem
 
 
@@ -32,10 +32,10 @@ class SupplyLimits(NamedTuple):
         """Return how far the machines in use, given by their candidates, are past all limits together."""
         return int((-self._spare(in_use)).clip(0).sum()) if len(self.left) else 0
 
-    def allow_one_more(self, in_use: Ints) -> Bools:
-        """Return the candidates of which one more machine may join those in use."""
-        allowed = np.ones(self.candidates, dtype=np.bool_)
-        allowed[self.candidate[self.size > self._spare(in_use).clip(0)[self.limit]]] = False
+    def more_allowed(self, in_use: Ints) -> Ints:
+        """Return how many more machines of each candidate, by itself, may join those in use."""
+        allowed = np.full(self.candidates, UNLIMITED)
+        np.minimum.at(allowed, self.candidate, self._spare(in_use).clip(0)[self.limit] // self.size)
         return allowed
 
 
@@ -47,7 +47,8 @@ def supply_limits(problem: Problem) -> SupplyLimits:
         limits.append((rule.ceiling, dict(zip(rule.candidates.tolist(), rule.sizes.tolist(), strict=True)).items()))
     entries = [(number, *entry) for number, (_, sizes) in enumerate(limits) for entry in sizes]
     limit, candidate, size = int_rows(entries, 3).T
-    optional = problem.releasable[candidate]
+    on_anyway = ~problem.releasable[candidate]
+    optional = ~on_anyway & (size > 0)
     left = np.array([ceiling for ceiling, _ in limits], dtype=np.int64)
-    left -= sum_by(limit[~optional], size[~optional], len(limits))
+    left -= sum_by(limit[on_anyway], size[on_anyway], len(limits))
     return SupplyLimits(limit[optional], candidate[optional], size[optional], left, len(problem.candidates))

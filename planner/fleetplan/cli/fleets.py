@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fleetplan.cli.output import print_diagnostics
 
 if TYPE_CHECKING:
+    from fleetplan.operations.load import Sources
     from fleetplan_models.custom import CustomRule
     from fleetplan_models.errors import Diagnostic
     from fleetplan_models.fleet import Fleet
@@ -43,3 +44,14 @@ def open_fleet(
     fleet, warnings = load_fleet(path, env, no_state, plugins)
     print_diagnostics("warning", warnings, _WARNINGS_SHOWN)
     return fleet
+
+
+def open_sources(path: Path, env: str | None, no_state: bool, plugins: Sequence[str] | None) -> "Sources":
+    """As `open_fleet`, but return the state and the files' own fleet too."""
+    from fleetplan.fleet.resolve.fleet import warnings_of
+    from fleetplan.operations.load import read_sources
+
+    sources = read_sources(path, env=env, use_state=not no_state, rules=plugin_rules(plugins))
+    _kept[:] = [sources.fleet]
+    print_diagnostics("warning", warnings_of(sources.fleet), _WARNINGS_SHOWN)
+    return sources

@@ -19,7 +19,7 @@ from fleetplan_models.plan import Plan
 from fleetplan_models.verdicts import Violation
 from fleetplan_models.words import counted
 
-__all__ = ["broken_rules", "measure_goals", "standing_faults", "verify"]
+__all__ = ["broken_rules", "measure_goals", "standing_faults", "unfinished", "verify"]
 
 
 def verify(fleet: Fleet, plan: Plan) -> list[Violation]:
@@ -29,14 +29,17 @@ def verify(fleet: Fleet, plan: Plan) -> list[Violation]:
         fleet: The fleet that it is for.
         plan: The plan. What a partial one leaves out is a violation too.
     """
-    unfinished = []
+    return unfinished(plan) + (broken_rules(fleet, plan) if plan.succeeded or plan.placement else [])
+
+
+def unfinished(plan: Plan) -> list[Violation]:
+    """Return what a plan itself says that it has not achieved."""
     if plan.status == "partial" and plan.left_out:
-        for name, count in plan.left_out.items():
-            message = f"the plan is partial: it leaves out {counted(count, 'replica')} of {name}"
-            unfinished.append(Violation(rule="replicas", message=message))
-    elif not plan.succeeded:
-        unfinished.append(Violation(rule="status", message=f"the plan is {plan.status}, so it is not one to carry out"))
-    return unfinished + (broken_rules(fleet, plan) if plan.succeeded or plan.placement else [])
+        lacks = (f"{counted(count, 'replica')} of {name}" for name, count in plan.left_out.items())
+        return [Violation(rule="replicas", message=f"the plan is partial: it leaves out {what}") for what in lacks]
+    if plan.succeeded:
+        return []
+    return [Violation(rule="status", message=f"the plan is {plan.status}, so it is not one to carry out")]
 
 
 def broken_rules(fleet: Fleet, plan: Plan) -> list[Violation]:

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.fleets import open_fleet
+from fleetplan.cli.fleets import open_sources
 from fleetplan.cli.options import Env, FleetPath, Json, NoState, PlanPath, Plugins, writable
-from fleetplan.cli.output import answer, print_json
+from fleetplan.cli.output import print_json
 from fleetplan.cli.plans import plan_status, save_files
+from fleetplan.cli.saved_plans import as_violations, open_plan, refuse
 from fleetplan.cli.status import Status
 
 
@@ -23,18 +24,16 @@ def command(
     plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Write a saved plan as a checklist in Markdown, if it still holds."""
-    from fleetplan.fleet.documents.plans import read_plan
+    """Write a saved plan as a checklist in Markdown, if `apply` would take it."""
     from fleetplan.fleet.formats.write import write_atomically
-    from fleetplan.verifier import verify
+    from fleetplan.operations.apply.progress import ALREADY_APPLIED
     from fleetplan.views.runbook import runbook
-    from fleetplan.views.terminal.violations import violations_view
 
-    fleet, plan = open_fleet(fleet_path, env, no_state, plugins), read_plan(plan_path)
-    if plan.succeeded and (violations := verify(fleet, plan)):
-        answer({"violations": violations}, lambda: violations_view(plan, violations, fleet), as_json=as_json)
-        raise typer.Exit(Status.NO)
-    text = runbook(fleet, plan)
+    progress = open_plan(open_sources(fleet_path, env, no_state, plugins), plan_path)
+    plan = progress.plan
+    if plan.waves is not None and (refusal := ALREADY_APPLIED if progress.finished else progress.refusal):
+        refuse(progress, as_violations(refusal), as_json)
+    text = runbook(progress.fleet, plan, progress=progress)
     saved = save_files({out: lambda path: write_atomically(path, text)})
     if as_json:
         print_json({"runbook": text})

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.fleets import open_fleet
+from fleetplan.cli.fleets import open_sources
 from fleetplan.cli.options import Env, FleetPath, Json, NoState, PlanPath, Plugins
 from fleetplan.cli.output import answer
+from fleetplan.cli.saved_plans import as_violations, open_plan
 from fleetplan.cli.status import Status
 
 Partial = Annotated[bool, typer.Option("--partial", help="Accept what a partial plan says that it leaves out.")]
@@ -21,13 +22,17 @@ def command(
     plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Check a plan and its waves against every rule."""
-    from fleetplan.fleet.documents.plans import read_plan
-    from fleetplan.verifier import broken_rules, verify
+    """Check a plan and its waves against every rule. Of one that is under way, check what is left."""
+    from fleetplan.verifier import broken_rules, unfinished, verify
     from fleetplan.views.terminal.violations import violations_view
 
-    fleet = open_fleet(fleet_path, env, no_state, plugins)
-    plan = read_plan(plan_path)
-    violations = broken_rules(fleet, plan) if partial and plan.status == "partial" else verify(fleet, plan)
-    answer({"violations": violations}, lambda: violations_view(plan, violations, fleet), as_json=as_json)
+    progress = open_plan(open_sources(fleet_path, env, no_state, plugins), plan_path)
+    fleet, plan = progress.fleet, progress.plan
+    accepts_partial = partial and plan.status == "partial"
+    if progress.is_under_way:
+        violations = [*(() if accepts_partial else unfinished(plan)), *as_violations(progress.check_rest())]
+    else:
+        violations = broken_rules(fleet, plan) if accepts_partial else verify(fleet, plan)
+    checked = progress.rest if progress.is_under_way else plan
+    answer({"violations": violations}, lambda: violations_view(checked, violations, fleet), as_json=as_json)
     raise typer.Exit(Status.NO if violations else Status.DONE)

@@ -123,7 +123,9 @@ class _Purchases:
     def __init__(self, evidence: _Evidence, recorded: Mapping[str, Deployed]) -> None:
         state = evidence.state
         in_use = {machine for deployed in recorded.values() for machine in _hosts(deployed)}
-        # The state still places a replica on those in use, so they exist under the names that it has.
+        in_use.update(machine for workload in evidence.believed.values() for machine in workload.running)
+        self._evidence = evidence
+        # Something still places a replica on those in use, so they exist under the names that it has.
         present = evidence.names | in_use
         self.unseen = [order for order in state.bought if order.name not in present]
         known = evidence.names if state.declared is None else {*state.declared, *(each.name for each in state.bought)}
@@ -139,6 +141,12 @@ class _Purchases:
                 self._seen_on[machine][name] += 1
 
     def _shared(self, order: Bought, name: str) -> int:
+        """Count the replicas that speak for a machine's being a purchase. None does if it is plainly another."""
+        machine = self._new[name]
+        sizes = (kind.allocatable for kind in self._evidence.state.instance_types if kind.name == order.instance_type)
+        may_be_it = self._evidence.is_imported("machines", machine.name) or machine.allocatable in (None, *sizes)
+        if not may_be_it or machine.instance_type not in (None, order.instance_type):
+            return 0
         return (self.recorded_on[order.name] & self._seen_on[name]).total()
 
     def real_names(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ from fleetplan.fleet.documents.plans import read_plan
 from fleetplan.fleet.state.locate import state_path
 from fleetplan.fleet.state.store import BusyError
 from fleetplan.operations.apply.journal import open_journal
-from fleetplan.operations.apply.progress import PlanProgress, Refusal
+from fleetplan.operations.apply.progress import ALREADY_APPLIED, PlanProgress, Refusal
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.plan import Plan
@@ -19,7 +19,7 @@ _WAIT_SECONDS = 20
 
 def _refusal(progress: PlanProgress, last_wave: int) -> Refusal | None:
     if progress.finished:
-        return Refusal("the plan is already applied")
+        return ALREADY_APPLIED
     if progress.begun and progress.waves_done >= last_wave:
         return Refusal(f"the plan is already applied through wave {progress.waves_done}")
     return progress.refusal

@@ -26,6 +26,9 @@ class Refusal(NamedTuple):
     violations: tuple[Violation, ...] = ()
 
 
+ALREADY_APPLIED = Refusal("the plan is already applied")
+
+
 def _stale(since: str, changes: str = "") -> str:
     return f"the fleet or its state has changed since {since}{f' ({changes})' if changes else ''}; plan again"
 
@@ -84,6 +87,11 @@ class PlanProgress:
         return self.underway is not None and self.underway.done == self.underway.waves
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether it is begun, and not finished."""
+        return self.begun and not self.finished
+
+    @property
     def waves_done(self) -> int:
         """How many whole waves are recorded."""
         return self.underway.done if self.underway else 0
@@ -117,7 +125,7 @@ class PlanProgress:
     def _refusal_to_begin(self) -> Refusal | None:
         plan, is_partial = self.plan, self.plan.status == "partial"
         if not plan.succeeded and not (self.allow_partial and is_partial):
-            remedy = "; pass --allow-partial to take it as it is" if is_partial else ""
+            remedy = "; pass --partial to take it as it is" if is_partial else ""
             return Refusal(f"the plan is {plan.status}, so it is not one to carry out{remedy}")
         if plan.waves is None:
             return Refusal("the plan has no waves")

@@ -134,7 +134,8 @@ def totals(plan: Plan, changed: Iterable[WorkloadChanges]) -> dict[str, int]:
     found = Counter(buy=len(plan.buy), release=len(plan.release))
     for each in changed:
         found.update(each.counts)
-    return {kind: found[kind] for kind in ("buy", *REPLICA_CHANGES, "release") if found[kind]}
+    found["maintain"] = sum(action.action == "maintain" for wave in plan.waves or () for action in wave)
+    return {kind: found[kind] for kind in ("buy", *REPLICA_CHANGES, "release", "maintain") if found[kind]}
 
 
 def totals_in_words(fleet: Fleet, plan: Plan) -> str:

@@ -10,7 +10,7 @@ from fleetplan_models.rollout import Action
 from fleetplan_models.tabular.columns import columns
 from fleetplan_models.tabular.table import Table
 
-ACTIONS = ("buy", "start", "stop", "release")
+ACTIONS = ("buy", "start", "stop", "release", "maintain")
 
 
 class WaveRow(NamedTuple):
@@ -31,8 +31,10 @@ def wave_rows(rollout: Iterable[Sequence[Action]] | None) -> list[WaveRow]:
 
 def waves(plan: Plan) -> Table:
     """One row for each wave, with counts."""
-    heads = columns(wave="count", buy="count", start="count", stop="count", release="count")
-    rows = ((wave.number, *(wave.counts[kind] for kind in ACTIONS)) for wave in wave_rows(plan.waves))
+    is_maintenance = plan.job is not None and plan.job.kind == "maintain"
+    kinds = [kind for kind in ACTIONS if kind != "maintain" or is_maintenance]
+    heads = columns(wave="count", **dict.fromkeys(kinds, "count"))
+    rows = ((wave.number, *(wave.counts[kind] for kind in kinds)) for wave in wave_rows(plan.waves))
     return Table("Waves", heads, rows)
 
 

@@ -1,7 +1,9 @@
-"""What `apply` did, for people."""
+"""What `apply` did, and how far a plan has come, for people."""
 
 from rich.console import RenderableType
 
+from fleetplan.operations.apply.progress import PlanProgress
+from fleetplan.views.terminal.plan import plan_view
 from fleetplan.views.terminal.widgets import line, listing, more, paragraphs
 from fleetplan_models.state import Application
 from fleetplan_models.words import counted
@@ -35,3 +37,16 @@ def application_view(done: Application) -> RenderableType:
     if done.status == "applied":
         return line(("Applied: ", "bold green"), recorded)
     return line(("Partly applied: ", "bold yellow"), recorded, f" {counted(done.waves - done.done, 'wave')} to go.")
+
+
+def progress_view(progress: PlanProgress, *, full: bool = False) -> RenderableType:
+    """Lay out a plan or, if it is under way, what is left of it."""
+    if not progress.is_under_way:
+        return plan_view(progress.fleet, progress.plan, full=full)
+    done, left = len(progress.done()), len(progress.left())
+    recorded = f"{progress.waves_done} of {counted(len(progress.plan.waves or ()), 'wave')}"
+    said = f"{recorded} and {done:,} of {counted(done + left, 'action')} are recorded."
+    scope = " The changes and waves above are what is left; the figures are those of the whole plan."
+    return paragraphs(
+        plan_view(progress.fleet, progress.rest, full=full), line(("Under way: ", "bold yellow"), said, scope)
+    )

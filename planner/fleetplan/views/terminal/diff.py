@@ -31,6 +31,7 @@ MARKS = {
     "replace": Mark("!", "magenta"),
     "stop": Mark("-", "red"),
     "release": Mark("-", "red"),
+    "maintain": Mark("!", "magenta"),
 }
 # Past these, a list gives way to a summary.
 _MOST_MACHINES = 20

@@ -22,17 +22,18 @@ def violations_view(plan: Plan, violations: Sequence[Violation], fleet: Fleet | 
         checked = (
             "the end state keeps every rule. It has no waves, so no rollout was checked."
             if plan.waves is None
-            else f"the end state and {counted(len(plan.waves), 'wave')} keep every rule."
+            else f"the end state and {counted(sum(map(bool, plan.waves)), 'wave')} keep every rule."
         )
         return line(("The plan holds: ", "bold green"), checked)
     messages = defaultdict(list)
     for violation in violations:
         messages[violation.rule].append(violation.message)
+    is_stale = fleet is not None and plan.basis not in (None, basis_of(fleet))
     return paragraphs(
         *(
             section(rule, *map(line, found[:_SHOWN_PER_RULE]), *more(len(found) - _SHOWN_PER_RULE, "violation"))
             for rule, found in messages.items()
         ),
-        line(_STALE, style="yellow") if fleet and plan.basis not in (None, basis_of(fleet)) else None,
+        line(_STALE, style="yellow") if is_stale and "state" not in messages else None,
         line(("The plan is broken: ", "bold red"), counted(len(violations), "violation"), "."),
     )

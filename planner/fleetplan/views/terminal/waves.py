@@ -24,7 +24,7 @@ def _target(action: Action) -> str:
     if action.workload is None:
         return place
     age = "old " if action.outdated else ""
-    return f"{age}{action.workload} on {place}"
+    return f"{age}{action.workload}{f' ({action.replica})' if action.replica else ''} on {place}"
 
 
 def _spelled_out(wave: WaveRow) -> Iterator[Sequence[Part]]:
@@ -43,13 +43,15 @@ def _counted_out(wave: WaveRow) -> Sequence[Part]:
 
 def wave_lines(waves: Sequence[Sequence[Action]], full: bool) -> list[RenderableType]:
     """List every action, or only count them where they are many and `full` is not asked for."""
-    rows = wave_rows(waves)
+    rows = [row for row in wave_rows(waves) if row.actions]
     if full or sum(map(len, waves)) <= _MOST_ACTIONS:
         return [listing([cells for wave in rows for cells in _spelled_out(wave)])]
     return [listing(list(map(_counted_out, rows[:_MOST_WAVES]))), *more(len(rows) - _MOST_WAVES, "wave")]
 
 
 def _outage(outage: Downtime) -> Text:
+    if outage.stops_in_wave == outage.starts_in_wave:
+        return line(("Downtime: ", "bold yellow"), f"{outage.workload} is down during wave {outage.stops_in_wave}")
     copy = f", its data is copied from {outage.copy_from} to {outage.copy_to}" if outage.copy_from else ""
     span = (
         f"{outage.workload} stops in wave {outage.stops_in_wave}{copy}, and it starts in wave {outage.starts_in_wave}"
@@ -68,4 +70,4 @@ def waves_view(plan: Plan, full: bool) -> RenderableType | None:
         body.append(line((label, "yellow"), listed(stays, len(plan.detours) if full else _DETOURS_SHOWN)))
     outages = first(plan.downtime, _DETOURS_SHOWN, full)
     body += [*map(_outage, outages), *more(len(plan.downtime) - len(outages), "downtime")]
-    return section(f"Rollout, in {counted(len(plan.waves), 'wave')}", *body)
+    return section(f"Rollout, in {counted(sum(map(bool, plan.waves)), 'wave')}", *body)

@@ -25,6 +25,7 @@ from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
 from fleetplan.solve.cpsat.proof import prove_whole
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.level import Level
+from fleetplan.solve.portfolio.search import search
 from fleetplan.solve.presolve.residual import residual
 from fleetplan.verifier import measure_goals
 from support.brute_force import rank_values, valid_end_states
@@ -37,7 +38,7 @@ SEEDS = range(70)
 @cache
 def every_outcome(seed):
     """Return a tiny fleet, and the goals of each of its valid end states."""
-    fleet = random_trade_off_fleet(seed, purchases=seed % 3 == 0)
+    fleet = random_trade_off_fleet(seed, purchases=seed % 3 == 0, survive=seed % 7 == 6)
     return fleet, [measure_goals(fleet, plan) for plan in valid_end_states(fleet)]
 
 
@@ -122,7 +123,7 @@ def test_later_ranks_spend_a_tolerance_and_no_more(seed):
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_a_region_offers_only_what_keeps_every_rule_and_is_no_worse(seed, monkeypatch):
     fleet, outcomes = every_outcome(seed)
-    if not outcomes:
+    if not outcomes or fleet.policy.survive:
         return
     incumbent = solved(fleet)
     offered, best = [], incumbent.solution
@@ -132,6 +133,15 @@ def test_a_region_offers_only_what_keeps_every_rule_and_is_no_worse(seed, monkey
     level = Level(incumbent, len(best.objectives) - 1, Clock(300), seed, tuning)
     list(islice(large_neighbourhood_engine(level), 3))
     assert [found and found.objectives for found in offered] == [best.objectives] * 3
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_other_engines_keep_every_rule_and_prove_nothing_false(seed):
+    fleet = random_trade_off_fleet(seed, purchases=seed % 2 == 0, medium=True)
+    incumbent = search(compile_fleet(fleet), Clock(0.15, repeatable=True), exact=False)
+    if incumbent.solution:
+        assert_sound(fleet, incumbent)
+        assert_no_false_bound(incumbent, incumbent.solution.objectives)
 
 
 def test_these_fleets_put_each_goal_to_the_test():

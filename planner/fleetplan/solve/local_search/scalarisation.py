@@ -37,7 +37,10 @@ class Scalarisation:
             problem: The problem.
             caps: Resources, each with the most that replicas may take of it on each candidate.
         """
-        return replace(self, room=np.minimum(self.room, sizes(problem).room_within(caps)))
+        capped, room = sizes(problem).room_within(caps), self.room.copy()
+        of_sizes = room[:, : capped.shape[1]]
+        np.minimum(of_sizes, capped, out=of_sizes)
+        return replace(self, room=room)
 
 
 def _is_held(level: Level, objective: Objective) -> bool:

@@ -84,13 +84,17 @@ class Ledger(Holdings):
         return self._daemons_by_candidate[candidate]
 
     def open_machines(self, workload: int) -> Ints:
-        """Return the machines that are on, open to the workload and roomy enough. `fits` has the last word."""
+        """Return the machines that are on, open, roomy enough and free of what it shuns. `fits` has the last word."""
         problem = self.problem
         suitable = self.on & (problem.access[problem.profile[workload]][self.candidates] == OPEN)
         for column, amount in enumerate(problem.demand[workload].tolist()):
             suitable &= self.free[:, column] >= amount
         if self._gpu_need[workload]:
             suitable &= problem.gpu_count[self.candidates] > 0
+        # Where tenants keep apart, nearly every machine in use is closed, and asking each would take long.
+        for limit, _ in self.rows[workload].limits:
+            if limit.rule.guard == workload and limit.rule.over == "machine" and not limit.rule.ceiling:
+                suitable[list(self.counts[limit.tally])] = False
         return np.flatnonzero(suitable)
 
     def fits(self, workload: int, machine: int, *, staying: bool = False) -> bool:
@@ -134,12 +138,12 @@ class Ledger(Holdings):
         """Return a blocker with the very rule that is in the way, where equal rules of several workloads share it."""
         if not isinstance(blocker, LimitRow) or blocker.rule.guard == workload:
             return blocker
-        return blocker.guarded_by(lambda guard: self.is_near(guard, blocker.tally, machine))
+        return blocker.guarded_by(lambda guard: self.count_near(guard, blocker.tally, machine) > 0)
 
-    def is_near(self, workload: int, tally: int, machine: int) -> bool:
-        """Tell whether a workload has a replica in the same bucket of a tally as this machine."""
+    def count_near(self, workload: int, tally: int, machine: int) -> int:
+        """Count a workload's replicas in the same bucket of a tally as this machine."""
         bucket = self.bucket(tally, machine)
-        return any(self.bucket(tally, host) == bucket for host in self.machines_of[workload])
+        return sum(count for host, count in self.machines_of[workload].items() if self.bucket(tally, host) == bucket)
 
     def left_behind(self, rule: Transient, machine: int) -> dict[int, int]:
         """Return, by workload, how much of a transient resource is held by replicas that have left a machine."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.primitives import TopologySpread
 from fleetplan.problem.problem import Problem
-from fleetplan.problem.tallies import AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.tallies import AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow, Tally
 
 
 class Rows(NamedTuple):
@@ -27,12 +27,9 @@ def _bound_by(spread: TopologySpread) -> tuple[int, ...]:
     return spread.members if binds_the_end else (spread.workload,)
 
 
-def _entries(limit: LimitRow) -> dict[int, tuple[LimitRow, int]]:
+def _entries(limit: LimitRow, tally: Tally) -> dict[int, tuple[LimitRow, int]]:
     """Return the row and the weight of each workload that a limit binds. A guard's row has its own rule."""
-    if limit.rule.weights is None:
-        entries = dict.fromkeys(limit.rule.members, (limit, 1))
-    else:
-        entries = {member: (limit, weight) for member, weight in limit.rule.weighted_members()}
+    entries = {member: (limit, weight) for member, weight in zip(tally.members, tally.weights, strict=True)}
     for rule in limit.alike or (limit.rule,):
         if rule.guard is not None:
             _, weight = entries.get(rule.guard, (limit, 0))
@@ -46,7 +43,7 @@ def rows_by_workload(problem: Problem) -> list[Rows]:
     tallies = problem.tallies
     rows = [Rows([], [], [], [], []) for _ in problem.workloads]
     for limit in tallies.limits:
-        for workload, entry in _entries(limit).items():
+        for workload, entry in _entries(limit, tallies.all[limit.tally]).items():
             rows[workload].limits.append(entry)
     for affinity in tallies.affinities:
         rows[affinity.rule.workload].affinities.append(affinity)

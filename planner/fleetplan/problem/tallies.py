@@ -50,7 +50,7 @@ class LimitRow(NamedTuple):
     """A limit, with the tallies of its members and of its guard.
 
     Limits that differ only in their guards share a row. Its `guard` then counts all of those, `alike` holds the
-    limits, and `rule` is one of them.
+    limits, and `rule` is one of them. In a cover of mutual exclusions, `tally` counts only some of their members.
     """
 
     rule: Limit

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
+from fleetplan.problem.exclusions import Exclusion, covered
 from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.primitives import (
@@ -124,23 +125,34 @@ class Tallies(Immutable):
             return self.scope(rule.over)
         return self.scope(rule.over, self._masks.passing(OutsideDomains(rule.over, rule.exempt)))
 
-    def _counted_by(self, rule: Limit) -> int:
-        scope = self._binding_scope(rule)
-        if rule.weights is None:
-            return self._shared_tally(scope, rule.members)
-        return self._tally(scope, rule.members, rule.weights)
-
     def _limit_rows(self, rules: Sequence[Limit]) -> tuple[LimitRow, ...]:
         def demand(rule: Limit) -> Hashable:
-            return id(rule) if rule.guard is None else (self._counted_by(rule), rule.ceiling)
+            if rule.guard is None or rule.weights:
+                return id(rule)
+            # Equal selectors share their tuple, and one name makes a tuple that is quick to compare.
+            members = id(rule.members) if len(rule.members) > 1 else rule.members
+            return rule.over, rule.exempt, members, rule.ceiling
 
-        return tuple(map(self._limit_row, _grouped(rules, demand)))
+        rows = []
+        exclusions: dict[Scope, list[Exclusion]] = defaultdict(list)
+        for alike in _grouped(rules, demand):
+            first = alike[0]
+            if first.guard is None or first.weights or first.ceiling:
+                rows.append(self._limit_row(alike, first.members))
+            else:
+                exclusions[self._binding_scope(first)].append(Exclusion(alike, first.members))
+        for in_scope in exclusions.values():
+            rows += [self._limit_row(*exclusion) for exclusion in covered(in_scope, len(self._fleet.workloads))]
+        return tuple(rows)
 
-    def _limit_row(self, alike: Sequence[Limit]) -> LimitRow:
+    def _limit_row(self, alike: Sequence[Limit], members: tuple[int, ...]) -> LimitRow:
         first = alike[0]
+        scope = self._binding_scope(first)
         guards = tuple(sorted({rule.guard for rule in alike if rule.guard is not None}))
-        guard = self._tally(self._binding_scope(first), guards) if guards else None
-        return LimitRow(first, self._counted_by(first), guard, tuple(alike) if len(guards) > 1 else ())
+        guard = self._tally(scope, guards) if guards else None
+        return LimitRow(
+            first, self._tally(scope, members, first.weights), guard, tuple(alike) if len(alike) > 1 else ()
+        )
 
     def _affinity_row(self, rule: Affinity) -> AffinityRow:
         scope = self._binding_scope(rule)

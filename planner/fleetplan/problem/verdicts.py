@@ -130,12 +130,13 @@ def _devices(ledger: Ledger, workload: int, machine: int, rule: Devices) -> Verd
     return _shortage(rule.source.rule, "gpu", need, free, note, holders, best_fit(emptied, need) is None)
 
 
-def _counted_members(ledger: Ledger, machine: int, row: LimitRow) -> list[int]:
-    """Return the members of a limit that have a replica in this machine's domain."""
+def _counted_replicas(ledger: Ledger, machine: int, row: LimitRow) -> dict[int, int]:
+    """Count, by member of a limit, the replicas in this machine's domain."""
     if row.rule.over == "machine":
         members = set(row.rule.members)
-        return [guest for guest in ledger.guests[machine] if guest in members]
-    return [member for member in row.rule.members if ledger.is_near(member, row.tally, machine)]
+        return {guest: count for guest, count in ledger.guests[machine].items() if guest in members}
+    counts = {member: ledger.count_near(member, row.tally, machine) for member in row.rule.members}
+    return {member: count for member, count in counts.items() if count}
 
 
 def _weight_shown(rule: Limit, weight: int) -> str:
@@ -149,7 +150,9 @@ def _limit(ledger: Ledger, workload: int, machine: int, row: LimitRow) -> Verdic
     # Daemons come with the machine, so no move frees what they hold here.
     fixed = sum(weight_of.get(each, 0) for each in ledger.guests[machine] if problem.is_daemon[each])
     hopeless = not others_guard and fixed + weight_of.get(workload, 0) > rule.ceiling
-    count, names = ledger.count(row.tally, machine), _names(ledger, _counted_members(ledger, machine, row))
+    counted_here = _counted_replicas(ledger, machine, row)
+    count = sum(weight_of[member] * replicas for member, replicas in counted_here.items())
+    names = _names(ledger, counted_here)
     beside = f" beside {problem.workloads[rule.guard].name}" if rule.guard is not None else ""
     held = f"; it holds {_weight_shown(rule, count)} ({listed(names)})" if count else ""
     return Verdict(
@@ -262,4 +265,5 @@ def purchase_verdicts(ledger: Ledger, offer: int) -> list[Verdict]:
 def verdicts(ledger: Ledger, workload: int, machine: int, *, staying: bool = False) -> tuple[Verdict, ...]:
     """Return every rule that blocks one more replica on this machine."""
     blockers = ledger.blockers(workload, machine, staying=staying)
-    return tuple(verdict(ledger, workload, machine, blocker) for blocker in blockers)
+    # One rule may block through several rows.
+    return tuple(dict.fromkeys(verdict(ledger, workload, machine, blocker) for blocker in blockers))

@@ -31,7 +31,8 @@ class BrokenDomains:
             limit = problem.tallies.limits[row]
             rules = limit.alike or (limit.rule,)
             guards = [rule.guard for rule in rules if rule.guard is not None]
-            counted = [member for member, weight in limit.rule.weighted_members() if weight]
+            distinct = {id(rule.members): rule for rule in rules}.values()
+            counted = {member for rule in distinct for member, weight in rule.weighted_members() if weight}
             self._note(rules, self._names(limit.tally, buckets), [*guards, *counted])
 
         alone_before = set(unpartnered_buckets(problem, running.counts))
@@ -47,7 +48,8 @@ class BrokenDomains:
         return frozenset(scope.names[bucket] for bucket in buckets)
 
     def _note(self, rules: Sequence[Limit | Affinity], domains: frozenset[str], workloads: Iterable[int]) -> None:
-        self._exempt.update(dict.fromkeys(map(id, rules), domains))
+        for rule in rules:
+            self._exempt[id(rule)] = self._exempt.get(id(rule), frozenset()) | domains
         for workload in workloads:
             if workload not in self._problem.daemons:
                 self._closed[workload, rules[0].over] |= domains

@@ -1,0 +1,81 @@
+"""Rules that many workloads state alike compile to few rows, and still mean the same."""
+
+import random
+
+import pytest
+
+from fleetplan import explain, verify
+from fleetplan.problem.audit import audit
+from fleetplan.problem.naming import end_state, layout_of
+from fleetplan.problem.problem import compile_fleet
+from fleetplan.verifier import measure_goals
+from support.shorthand import fleet_of, plan_of
+
+WEB = {"labels": {"tier": "web"}}
+MACHINES = {name: {"zone": zone} for name, zone in zip("abcd", "xxyy", strict=True)}
+EQUAL_RULES = {
+    "separation": {"separate_from": [{"selector": WEB, "allow": 2}]},
+    "soft separation": {"separate_from": [{"selector": WEB, "allow": 1, "soft": True, "weight": 3}]},
+    "spread": {"spread": [{"over": "zone", "max_skew": 2, "selector": WEB}]},
+    "soft spread": {"spread": [{"over": "zone", "max_skew": 0, "selector": WEB, "soft": True}]},
+}
+
+
+def rows_of(fleet):
+    tallies = compile_fleet(fleet).tallies
+    return [*tallies.limits, *tallies.soft_separations, *tallies.spreads]
+
+
+def judged(fleet, placement):
+    """Return the rule that the audit finds broken, having held it and the goals against the verifier."""
+    problem = compile_fleet(fleet)
+    layout = layout_of(problem, plan_of(placement))
+    broken, goals = audit(problem, layout)
+    plan = end_state(problem, layout)
+    assert bool(broken) == bool(verify(fleet, plan))
+    assert goals.items() <= measure_goals(fleet, plan).items()
+    return broken
+
+
+@pytest.mark.parametrize("rule", EQUAL_RULES.values(), ids=EQUAL_RULES)
+def test_equal_selectors_are_one_row(rule):
+    fleet = fleet_of(MACHINES, {f"w{n}": WEB | rule | {"max_per_machine": "any"} for n in range(8)})
+    assert len(rows_of(fleet)) == 1
+    dice = random.Random(0)
+    for _ in range(20):
+        judged(fleet, {workload.name: dice.choice("abcd") for workload in fleet.workloads})
+
+
+def tenant(number, **fields):
+    others = {"match": [{"key": "tenant", "operator": "NotIn", "values": [f"t{number}"]}]}
+    return {
+        "labels": {"tenant": f"t{number}"},
+        "max_per_machine": "any",
+        "separate_from": [{"selector": others}],
+        **fields,
+    }
+
+
+def tenants(count, **more):
+    workloads = {f"w{n}": tenant(n // 2, running=[f"m-{n // 2 + 1}"]) for n in range(2 * count)}
+    return fleet_of({"m": {"count": count + 1}}, workloads | more)
+
+
+def test_tenants_that_avoid_each_other_take_two_rows_for_each_doubling():
+    assert [len(rows_of(tenants(count))) for count in (16, 64, 256)] == [8, 12, 16]
+
+
+def test_no_two_tenants_may_meet_and_the_one_to_blame_is_named():
+    fleet = tenants(19, stranger={"running": ["m-20"]})
+    homes = {workload.name: workload.running for workload in fleet.workloads}
+    assert not judged(fleet, homes)
+    for visitor in ("stranger", *(f"w{2 * number}" for number in range(19))):
+        for host in (f"m-{number}" for number in range(1, 21)):
+            broken = judged(fleet, homes | {visitor: [host]})
+            assert bool(broken) == (homes[visitor] != (host,))
+            assert not broken or broken.workload == visitor or homes[broken.workload] == (host,)
+
+
+def test_a_tenant_is_told_each_rule_once():
+    found = explain(tenants(19), "w0", machine="m-19").machines["m-19"]
+    assert [(each.actual, each.held_by) for each in found] == [("2", ("w36", "w37")), ("1", ("w36",))]

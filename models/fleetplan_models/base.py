@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,16 +14,41 @@ from pydantic import (
     PlainSerializer,
     StrictInt,
     StrictStr,
+    ValidationError,
     ValidationInfo,
 )
 
 from fleetplan_models.limits import MAX_MONTHS, MAX_NAME_LENGTH, MAX_NUMBER, MAX_REPLICAS
+from fleetplan_models.native import has_foreign, native
 
 
 class Model(BaseModel):
     """A frozen value that refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    if not TYPE_CHECKING:
+        # Looking for numpy's values costs as much as validating, so it waits until something is refused.
+
+        def __init__(self, /, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError:
+                if not has_foreign(fields):
+                    raise
+                super().__init__(**native(fields))
+
+        # Without this mark, pydantic would call it for every nested model too.
+        __init__.__pydantic_base_init__ = True
+
+        @classmethod
+        def model_validate(cls, obj: Any, **options: Any) -> Self:
+            try:
+                return super().model_validate(obj, **options)
+            except ValidationError:
+                if not has_foreign(obj):
+                    raise
+                return super().model_validate(native(obj), **options)
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with some fields changed.

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AllowInfNan, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import AllowInfNan, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from fleetplan_models.base import Model, Months, Name, Number, Positive, Share, instead_of
 from fleetplan_models.limits import MAX_GPUS, MAX_MACHINES
@@ -10,6 +10,7 @@ from fleetplan_models.quantities import Capacity, Demand
 
 Market = Literal["on-demand", "spot"]
 MachineCount = Annotated[StrictInt, Field(ge=0, le=MAX_MACHINES)]
+Performance = Annotated[Positive, Field(le=100)]
 HOURS_PER_MONTH = 730
 
 
@@ -42,7 +43,7 @@ class Hardware(Model):
     # Use above these amounts counts under the `overload` goal.
     soft_limit: Capacity = Field(default_factory=dict)
     # What one of its vCPUs is worth, against the vCPUs that requests are written in.
-    performance: Annotated[Positive, Field(le=100)] | None = None
+    performance: Performance | None = None
     gpus: Gpus | None = None
     price: Number | None = None
     price_per_month: Annotated[Number | None, instead_of("price")] = None
@@ -97,16 +98,33 @@ class InstanceType(Hardware):
         return tuple(dict.fromkeys(listed))
 
 
+Wanted = Annotated[
+    tuple[StrictStr, ...],
+    BeforeValidator(
+        lambda value: (value,) if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+    ),
+]
+
+
 class Catalog(Model):
-    """A price list in CSV, with what the list itself does not say."""
+    """A price list in CSV or a workbook, with what the list itself does not say."""
 
     path: Name
+    sheet: Name | None = None
+    # By one of our headings, the list's own heading for it.
+    columns: dict[Name, Name] = Field(default_factory=dict)
+    # By the list's heading, the patterns of which a row's cell must match one.
+    where: dict[Name, Wanted] = Field(default_factory=dict)
     provider: Name | None = None
     region: Name | None = None
+    # Patterns of the regions to buy in. By default, those of the fleet's machines, or else all.
+    regions: Annotated[tuple[Name, ...], instead_of("region")] = ()
     zones: tuple[Name, ...] = ()
     # Put on every type. A value of exactly "{name}" or "{arch}" stands for the type's own.
     labels: dict[Name, StrictStr] = Field(default_factory=dict)
     spot_labels: dict[Name, StrictStr] = Field(default_factory=dict)
     discount: Share | None = None
+    # By pattern of names, what a vCPU of those types is worth. The first that matches counts.
+    performance: dict[Name, Performance] = Field(default_factory=dict)
     include: tuple[Name, ...] = ()
     exclude: tuple[Name, ...] = ()

@@ -42,7 +42,9 @@ def _size(fleet: ResolvedFleet, deal: Reservation, tariff: Tariff) -> Fraction |
         return 1
     if fleet.flexible_over(deal) != (tariff.provider, tariff.family):
         return None
-    own, reserved = (fleet.type_price(name, tariff.zone) for name in (tariff.instance_type, deal.instance_type))
+    own, reserved = (
+        fleet.type_price(name, tariff.zone, tariff.region) for name in (tariff.instance_type, deal.instance_type)
+    )
     return own / reserved if own and reserved else None
 
 

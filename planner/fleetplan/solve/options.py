@@ -13,6 +13,7 @@ from fleetplan.solve.clock import DEFAULT_SECONDS, Clock
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
 from fleetplan_models.errors import InputError
 from fleetplan_models.goals import Ranks
+from fleetplan_models.native import native
 from fleetplan_models.plan import Progress
 
 
@@ -94,7 +95,7 @@ class SearchOptions:
         known = accepted.__annotations__
         if unknown := sorted(keywords.keys() - known):
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}; the search keywords are {', '.join(known)}")
-        return cls(**keywords)
+        return cls(**native(dict(keywords)))
 
     @property
     def seconds(self) -> float:

@@ -58,8 +58,12 @@ def _size(fleet: ResolvedFleet, deal: Reservation, usage: _Usage) -> Fraction:
         return Fraction(1)
     if fleet.flexible_over(deal) != (usage.provider or None, usage.family):
         return Fraction(0)
-    reserved = fleet.type_price(deal.instance_type, usage.zone or None)
-    return (fleet.type_price(usage.instance_type, usage.zone or None) or 0) / reserved if reserved else Fraction(0)
+    reserved = fleet.type_price(deal.instance_type, usage.zone or None, usage.region)
+    return (
+        (fleet.type_price(usage.instance_type, usage.zone or None, usage.region) or 0) / reserved
+        if reserved
+        else Fraction(0)
+    )
 
 
 def _reserve(fleet: ResolvedFleet, deal: Reservation, count: Fraction, uncovered: dict[_Usage, Fraction]) -> None:

@@ -110,7 +110,8 @@ def test_a_declared_type_wins(write):
 
 def test_two_lists_cannot_give_one_type(write, mistakes):
     write("prices.csv", HEADER + "a,2,4,1")
-    assert "also in" in mistakes('catalogs = ["prices.csv", "prices.csv"]')["catalogs[1]"]
+    write("more.csv", HEADER + "a,2,4,2")
+    assert "also in" in mistakes('catalogs = ["prices.csv", "more.csv"]')["line 2"]
 
 
 @pytest.mark.parametrize(

@@ -69,4 +69,6 @@ def test_the_docs_state_every_limit():
     page = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = {name: value for name, value in vars(limits).items() if name.startswith("MAX_")}
     stated["MAX_FILE_BYTES"] //= 2**20
+    stated["MAX_WORKBOOK_BYTES"] //= 2**20
+    stated["MAX_PRICE_LIST_BYTES"] //= 2**30
     assert [name for name, value in stated.items() if f"| {value:,} " not in page] == []

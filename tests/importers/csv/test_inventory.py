@@ -107,7 +107,7 @@ def test_an_empty_size_is_noted(write):
 
 def test_a_catalog_sizes_and_prices_machines(write, tmp_path):
     catalog = Catalog(path=str(write("prices.csv", "type,vcpu,memory_gb,price\nsmall,2,4,0.1")))
-    imported = import_csv([write("x.csv", "machine,instance type\na,small\nb,smal")], catalog=catalog)
+    imported = import_csv([write("x.csv", "machine,instance type,cpu\na,small,\nb,smal,2")], catalog=catalog)
     assert "did you mean 'small'" in imported.notes[0].message
     write_fleet(imported.fleet, tmp_path / "fleet.toml")
     assert read_fleet(tmp_path / "fleet.toml").instance_types[0].price == Decimal("0.1")

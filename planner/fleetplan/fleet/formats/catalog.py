@@ -1,185 +1,186 @@
-"""Price lists in CSV, read into instance types."""
+"""A fleet's price lists, read into instance types."""
 
-from collections.abc import Sequence
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from fleetplan.fleet.formats.hardware_columns import HARDWARE_COLUMNS, given, hardware_fields, price_fields, tidy_price
-from fleetplan.fleet.formats.headings import parse_heading, synonyms
+from fleetplan.fleet.formats.hardware_columns import given, tidy_price
+from fleetplan.fleet.formats.numbers import one_currency
+from fleetplan.fleet.formats.price_list import FleetSoFar, Listing, PriceList
 from fleetplan.fleet.formats.read import file_error
-from fleetplan.fleet.formats.record import Record
-from fleetplan.fleet.formats.sheet import Sheet
-from fleetplan.fleet.formats.table import read_table
 from fleetplan.fleet.formats.validation import validate
-from fleetplan_models.base import matches
 from fleetplan_models.commitments import Reservation
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet, Origin
-from fleetplan_models.machine import HOURS_PER_MONTH, Catalog, InstanceType
+from fleetplan_models.machine import HOURS_PER_MONTH, InstanceType
+from fleetplan_models.words import counted, listed
 
-# Where a list has several of these, the first names the type: "Name" is often prose beside an "API Name".
-_NAMES = ("api_name", "instance_type", "name", "type")
-_COLUMNS = HARDWARE_COLUMNS | synonyms(
-    api_name="",
-    instance_type="machine type,server type,instance name,instance,vm size,arm sku name,flavor,flavour",
-    name="",
-    type="sku,size,plan,slug",
-    spot_price="spot,spot cost,spot rate,price spot,linux spot,linux spot cost,linux spot average cost,preemptible,"
-    "preemptible price",
-    max_count="quota",
-)
+_PRICE_KEYS = ("price", "price_per_month", "spot_price")
+# Two lists of the same types would otherwise give an error for each.
+_MOST_ERRORS = 200
+# A region and a zone, either of which may be unknown.
+Place = tuple[str | None, str | None]
 
 
-def _open(path: Path) -> tuple[Sheet, str]:
-    """Return the list, and the column that names its types."""
-    sheet = Sheet(read_table(path, lambda text: parse_heading(text).stem in _COLUMNS), _COLUMNS)
-    needs = {
-        "the type's name, such as 'type' or 'Instance type'": _NAMES,
-        "its CPUs, such as 'vCPUs'": ("cpu", "allocatable_cpu"),
-        "its memory, such as 'Memory (GiB)'": ("memory", "allocatable_memory"),
-        "its price, such as 'Price per hour'": ("price", "spot_price"),
-    }
-    if lacking := [what for what, columns in needs.items() if not sheet.columns.keys() & set(columns)]:
-        header = ", ".join(title[:40] for title in sheet.table.header[:30])
-        raise file_error(path, f"has no column for {'; or for '.join(lacking)}. Its header reads: {header}")
-    return sheet, next(column for column in _NAMES if column in sheet.columns)
+def _clash(first: Listing, second: Listing, one: dict[str, Any], other: dict[str, Any]) -> InputError:
+    differing = " and ".join(sorted(key for key in one.keys() | other.keys() if one.get(key) != other.get(key)))
+    if first.file == second.file and first.line != second.line:
+        advice = "keep one row, or choose rows with `where`"
+        message = f"{second.name!r} is also on line {first.line}, with another {differing}; {advice}"
+    else:
+        message = f"{second.name!r} is also in {first.file}; exclude it from one of the catalogs"
+    return file_error(second.file, message, f"line {second.line}")
 
 
-def _in_region(catalog: Catalog, region: str | None) -> bool:
-    return catalog.region is None or region is None or region.lower() == catalog.region.lower()
+def _by_place(listings: Sequence[Listing]) -> dict[Place, Listing]:
+    places: dict[Place, Listing] = {}
+    for listing in listings:
+        if listing.hardware != listings[0].hardware:
+            raise _clash(listings[0], listing, listings[0].hardware, listing.hardware)
+        for zone in listing.zones or (None,):
+            first = places.setdefault((listing.region, zone), listing)
+            if first.prices != listing.prices or first.file != listing.file:
+                raise _clash(first, listing, first.prices, listing.prices)
+    return places
 
 
-def _on_offer(catalog: Catalog, name: str) -> bool:
-    return (not catalog.include or matches(name, catalog.include)) and not matches(name, catalog.exclude)
+def _hourly(prices: dict[str, Any]) -> dict[str, Any]:
+    monthly = prices.get("price_per_month")
+    price = prices.get("price") if monthly is None else tidy_price(monthly / HOURS_PER_MONTH)
+    return given(price=price, spot_price=prices.get("spot_price"))
 
 
-def _fields(record: Record, catalog: Catalog) -> dict[str, Any]:
-    price, spot = record.price("price"), record.price("spot_price")
-    # Exports write 0 for a type that is not sold, and a free machine would win every plan.
-    fields = hardware_fields(record) | price_fields(
-        price if price and price[0] else None, 1 - (catalog.discount or Decimal(0))
-    )
-    if spot and spot[0]:
-        fields["spot_price"] = tidy_price(spot[0] / (HOURS_PER_MONTH if spot[1] == "month" else 1))
-    if record.sound and not {"cpu", "memory"} <= fields.get("allocatable", {}).keys():
-        record.refuse(None, "gives no CPUs or no memory; fill them in, or exclude the type")
-    return fields | given(
-        provider=catalog.provider, region=catalog.region, max_count=record.number("max_count", whole=True)
-    )
+def _sale(listings: Sequence[Listing]) -> dict[str, Any]:
+    """Return the fields that say where a type is sold, and at what prices."""
+    places = _by_place(listings)
+    regions, first = {region for region, _ in places}, listings[0]
+    if len(regions) == 1 and all(listing.prices == first.prices for listing in listings):
+        zones = [zone for _, zone in places if zone is not None]
+        return first.prices | given(region=first.region, zones=zones or None)
+    # Where a list gives a region no zones, the region is one zone of its own name.
+    by_zone = {zone or region or "": listing for (region, zone), listing in places.items()}
+    if "" in by_zone or len(by_zone) < len(places):
+        raise _clash(first, listings[-1], first.prices, listings[-1].prices)
+    local = {zone: _hourly(listing.prices) for zone, listing in by_zone.items()}
+    if len(regions) > 1:
+        return {"zone_prices": {zone: local[zone] | given(region=each.region) for zone, each in by_zone.items()}}
+    # A machine in a zone that is not listed is taken to cost the most that any does.
+    everywhere = (key for key in ("price", "spot_price") if all(key in prices for prices in local.values()))
+    dearest = {key: max(prices[key] for prices in local.values()) for key in everywhere}
+    return dearest | given(region=first.region, zones=list(local), zone_prices=local)
 
 
-class _Listing(NamedTuple):
-    """One type of a price list: the line and fields of its first row, and the zones of all its rows."""
-
-    line: int
-    fields: dict[str, Any]
-    zones: list[str]
+def _for_sale(listings: Sequence[Listing]) -> Sequence[Listing]:
+    """Rows that are off sale count only for a type that has no others, and then those of one list."""
+    return [each for each in listings if each.on_offer] or [each for each in listings if each.file == listings[0].file]
 
 
-class _PriceList:
-    """Reads the rows of one catalog into instance types."""
-
-    def __init__(self, catalog: Catalog, path: Path, declared: set[str], in_use: set[str]) -> None:
-        self._catalog, self._path, self._declared, self._in_use = catalog, path, declared, in_use
-        self._sheet, self._name_column = _open(path)
-        self._listings: dict[str, _Listing] = {}
-        self._rows = 0
-        self._overridden = 0
-
-    def types(self) -> list[tuple[InstanceType, Origin]]:
-        """Return each type with the line that gives it, or raise InputError with every mistake."""
-        for row in self._sheet.rows():
-            # A row of one cell is a footnote, or the title of a family of types.
-            if sum(map(bool, row.cells)) > 1:
-                self._rows += 1
-                self._read(Record(self._sheet, row))
-        types = []
-        for name, listing in self._listings.items():
-            try:
-                types.append(self._build(name, listing))
-            except InputError as error:
-                self._sheet.errors += error.errors
-        self._sheet.finish()
-        if not types and not self._overridden:
-            filtered = f"the catalog's include, exclude, region and zones leave none of its {self._rows} rows"
-            reason = filtered if self._rows else "it has no rows below its header"
-            raise file_error(self._path, f"gives no instance type: {reason}")
-        return types
-
-    def _read(self, record: Record) -> None:
-        catalog = self._catalog
-        name, zones = record.text(self._name_column), record.words("zone") or []
-        if name is None:
-            if record.sound:
-                record.refuse(self._sheet.columns[self._name_column][0], "is empty, so the type has no name")
-            return
-        sold_in = [zone for zone in zones if zone in catalog.zones] if catalog.zones else zones
-        # What is off sale still sizes the machines that have it.
-        wanted = name in self._in_use or (_on_offer(catalog, name) and (sold_in or not zones))
-        if not wanted or not _in_region(catalog, record.text("region")):
-            return
-        if name in self._declared:
-            self._overridden += 1
-            return
-        fields = _fields(record, catalog)
-        if record.sound:
-            self._list(record, name, fields, sold_in if zones else catalog.zones)
-
-    def _list(self, record: Record, name: str, fields: dict[str, Any], zones: Sequence[str]) -> None:
-        first = self._listings.setdefault(name, _Listing(record.row.line, fields, []))
-        first.zones.extend(zones)
-        keys = first.fields.keys() | fields.keys()
-        if differing := sorted(key for key in keys if first.fields.get(key) != fields.get(key)):
-            advice = "set `region` on the catalog" if "region" in differing else "keep one row, or rename one"
-            other = f"with another {' and '.join(differing)}"
-            record.refuse(None, f"{name!r} is also on line {first.line}, {other}; {advice}")
-
-    def _build(self, name: str, listing: _Listing) -> tuple[InstanceType, Origin]:
-        own = {"{name}": name, "{arch}": listing.fields.get("arch")}
-        labels = {
-            key: text for key, value in self._catalog.labels.items() if (text := own.get(value, value)) is not None
-        }
-        zones = list(dict.fromkeys(listing.zones))
-        fields = listing.fields | given(name=name, zones=zones or None, labels=labels)
-        fields |= given(spot_labels=self._catalog.spot_labels or None)
-        if not _on_offer(self._catalog, name) or (self._catalog.zones and not zones):
-            fields["on_offer"] = False
-        origin = Origin(str(self._path), f"line {listing.line} ({name})")
-        return validate(InstanceType, fields, origin.file, origin.field), origin
+def _origin(listing: Listing) -> Origin:
+    return Origin(listing.file, f"line {listing.line} ({listing.name})")
 
 
-def _types_in_use(fleet: Fleet) -> set[str]:
+def _type(listings: Sequence[Listing], on_offer: bool) -> InstanceType:
+    first = listings[0]
+    fields = first.hardware | _sale(listings) | {"name": first.name} | ({} if on_offer else {"on_offer": False})
+    return validate(InstanceType, fields, *_origin(first))
+
+
+def _repriced(kind: InstanceType, listings: Sequence[Listing]) -> InstanceType:
+    """Return a type that is described elsewhere, under the prices of a list that has nothing else."""
+    sale = _sale(listings)
+    stale = {"zone_prices"}
+    if sale.keys() & {"price", "price_per_month", "zone_prices"}:
+        stale |= {"price", "price_per_month"}
+    if sale.keys() & {"zones", "zone_prices"}:
+        stale |= {"zone", "zones"}
+    kept = {name: getattr(kind, name) for name in kind.model_fields_set - stale}
+    off_sale = {} if listings[0].on_offer else {"on_offer": False}
+    return validate(InstanceType, listings[0].hardware | kept | sale | off_sale, *_origin(listings[0]))
+
+
+def _so_far(fleet: Fleet) -> FleetSoFar:
     reserved = [deal.instance_type for deal in fleet.commitments if isinstance(deal, Reservation)]
-    return {*reserved, *(machine.instance_type for machine in fleet.machines if machine.instance_type)}
+    in_use = {*reserved, *(machine.instance_type for machine in fleet.machines if machine.instance_type)}
+    regions = {machine.region for machine in fleet.machines if machine.region}
+    return FleetSoFar({kind.name for kind in fleet.instance_types}, in_use, regions)
+
+
+def _by_name(listings: Iterable[Listing]) -> dict[str, Sequence[Listing]]:
+    rows = defaultdict(list)
+    for listing in listings:
+        rows[listing.name].append(listing)
+    return {name: _for_sale(found) for name, found in rows.items()}
+
+
+class _Expansion:
+    """The types of one fleet, as its price lists add to them."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._priced = {
+            kind.name for kind in fleet.instance_types if kind.model_fields_set & {*_PRICE_KEYS, "zone_prices"}
+        }
+        self.types = list(fleet.instance_types)
+        self.origins: dict[tuple[str, str], Origin] = {}
+        self.errors: list[Diagnostic] = []
+        self.unsized: list[str] = []
+        self._positions = {kind.name: position for position, kind in enumerate(self.types)}
+
+    def add(self, listings: Sequence[Listing], *, sized: bool) -> None:
+        name = listings[0].name
+        try:
+            if name not in self._positions:
+                self.types.append(_type(listings, on_offer=sized and listings[0].on_offer))
+                self._positions[name] = len(self.types) - 1
+                self.origins["instance_types", name] = _origin(listings[0])
+                self.unsized += [] if sized else [name]
+            elif name not in self._priced:
+                self.types[self._positions[name]] = _repriced(self.types[self._positions[name]], listings)
+        except InputError as error:
+            self.errors += error.errors
+
+
+def _currency(fleet: Fleet, lists: Sequence[PriceList]) -> str | None:
+    seen = [fleet.currency] if fleet.currency else []
+    for each in lists:
+        seen += each.sheet.currencies
+        try:
+            one_currency(seen)
+        except ValueError as error:
+            message = f"with the rest of the fleet, it {error}; prices are never converted"
+            raise file_error(each.sheet.table.file, message) from None
+    return fleet.currency or one_currency(seen)
 
 
 def expand_catalogs(fleet: Fleet, folder: Path = Path()) -> Fleet:
     """Return the fleet with its price lists, found from `folder`, read into `instance_types`.
 
-    A type that the fleet declares itself wins over a row of the same name.
+    A type that the fleet declares wins over a row of the same name. A list of prices alone prices the types of the
+    other lists, and the declared ones that state no price.
     """
     if not fleet.catalogs:
         return fleet
-    declared = {kind.name for kind in fleet.instance_types}
-    in_use = _types_in_use(fleet)
-    listed: dict[str, tuple[InstanceType, Origin]] = {}
-    errors: list[Diagnostic] = []
-    for position, catalog in enumerate(fleet.catalogs):
-        file, field = fleet.locate("catalogs", str(position))
+    expansion, so_far = _Expansion(fleet), _so_far(fleet)
+    lists: list[tuple[PriceList, list[Listing]]] = []
+    for catalog in fleet.catalogs:
         try:
-            found = _PriceList(catalog, folder / catalog.path, declared, in_use).types()
+            price_list = PriceList(catalog, folder / catalog.path, so_far)
+            lists.append((price_list, price_list.listings()))
         except InputError as error:
-            errors += error.errors
-            continue
-        sold = {name for name, (kind, _) in listed.items() if kind.on_offer}
-        if again := [kind.name for kind, _ in found if kind.on_offer and kind.name in sold]:
-            first = listed[again[0]][1].file
-            message = f"{len(again)} of its types, such as {again[0]!r}, are also in {first}; exclude them from one"
-            errors.append(Diagnostic(file=file, field=field, message=message))
-        listed |= {kind.name: (kind, origin) for kind, origin in found if kind.on_offer or kind.name not in listed}
-    if errors:
-        raise InputError(*errors)
-    types = [*fleet.instance_types, *(kind for kind, _ in listed.values())]
-    origins = {("instance_types", name): origin for name, (_, origin) in listed.items()}
-    return fleet.replace(catalogs=(), instance_types=types).with_origins(origins)
+            expansion.errors += error.errors
+    for sized in (True, False):
+        for listings in _by_name(row for each, rows in lists if each.sized == sized for row in rows).values():
+            expansion.add(listings, sized=sized)
+    if expansion.errors:
+        raise InputError(*expansion.errors[:_MOST_ERRORS])
+    currency = given(currency=_currency(fleet, [each for each, _ in lists]))
+    expanded = fleet.replace(catalogs=(), instance_types=expansion.types, **currency).with_origins(expansion.origins)
+    return expanded.with_notices(_unsized_notice(fleet, expansion.unsized))
+
+
+def _unsized_notice(fleet: Fleet, names: Sequence[str]) -> list[Diagnostic]:
+    if not names:
+        return []
+    file, field = fleet.locate("catalogs")
+    message = f"{counted(len(names), 'type')} with a price and no size cannot be bought: {listed(names, 3)}"
+    return [Diagnostic(file=file, field=field, message=message)]

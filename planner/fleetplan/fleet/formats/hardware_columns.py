@@ -1,5 +1,6 @@
 """The columns that describe a machine, which price lists and inventories share."""
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -20,11 +21,19 @@ HARDWARE_COLUMNS = synonyms(
     allocatable_disk="disk allocatable,allocatable storage",
     pods="max pods,allocatable pods",
     gpus="gpu,gpu count,number of gpus,num gpus,accelerator count",
-    gpu_model="gpu name,gpu type,accelerator,accelerator type",
+    gpu_model="gpu name,gpu type,accelerator,accelerator type,accelerator name",
+    processor="physical processor,cpu model",
+    performance="relative performance",
+    currency="currency code",
     price="cost,rate,on demand,on demand price,price on demand,on demand cost,on demand rate,list price,unit price,"
     "price per unit,linux on demand,linux on demand cost,on demand linux,linux price,retail price,pay as you go",
 )
-_ARCHES = dict.fromkeys(("amd64", "x86_64", "x86-64", "x64"), "amd64") | dict.fromkeys(("arm64", "aarch64"), "arm64")
+_ARCHES = dict.fromkeys(("amd64", "x86_64", "x86-64", "x64", "x86_64_mac"), "amd64")
+_ARCHES |= dict.fromkeys(("arm64", "aarch64", "arm64_mac"), "arm64")
+_PROCESSORS = {
+    "arm64": re.compile(r"graviton|ampere|apple|axion|cobalt|grace", re.IGNORECASE),
+    "amd64": re.compile(r"intel|xeon|\bamd\b|epyc", re.IGNORECASE),
+}
 
 
 def given(**fields: Any) -> dict[str, Any]:
@@ -51,6 +60,15 @@ def _drive_size(advertised: str | None) -> str | None:
     return f"{int(size) // 2**20}Mi"
 
 
+def _arch(record: Record) -> str | None:
+    stated, processor = record.text("arch"), record.text("processor") or ""
+    # AWS's own list says `64-bit` of x86 and Arm alike.
+    if stated and "bit" not in stated.lower():
+        known = (_ARCHES[word] for word in re.split(r"[\s,]+", stated.lower()) if word in _ARCHES)
+        return next(known, stated)
+    return next((arch for arch, makers in _PROCESSORS.items() if makers.search(processor)), None)
+
+
 def hardware_fields(record: Record) -> dict[str, Any]:
     """Return a row's fields for a machine or an instance type, apart from its name, zones and price."""
     disk, local = record.size("disk"), record.size("local_disk")
@@ -62,13 +80,14 @@ def hardware_fields(record: Record) -> dict[str, Any]:
         pods=record.number("pods", whole=True),
     )
     allocatable = advertised | usable
-    arch, devices = record.text("arch"), record.number("gpus")
+    devices = record.number("gpus")
     # A slice of a device, which some lists give as 0 or as a fraction, is not a device.
     whole_devices = int(devices or 0)
     return given(
         provider=record.text("provider"),
         region=record.text("region"),
-        arch=arch and _ARCHES.get(arch.lower(), arch),
+        arch=_arch(record),
+        performance=record.number("performance"),
         allocatable=allocatable,
         nominal=advertised if advertised.items() - allocatable.items() else None,
         gpus=given(count=whole_devices, model=record.text("gpu_model")) if whole_devices else None,

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-CURRENCIES = {"$": "USD", "us$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"} | {
-    code.lower(): code for code in ("USD", "EUR", "GBP", "JPY", "INR", "CHF", "CAD", "AUD", "CNY")
+# Several currencies share each of these signs. With nothing else to go by, it is the first.
+_SHARED_SIGNS = {"$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"), "¥": ("JPY", "CNY")}
+_CODES = (*_SHARED_SIGNS["$"], *_SHARED_SIGNS["¥"], "EUR", "GBP", "INR", "CHF", "SEK", "NOK", "DKK", "PLN", "BRL")
+CURRENCIES = {"us$": "USD", "$": "$", "€": "EUR", "£": "GBP", "¥": "¥", "₹": "INR"} | {
+    code.lower(): code for code in _CODES
 }
 _CURRENCY = re.compile(
     "|".join(rf"(?<![a-z]){re.escape(sign)}(?![a-z])" if sign.isalpha() else re.escape(sign) for sign in CURRENCIES)
@@ -46,7 +49,19 @@ class Figure(NamedTuple):
         return readings[mark]
 
 
+def one_currency(seen: Iterable[str]) -> str | None:
+    """Return the code that some codes and signs all stand for. Raise ValueError if there is none."""
+    meanings = [_SHARED_SIGNS.get(each) or (currency_in(each) or each.upper(),) for each in dict.fromkeys(seen)]
+    if not meanings:
+        return None
+    for code in meanings[0]:
+        if all(code in codes for codes in meanings):
+            return code
+    raise ValueError(f"mixes the currencies {' and '.join(dict.fromkeys(codes[0] for codes in meanings))}")
+
+
 def currency_in(text: str) -> str | None:
+    """Return the code of a currency that text names, or its sign if several share that."""
     found = _CURRENCY.search(text.lower())
     return CURRENCIES[found[0]] if found else None
 

@@ -1,12 +1,12 @@
 """One row of a sheet, read cell by cell as text, numbers, sizes and prices."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TypeVar
 
-from fleetplan.fleet.formats.headings import PERIODS, SIZE_UNITS
+from fleetplan.fleet.formats.headings import MONEY_SCALES, PERIODS, SIZE_UNITS
 from fleetplan.fleet.formats.numbers import currency_in, split_figure
 from fleetplan.fleet.formats.sheet import Sheet
 from fleetplan.fleet.formats.table import Row
@@ -21,6 +21,9 @@ _NO_NUMBER = _NO_VALUE | {"na", "nan", "ebs only"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x", "on"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "off"), False
 )
+# Remarks after a figure: `600 GB (2 * 300 GB NVMe SSD)`, `2 vCPUs for a 4h 48m burst`.
+_REMARK = re.compile(r"(?<=\w) +(\(.*\)|for an? .*)$")
+_DRIVES = re.compile(r"(\d{1,3}) ?[x*] ?(\d.*)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -60,8 +63,16 @@ class Record:
             self.refuse(None, f"the columns {titles} each give the {column}, and differ; keep one", whole_column=True)
         return values[0] if values else None
 
-    def _figure(self, position: int, whole: bool = False) -> tuple[Decimal, str]:
-        figure = split_figure(self.cell(position))
+    def _allow_units(self, position: int, allowed: Collection[str]) -> None:
+        """A unit in a heading is applied or refused, and never passed over."""
+        units = self.sheet.headings[position].units
+        if len(units) > 1 or not set(units) <= set(allowed):
+            raise _ColumnError(
+                "has a unit in its heading that does not suit it; take that out, and write the figures in full"
+            )
+
+    def _figure(self, position: int, whole: bool = False, text: str | None = None) -> tuple[Decimal, str]:
+        figure = split_figure(self.cell(position) if text is None else text)
         if figure.digits.isdigit() or len(figure.marks) == 1:
             return figure.value(None), figure.unit
         mark = self.sheet.decimal_mark(position)
@@ -92,8 +103,11 @@ class Record:
 
         return self._one(column, _NO_VALUE, parse)
 
-    def number(self, column: str | int, *, whole: bool = False) -> int | float | None:
+    def number(self, column: str | int, *, whole: bool = False, units: Collection[str] = ()) -> int | float | None:
         def parse(position: int) -> int | float:
+            # A column of the user's own resource may name any unit, since its figures are kept as they are.
+            if isinstance(column, str):
+                self._allow_units(position, units)
             number, unit = self._figure(position, whole)
             if unit not in ("", "%") or (whole and (unit or number != int(number))):
                 raise ValueError(f"{self.cell(position)!r} should be a {'whole' if whole else 'plain'} number")
@@ -104,7 +118,8 @@ class Record:
     def cpu(self, column: str) -> int | float | str | None:
         def parse(position: int) -> int | float | str:
             in_millis = self.sheet.headings[position].unit == "m"
-            number, unit = self._figure(position, in_millis)
+            self._allow_units(position, ("m",))
+            number, unit = self._figure(position, in_millis, _REMARK.sub("", self.cell(position)))
             if unit and unit not in _CPU_UNITS:
                 raise ValueError(f"{self.cell(position)!r} should be vCPUs, as in 2, 0.5 or 500m")
             return f"{number.normalize():f}m" if (_CPU_UNITS[unit] if unit else in_millis) else plain_number(number)
@@ -114,8 +129,12 @@ class Record:
     def size(self, column: str) -> str | None:
         def parse(position: int) -> str:
             stated = self.sheet.headings[position].unit.replace("m", "Mi")
-            number, unit = self._figure(position, stated in ("B", "Ki", "Mi"))
-            unit = re.sub(r" (nvme|ssd|hdd|ram).*", "", unit)
+            self._allow_units(position, ("m", *SIZE_UNITS.values()))
+            text = _REMARK.sub("", self.cell(position))
+            drives = _DRIVES.fullmatch(text)
+            number, unit = self._figure(position, stated in ("B", "Ki", "Mi"), drives[2] if drives else text)
+            number *= int(drives[1]) if drives else 1
+            unit = re.sub(r"\b(nvme|ssd|hdd|ram)\b.*", "", unit).strip()
             if unit and unit not in SIZE_UNITS:
                 raise ValueError(f"{self.cell(position)!r} should be a size, as in 512 MiB or 8 GB")
             if number and not unit and stated not in SIZE_UNITS.values():
@@ -125,20 +144,33 @@ class Record:
 
         return self._one(column, _NO_NUMBER, parse)
 
+    def _price_heading(self, position: int) -> tuple[str, Decimal]:
+        """Return the period that a heading states, and what it multiplies each price by."""
+        units = self.sheet.headings[position].units
+        periods, scales = ([unit for unit in units if unit in kind] for kind in (PERIODS, MONEY_SCALES))
+        if len(periods) > 1 or len(scales) > 1 or len(periods) + len(scales) < len(units):
+            raise _ColumnError("has a unit in its heading that is not one of a price; write the prices in full")
+        return periods[0] if periods else "hour", MONEY_SCALES[scales[0]] if scales else Decimal(1)
+
     def price(self, column: str) -> tuple[Decimal, str] | None:
         """Return an amount and its period, `hour` or `month`. Of columns for both, the hourly one counts."""
 
         def parse(position: int) -> tuple[Decimal, str]:
+            stated, scale = self._price_heading(position)
             number, unit = self._figure(position)
-            stated = self.sheet.headings[position].unit
-            period = PERIODS.get(re.sub(r"^(/|per |an? ) *", "", unit)) if unit else PERIODS.get(stated or "hour")
+            period = PERIODS.get(re.sub(r"^(/|per |an? ) *", "", unit)) if unit else stated
             if period is None:
                 raise ValueError(f"{self.cell(position)!r} should be a price, as in 0.096, $0.096 or 70/month")
-            if currency := currency_in(self.cell(position)) or currency_in(self.sheet.table.header[position]):
-                self.sheet.currencies[currency] = None
+            named = (
+                currency_in(self.cell(position)),
+                currency_in(self.sheet.table.header[position]),
+                self.text("currency"),
+            )
+            self.sheet.currencies.update(dict.fromkeys(filter(None, named)))
+            number *= scale
             return {"day": (number / 24, "hour"), "year": (number / 12, "month")}.get(period, (number, period))
 
         prices = self._read(column, _NO_NUMBER, parse)
-        if len({self.sheet.headings[position].unit for position in self.sheet.columns.get(column, ())}) < len(prices):
+        if len({self.sheet.headings[position].units for position in self.sheet.columns.get(column, ())}) < len(prices):
             return self._one(column, _NO_NUMBER, parse)
         return min(prices, key=lambda price: price[1], default=None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from fleetplan.fleet.formats.headings import Heading, is_unit, parse_heading
-from fleetplan.fleet.formats.numbers import decimal_marks
+from fleetplan.fleet.formats.numbers import decimal_marks, one_currency
 from fleetplan.fleet.formats.table import Row, Table
 from fleetplan_models.errors import Diagnostic, InputError
 
@@ -15,16 +15,25 @@ _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 class Sheet:
     """A table read against a vocabulary of headings. It collects the mistakes of all its rows."""
 
-    def __init__(self, table: Table, vocabulary: Mapping[str, str]) -> None:
+    def __init__(
+        self, table: Table, vocabulary: Mapping[str, str], renamed: Mapping[int, Heading] | None = None
+    ) -> None:
+        """Find the columns.
+
+        Args:
+            table: The table.
+            vocabulary: The column that each heading's stem stands for.
+            renamed: By position, headings that take the place of the table's own.
+        """
         self.table = table
         self.errors: list[Diagnostic] = []
         self.skipped: list[Diagnostic] = []
-        self.headings = [parse_heading(text) for text in table.header]
+        self.headings = [(renamed or {}).get(at) or parse_heading(text) for at, text in enumerate(table.header)]
         self._rows = table.rows
         if table.rows and not table.rows[0].cells[0] and all(map(is_unit, table.rows[0].cells)):
             self._rows = table.rows[1:]
             for position, (heading, unit) in enumerate(zip(self.headings, table.rows[0].cells, strict=False)):
-                self.headings[position] = Heading(heading.stem, heading.unit or parse_heading(unit).unit)
+                self.headings[position] = Heading(heading.stem, heading.units or parse_heading(unit).units)
         # The positions of each known column. A price may have one for each period.
         self.columns: dict[str, list[int]] = {}
         for position, heading in enumerate(self.headings):
@@ -67,7 +76,9 @@ class Sheet:
 
     def finish(self) -> None:
         """Raise InputError with every mistake found so far, if there is one."""
-        if len(self.currencies) > 1:
-            self.errors.append(self.fault(None, None, f"mixes the currencies {' and '.join(self.currencies)}"))
+        try:
+            one_currency(self.currencies)
+        except ValueError as error:
+            self.errors.append(self.fault(None, None, str(error)))
         if self.errors:
             raise InputError(*dict.fromkeys(self.errors))

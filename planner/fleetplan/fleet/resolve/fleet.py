@@ -74,9 +74,9 @@ class ResolvedFleet:
         on_demand = (machine for machine in self.machines if machine.market != "spot")
         return {machine.instance_type: machine for machine in sorted(on_demand, key=lambda one: one.price or 0)}
 
-    def type_price(self, name: str, zone: str | None) -> Fraction | None:
+    def type_price(self, name: str, zone: str | None, region: str | None) -> Fraction | None:
         """Return a type's list price on demand. Where it states none, that of the dearest machine that has it."""
-        listed = list_price(self._types[name], zone, "on-demand") if name in self._types else None
+        listed = list_price(self._types[name], zone, "on-demand", region) if name in self._types else None
         if listed is None and name in self._dearest_of_type:
             return self._dearest_of_type[name].price
         return listed

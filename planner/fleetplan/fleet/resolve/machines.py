@@ -20,9 +20,16 @@ def _hourly(hardware: Hardware) -> Fraction | None:
     return None if hardware.price is None else Fraction(hardware.price)
 
 
-def list_price(kind: InstanceType, zone: str | None, market: Market) -> Fraction | None:
-    """Return what a type costs an hour in one zone and market, if it has a price there."""
-    local = kind.zone_prices.get(zone or "", _AS_ELSEWHERE)
+def _local(kind: InstanceType, zone: str | None, region: str | None) -> ZonePrice:
+    """Return what differs for a type in a zone, or else in the first zone of that region."""
+    if zone in kind.zone_prices:
+        return kind.zone_prices[zone]
+    return next((local for local in kind.zone_prices.values() if region and local.region == region), _AS_ELSEWHERE)
+
+
+def list_price(kind: InstanceType, zone: str | None, market: Market, region: str | None = None) -> Fraction | None:
+    """Return what a type costs an hour in one place and market, if it has a price there."""
+    local = _local(kind, zone, region)
     if market == "spot":
         price = kind.spot_price if local.spot_price is None else local.spot_price
         return None if price is None else Fraction(price)
@@ -31,7 +38,7 @@ def list_price(kind: InstanceType, zone: str | None, market: Market) -> Fraction
 
 def region_of(kind: InstanceType, zone: str | None) -> str | None:
     """Return the region of a type's machines in one zone."""
-    return kind.zone_prices.get(zone or "", _AS_ELSEWHERE).region or kind.region
+    return _local(kind, zone, None).region or kind.region
 
 
 def family_of(name: str, kind: InstanceType | None) -> str:
@@ -43,8 +50,8 @@ def _price(machine: Machine, kind: InstanceType | None, zone: str | None) -> Fra
     own = _hourly(machine)
     if own is not None or kind is None:
         return own
-    listed = list_price(kind, zone, machine.market)
-    return list_price(kind, zone, "on-demand") if listed is None else listed
+    listed = list_price(kind, zone, machine.market, machine.region)
+    return list_price(kind, zone, "on-demand", machine.region) if listed is None else listed
 
 
 def _fields(machine: Machine, kind: InstanceType | None) -> dict[str, Any]:

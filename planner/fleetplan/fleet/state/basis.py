@@ -23,7 +23,7 @@ def short_digest(value: object) -> str:
 @per_object
 def basis_of(fleet: Fleet) -> str:
     """Digest what a fleet says, its state included. Comments, layout and file names play no part."""
-    unsaid = {"format", "catalogs", "edits", "imports"}
+    unsaid = {"format", "catalogs", "edits", "imports", "currency"}
     said = resolve_fleet(fleet).spec.model_dump_json(exclude_unset=True, exclude=unsaid)
     return sha256(said.encode()).hexdigest()
 

@@ -1,15 +1,19 @@
 """Several inventories, put together into one checked fleet."""
 
 from collections.abc import Iterable, Iterator
-from os import PathLike
-from pathlib import Path
+from itertools import filterfalse
 
 from fleetplan.fleet.formats.catalog import expand_catalogs
-from fleetplan.fleet.formats.read import FilePath, files_in
+from fleetplan.fleet.formats.hardware_columns import given
+from fleetplan.fleet.formats.numbers import one_currency
+from fleetplan.fleet.formats.table import Table
 from fleetplan.fleet.validate import find_errors
 from fleetplan.fleet.validate.lookalikes import lookalikes
 from fleetplan.fleet.validate.survey import Gaps, Survey, entry_keys
+from fleetplan.importers.csv.rvtools import is_rvtools, read_rvtools
 from fleetplan.importers.csv.sheets import Inventory, read_inventory
+from fleetplan.importers.csv.sources import Source, each_source, tables_in
+from fleetplan.importers.findings import Findings
 from fleetplan_models.errors import Diagnostic, InputError, Speller
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported
@@ -27,7 +31,9 @@ def _fleet(inventories: list[Inventory], catalog: Catalog | None) -> Fleet:
         origins |= {(kind, key): origin for key, (_, origin) in zip(keys, entries, strict=True)}
     fleet = Fleet.model_validate({**sections, "catalogs": [catalog] if catalog else []})
     taints = (taint for machine in fleet.machines for taint in machine.taints if taint not in BUILT_IN_TAINTS)
+    pools = dict.fromkeys(machine.pool for machine in fleet.machines if machine.pool)
     return fleet.replace(
+        **given(pools=[{"name": name} for name in pools] or None),
         taints=dict.fromkeys(taints, "repels"),
         services={workload.service: {} for workload in fleet.workloads if workload.service},
     ).with_origins(origins)
@@ -55,30 +61,49 @@ def _notes(fleet: Fleet) -> Iterator[Diagnostic]:
         yield from _unlisted_types(fleet)
 
 
-def _files(paths: FilePath | Iterable[FilePath]) -> Iterator[Path]:
-    if isinstance(paths, str | PathLike):
-        paths = [paths]
-    for path in paths:
-        yield from files_in(Path(path), (".csv", ".tsv"))
+class _Reading:
+    """The inventories of some sources, with every mistake in them."""
+
+    def __init__(self, sources: Source | Iterable[Source]) -> None:
+        self.findings = Findings()
+        self.inventories: list[Inventory] = []
+        tables: list[Table] = []
+        for number, source in enumerate(each_source(sources), start=1):
+            with self.findings.collecting():
+                found, skipped = tables_in(source, number)
+                tables += found
+                self.findings.not_carried += skipped
+        for table in filterfalse(is_rvtools, tables):
+            with self.findings.collecting():
+                self.inventories.append(read_inventory(table))
+        if exported := list(filter(is_rvtools, tables)):
+            with self.findings.collecting():
+                self.inventories += read_rvtools(exported)
 
 
-def import_csv(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None = None) -> Imported:
+def _currency(inventories: list[Inventory], listed: str | None) -> dict[str, str]:
+    """Return the one currency of the inventories, as a field of the fleet."""
+    seen = [currency for inventory in inventories for currency in inventory.currencies]
+    try:
+        return given(currency=one_currency([*seen, *filter(None, [listed])]))
+    except ValueError as error:
+        raise InputError(f"the import {error}; prices are never converted") from None
+
+
+def import_csv(paths: Source | Iterable[Source], *, catalog: Catalog | None = None) -> Imported:
     """Read inventories of machines and of workloads into a fleet.
 
     Args:
-        paths: CSV or TSV files, or folders of them, in any order.
+        paths: CSV, TSV or .xlsx files, folders of them, or data frames, in any order.
         catalog: A price list, which sizes and prices machines by their type, and says what may be bought.
 
     Raises:
         InputError: With every mistake in the files.
     """
-    inventories, errors, gaps = [], list[Diagnostic](), Gaps()
-    for path in _files(paths):
-        try:
-            inventories.append(read_inventory(path))
-        except InputError as error:
-            errors += error.errors
-            gaps.add()
+    reading = _Reading(paths)
+    inventories, errors, gaps = reading.inventories, reading.findings.errors, Gaps()
+    if errors:
+        gaps.add()
     if not inventories and not errors:
         raise InputError("no inventory is given; name one or more CSV files")
     fleet = expanded = _fleet(inventories, catalog)
@@ -93,7 +118,7 @@ def import_csv(paths: FilePath | Iterable[FilePath], *, catalog: Catalog | None 
     if errors := errors + find_errors(expanded, gaps):
         raise InputError(*errors)
     return Imported(
-        fleet=fleet,
-        not_carried=tuple(loss for inventory in inventories for loss in inventory.not_carried),
+        fleet=fleet.replace(**_currency(inventories, expanded.currency)),
+        not_carried=(*reading.findings.not_carried, *(loss for each in inventories for loss in each.not_carried)),
         notes=(*(note for inventory in inventories for note in inventory.notes), *_notes(expanded)),
     )

@@ -24,6 +24,9 @@ COLUMNS = HARDWARE_COLUMNS | synonyms(
     committed_disk="reserved disk",
     market="lifecycle,capacity type",
     keep="",
+    pool="node pool,node group",
+    down="",
+    retires_after="retires,retirement",
 )
 # In the order in which they are taken for the name.
 NAMES: tuple[str, ...] = ("name", "machine")
@@ -55,4 +58,7 @@ def machine_fields(record: Record, labels: Mapping[str, int], resources: Mapping
         ),
         market="on-demand" if market == "ondemand" else market,
         keep=record.flag("keep"),
+        pool=record.text("pool"),
+        down=record.flag("down"),
+        retires_after_month=record.number("retires_after", whole=True, units=("month",)),
     )

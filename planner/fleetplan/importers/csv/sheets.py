@@ -1,16 +1,16 @@
-"""One inventory file, read into entries of a fleet."""
+"""One table, read into entries of a fleet."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from fleetplan.fleet.formats.read import FilePath, file_error
+from fleetplan.fleet.formats.read import file_error
 from fleetplan.fleet.formats.record import Record
 from fleetplan.fleet.formats.sheet import Sheet
-from fleetplan.fleet.formats.table import Row, read_table
+from fleetplan.fleet.formats.table import Row, Table
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.importers.csv import machines, workloads
 from fleetplan.importers.csv.extras import prefixed_columns
-from fleetplan.importers.csv.kinds import Kind, is_heading, kind_of
+from fleetplan.importers.csv.kinds import Kind, kind_of
 from fleetplan_models.errors import Diagnostic, InputError, Speller
 from fleetplan_models.fleet import Origin
 from fleetplan_models.machine import Machine
@@ -27,6 +27,7 @@ class Inventory:
     entries: list[tuple[Machine | Workload, Origin]] = field(default_factory=list)
     not_carried: list[Diagnostic] = field(default_factory=list)
     notes: list[Diagnostic] = field(default_factory=list)
+    currencies: list[str] = field(default_factory=list)
 
 
 def _joined_replicas(rows: Rows) -> Rows:
@@ -67,7 +68,7 @@ def _unread_columns(sheet: Sheet, kind: Kind, read: set[int], speller: Speller) 
     ]
 
 
-def _entries(rows: Rows, kind: Kind, sheet: Sheet) -> list[tuple[Machine | Workload, Origin]]:
+def validated(rows: Rows, kind: Kind, sheet: Sheet) -> list[tuple[Machine | Workload, Origin]]:
     """Validate each row. Its mistakes are kept in the sheet."""
     model: Any = Machine if kind == "machines" else Workload
     entries = []
@@ -80,16 +81,13 @@ def _entries(rows: Rows, kind: Kind, sheet: Sheet) -> list[tuple[Machine | Workl
     return entries
 
 
-def read_inventory(path: FilePath) -> Inventory:
-    """Read one file of machines or of workloads; its headings tell which.
-
-    Args:
-        path: A CSV or TSV file.
+def read_inventory(table: Table) -> Inventory:
+    """Read one table of machines or of workloads; its headings tell which.
 
     Raises:
         InputError: With every mistake in it.
     """
-    table = read_table(path, is_heading)
+    path = table.file
     inventory = Inventory(kind_of(table))
     if inventory.kind == "machines":
         vocabulary, names, read_fields = machines.COLUMNS, machines.NAMES, machines.machine_fields
@@ -112,7 +110,7 @@ def read_inventory(path: FilePath) -> Inventory:
             inventory.notes += _empty_sizes(record, fields)
     if inventory.kind == "workloads":
         rows = _joined_replicas(rows)
-    inventory.entries = _entries(rows, inventory.kind, sheet)
+    inventory.entries = validated(rows, inventory.kind, sheet)
     sheet.finish()
     if not inventory.entries:
         raise file_error(path, "has no rows below its header")
@@ -124,4 +122,5 @@ def read_inventory(path: FilePath) -> Inventory:
     unused_headings = Speller(set(vocabulary.values()) - set(sheet.columns))
     inventory.not_carried = _unread_columns(sheet, inventory.kind, read, unused_headings)
     inventory.notes += sheet.skipped
+    inventory.currencies = list(sheet.currencies)
     return inventory

@@ -45,6 +45,9 @@ COLUMNS = synonyms(
     essential="",
     priority="",
     value="",
+    unready="",
+    multi_arch="",
+    move_cost="",
 )
 # In the order in which they are taken for the name.
 NAMES: tuple[str, ...] = ("name", "workload", "service")
@@ -97,8 +100,11 @@ def workload_fields(record: Record, labels: Mapping[str, int], resources: Mappin
     models = [name.strip() for name in re.split("[,;|]", record.text("gpu_models") or "") if name.strip()]
     return given(
         **{column: record.text(column) for column in ("service", "category", "constraints", "provider_constraints")},
-        **{column: record.words(column) for column in ("colocate_with", "separate_from", "host_ports", "running")},
-        **{column: record.flag(column) for column in ("movable", "quorum", "essential")},
+        **{
+            column: record.words(column)
+            for column in ("colocate_with", "separate_from", "host_ports", "running", "unready")
+        },
+        **{column: record.flag(column) for column in ("movable", "quorum", "essential", "multi_arch")},
         archetype=extras.keyword(record, "archetype"),
         replicas=_replicas(record),
         requests=requests | extras.resources(record, resources),
@@ -109,4 +115,5 @@ def workload_fields(record: Record, labels: Mapping[str, int], resources: Mappin
         spot=_spot(record),
         priority=_priority(record),
         value=record.number("value"),
+        move_cost=record.number("move_cost", whole=True),
     )

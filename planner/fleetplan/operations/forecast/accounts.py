@@ -68,7 +68,7 @@ class Accounts:
             return float(1 - deal.discount)
         if covers.covered:
             return _share(covers.used, covers.covered)
-        listed = resolve_fleet(self._outlook.fleet).type_price(deal.instance_type, deal.zone)
+        listed = resolve_fleet(self._outlook.fleet).type_price(deal.instance_type, deal.zone, deal.region)
         return _share(deal.rate, listed) if listed else None
 
     def outcomes(self, bills: dict[Period, HourlyBill]) -> Iterator[Outcome]:

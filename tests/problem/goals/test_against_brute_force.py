@@ -32,13 +32,13 @@ from support.brute_force import rank_values, valid_end_states
 from support.optima import assert_no_false_bound, assert_sound
 from support.random_fleets import random_trade_off_fleet
 
-SEEDS = range(70)
+SEEDS, SURVIVING = range(80), range(70, 80)
 
 
 @cache
 def every_outcome(seed):
     """Return a tiny fleet, and the goals of each of its valid end states."""
-    fleet = random_trade_off_fleet(seed, purchases=seed % 3 == 0, survive=seed % 7 == 6)
+    fleet = random_trade_off_fleet(seed, purchases=seed % 3 == 0 and seed not in SURVIVING, survive=seed in SURVIVING)
     return fleet, [measure_goals(fleet, plan) for plan in valid_end_states(fleet)]
 
 

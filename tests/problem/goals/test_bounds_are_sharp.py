@@ -75,6 +75,11 @@ def test_the_relaxation_keeps_the_zones_that_risk_holds():
     assert [covering_bound(fleet, ["risk", "cost"], [risk]) for risk in (0, 3)] == [3, 1]
 
 
+def test_the_relaxation_takes_an_unsized_machine_for_no_more_than_risk_allows():
+    fleet = fleet_of(machines("ab") | {"u": {"zone": "a"}}, {"w": workload("u", replicas=11)})
+    assert [covering_bound(fleet, ["risk", "cost"], [risk]) for risk in (0, 2, 10)] == [2, 1, 0]
+
+
 def test_columns_do_without_those_zones_rather_than_not_at_all():
     sizes = {f"w{cpu}": workload("abc", cpu=cpu) for cpu in (1, 2, 3)}
     incumbent = search(compile_fleet(fleet_of(machines("abc"), sizes, policy={"goals": ["cost"]})), Clock(60))

@@ -93,6 +93,11 @@ class Objective:
         """Whether little is left to gain in it once the ranks before it are settled."""
         return all(goal.tie_break for goal in self.goals)
 
+    @property
+    def safeguard(self) -> bool:
+        """Whether it only guards against what the user did not ask for."""
+        return all(goal.safeguard for goal in self.goals)
+
     def value(self, values: GoalValues) -> Fraction:
         """Return the objective, given each goal's value."""
         return sum((weight * goal.sign * values[goal.name] for goal, weight in self.parts), Fraction(0))
@@ -178,7 +183,7 @@ def ranked_goals(problem: Problem) -> list[Goal]:
 def leading_rank(problem: Problem) -> int:
     """Return the position of the first rank that is more than a safeguard, or else 0."""
     ranks = enumerate(objectives_of(problem))
-    return next((rank for rank, objective in ranks if not all(goal.safeguard for goal in objective.goals)), 0)
+    return next((rank for rank, objective in ranks if not objective.safeguard), 0)
 
 
 def packing_objective(problem: Problem) -> Objective:

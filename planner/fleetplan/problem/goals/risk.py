@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
+from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.exposure import Breadth, breadths, running_on, unsized, unsized_arrivals
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.measurement import Measurement
@@ -14,7 +15,7 @@ from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
 from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.net_room import net_sizes
-from fleetplan.problem.primitives import Bools, Gang, Ints
+from fleetplan.problem.primitives import UNLIMITED, Bools, Gang, Ints
 from fleetplan.problem.problem import BARRED, OPEN, Problem
 from fleetplan.problem.staying import Staying, anchors
 from fleetplan.problem.tallies import OUTSIDE
@@ -144,6 +145,15 @@ class Risk(Goal):
         confined = found.workloads & (unavoidable.arrivals == 0)
         confined[problem.running_workload[found.candidates[problem.running_machine]]] = False
         return dict.fromkeys(np.flatnonzero(confined).tolist(), (~found.candidates,))
+
+    def room_caps(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
+        """An unsized machine holds what runs there, and no more new replicas than the ceiling allows."""
+        found, caps = unsized(problem), {}
+        for rule in problem.resources if found.workloads.any() else ():
+            running = sum_by(problem.running_machine, rule.demand[problem.running_workload], len(problem.candidates))
+            new = min(max(0, int(most)) * int(rule.demand.max()), UNLIMITED)
+            caps[rule.name] = np.where(found.candidates, running + new, UNLIMITED)
+        return caps
 
     def integer_terms(self, model: IntegerModel) -> IntegerTerms:
         problem = model.problem

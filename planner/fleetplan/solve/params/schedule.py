@@ -15,6 +15,7 @@ class ScheduleParams:
         refutation_seconds: The most that such a proof may take.
         level_share: For one lexicographic level, if a later one can vary.
         level_share_before_tie_break: The same, if all that can vary later is a tie-break.
+        safeguard_share: The same for a safeguard, so that one which cannot be proved leaves time for what was asked.
         trade_off_share: Of a level's time, for the bounds that weigh moves against other goals.
         narrowed_share: For the search within narrowed ranges. The rest is for bounds on the whole problem.
         survival_share: For the search under `survive`. The rest is for its lower bounds.
@@ -34,6 +35,7 @@ class ScheduleParams:
     refutation_seconds: float = 3.0
     level_share: float = 0.8
     level_share_before_tie_break: float = 0.93
+    safeguard_share: float = 0.3
     trade_off_share: float = 0.05
     narrowed_share: float = 0.95
     survival_share: float = 0.97

@@ -142,6 +142,8 @@ class Strategy:
             return 1.0
         if all(each.tie_break for each in later):
             return self._schedule.level_share_before_tie_break
+        if self._incumbent.objectives[rank].safeguard:
+            return self._schedule.safeguard_share
         return self._schedule.level_share
 
     def _work_on(self, rank: int, first: Layout, share: float) -> None:

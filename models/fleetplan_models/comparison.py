@@ -11,7 +11,7 @@ from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Format
 from fleetplan_models.goals import Goal
 from fleetplan_models.limits import FORMAT
-from fleetplan_models.plan import Plan, Status
+from fleetplan_models.plan import Note, Plan, Status
 
 # `error`: the scenario's process failed. `pending`: the sweep was interrupted first.
 ScenarioStatus = Literal[Status, "error", "pending"]
@@ -26,6 +26,10 @@ class ScenarioResult(Model):
     description: str | None = None
     # This row's values from its scenario's matrix.
     values: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    # Its ranks, if they are not the comparison's.
+    goals: tuple[str, ...] | None = None
+    # The earlier row with an equal fleet, whose plan this one shares.
+    same_as: str | None = None
     # Per hour. A change is against the base.
     cost: float | None = None
     cost_change: float | None = None
@@ -38,6 +42,8 @@ class ScenarioResult(Model):
     gap: float | None = None
     gap_goal: Goal | None = None
     cause: str | None = None
+    # Those of its plan, such as what repacking could save.
+    notes: tuple[Note, ...] = ()
     # Whether its expectations hold; None if it has none. `unmet` has a sentence for each that does not.
     met: bool | None = None
     unmet: tuple[str, ...] = ()
@@ -65,6 +71,11 @@ class Comparison(Displayed, Model):
     format: Format = FORMAT
     kind: Literal["sweep"] = "sweep"
     title: str | None = None
+    # The ranks that the rows were planned by, in order.
+    goals: tuple[str, ...] = ()
+    currency: str | None = None
+    # Per hour: the base fleet's bill as it stands, before any plan.
+    cost_today: float | None = None
     base: ScenarioResult
     scenarios: tuple[ScenarioResult, ...] = ()
 

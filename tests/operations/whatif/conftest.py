@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from fleetplan.cli.app import app
 from fleetplan.operations.load import load
-from fleetplan.operations.whatif import sweep
+from fleetplan.operations.whatif import lanes
 from fleetplan.operations.whatif.lanes import LocalLane
 
 SCENARIOS = Path(__file__).parents[3] / "scenarios"
@@ -21,7 +21,7 @@ def saas():
 @pytest.fixture
 def in_process(monkeypatch):
     """Spare a test the start of child processes."""
-    monkeypatch.setattr(sweep, "child_lanes", lambda _: [LocalLane()])
+    monkeypatch.setattr(lanes, "child_lanes", lambda _: [LocalLane()])
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from distributed import Client
 
-from fleetplan.operations.whatif import lanes
+from fleetplan.operations.whatif import cluster as dask
 from fleetplan.operations.whatif.sweep import sweep
 from fleetplan_models.errors import InputError
 
@@ -74,8 +74,14 @@ def test_a_worker_killed_part_way_loses_no_scenario(cluster, study):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(study, monkeypatch):
-    monkeypatch.setattr(lanes, "_CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(dask, "_CONNECT_SECONDS", 0.1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="scheduler: cannot reach"):
             sweep(study({"name": "same"}), scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_a_port_that_accepts_and_never_answers_ends_with_the_time_limit(study, monkeypatch):
+    monkeypatch.setattr(dask, "_CONNECT_SECONDS", 3600)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="no scheduler answered"):
+        sweep(study({"name": "same"}), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}", time_limit=1)

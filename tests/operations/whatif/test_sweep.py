@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from fleetplan.cli.sweeps import sweep_status
+from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.whatif import job
 from fleetplan.operations.whatif.lanes import share_cores
 from fleetplan.operations.whatif.sweep import compare, sweep
@@ -182,3 +183,38 @@ def test_a_sweep_goes_on_where_it_cannot_keep_answers(study, tmp_path, run):
 def test_a_time_limit_that_leaves_no_time_is_no_success(study, run):
     result = run("whatif", study(GROWN), "--time-limit", "0.001")
     assert (result.exit_code, "No answer for 2 of 2 rows" in result.stdout) == (3, True)
+
+
+@quick
+def test_equal_fleets_are_solved_once_however_they_are_spelt_and_whatever_then_fails(study):
+    same = [{"reprice": {"by": 1}}, {"scale_replicas": {"by": 1}}, {"scale_requests": {"by": 1}}]
+    comparison = sweep(
+        study(
+            {"name": "same", "edits": [*same, {"change_machines": {"first": 1, "set": {"down": False}}}]},
+            {"name": "crash", "failures": [{"crash": {"name": "api"}}]},
+            {"name": "loss", "failures": [{"lose": {"zone": "eu-a"}}]},
+            {"name": "dearer", "edits": [{"reprice": {"by": 2}}]},
+        )
+    )
+    assert [row.same_as for row in comparison.rows] == [None, "base", "base", "base", None]
+    assert [row.timeline and row.timeline.events[0].action for row in comparison.scenarios[:3]] == [
+        None,
+        "crash",
+        "lose",
+    ]
+    assert comparison["same"].plan.basis == basis_of(comparison["same"].plan.fleet)
+
+
+@quick
+def test_goals_and_todays_bill_are_shown(tmp_path, run):
+    machines = [{"name": "m", "count": 3, "price": 1, "allocatable": {"cpu": 2}}]
+    workloads = [{"name": name, "requests": {"cpu": 1}, "running": [f"m-{at}"]} for at, name in enumerate("uv", 1)]
+    (tmp_path / "f.json").write_text(json.dumps({"currency": "EUR", "machines": machines, "workloads": workloads}))
+    calm = {"name": "calm", "edits": [{"set_policy": {"goals": ["moves"]}}]}
+    (path := tmp_path / "s.json").write_text(json.dumps({"fleet": "f.json", "scenarios": [calm]}))
+    comparison = sweep(path, goals=["cost"])
+    assert (comparison.cost_today, comparison.base.cost, comparison["calm"].cost) == (3, 1, 2)
+    assert (comparison.goals[:2], comparison["calm"].goals[:2]) == (("risk", "cost"), ("risk", "moves"))
+    said = run("whatif", path, "--goals", "730*cost+moves").output
+    assert "in EUR" in said and "Today's bill is 3.0000 an hour" in said and "risk, 730*cost+moves, " in said
+    assert run("whatif", path, "--goals", "cots").exit_code == 2

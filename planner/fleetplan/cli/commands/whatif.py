@@ -8,7 +8,7 @@ import typer
 
 from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import plugin_rules
-from fleetplan.cli.options import Json, NoState, Plugins, Repeatable, Seed
+from fleetplan.cli.options import Goals, Json, NoState, Plugins, Repeatable, Seed, parse_goals
 from fleetplan.cli.output import answer, print_diagnostics, tell
 from fleetplan.cli.plans import save_files
 from fleetplan.cli.status import Status
@@ -46,6 +46,7 @@ def _announce(row: "ScenarioResult") -> None:
 def command(
     path: ScenarioPath,
     only: Only = None,
+    goals: Goals = None,
     time_limit: WholeLimit = None,
     seconds_each: SecondsEach = None,
     processes: Processes = None,
@@ -70,7 +71,10 @@ def command(
 
     if as_csv and as_json:
         raise InputError("both --csv and --json are given; keep one, and save the other with --out")
-    search = SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed, repeatable=repeatable)
+    ranks = parse_goals(goals)
+    search = SearchOptions(
+        started=started(), time_limit=time_limit, workers=workers, seed=seed, repeatable=repeatable, goals=ranks
+    )
     options = SweepOptions(search, seconds_each, processes, scheduler)
     study = read_study(
         path, only=only or (), state=not no_state, rules=plugin_rules(plugins), deadline=options.deadline

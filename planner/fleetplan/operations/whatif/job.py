@@ -20,10 +20,10 @@ _FOR_FAILURES = 0.2
 
 
 class Job(NamedTuple):
-    """A fleet to plan, the failures to play on the plan, and the options for both."""
+    """A fleet to plan, each list of failures to play on the plan, and the options for it all."""
 
     fleet: Fleet
-    failures: tuple[Failure, ...]
+    failures: tuple[tuple[Failure, ...], ...]
     options: SearchOptions
 
 
@@ -32,7 +32,8 @@ class Answer(Model):
 
     format: Format = FORMAT
     plan: Plan | None = None
-    timeline: Timeline | None = None
+    # One for each list of failures; None where time ran out.
+    timelines: tuple[Timeline | None, ...] = ()
     error: str | None = None
     seconds: float = 0.0
 
@@ -45,12 +46,13 @@ def _answer(job: Job, clock: Clock) -> Answer:
     found = plan_problem(asked, compile_fleet(asked), planning, options, made_for=job.fleet)
     if not (job.failures and found.succeeded):
         return Answer(plan=found)
-    deadline = time.monotonic() + max(clock.left, kept_back)
+    deadline = time.monotonic() + max(clock.left, kept_back * len(job.failures))
 
     def keep_going() -> bool:
         return not clock.interrupted and (options.repeatable or time.monotonic() < deadline)
 
-    return Answer(plan=found, timeline=play_failures(job.fleet, found, job.failures, keep_going))
+    timelines = (play_failures(job.fleet, found, failures, keep_going) for failures in job.failures)
+    return Answer(plan=found, timelines=tuple(timelines))
 
 
 def solve_job(job: Job, clock: Clock | None = None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,8 +19,18 @@ _DIGEST_LENGTH = 64
 
 def digest(job: Job) -> str:
     """Name a job by all that it asks, so that no answer outlives a change to its fleet, its edits or fleetplan."""
-    models = (each.model_dump_json(exclude_unset=True, warnings=False) for each in (job.fleet, *job.failures))
-    asked = version("fleetplan"), job.options.seconds, job.options.seed, job.options.repeatable, *models
+    failures = list(chain.from_iterable(job.failures))
+    lists = list(map(len, job.failures))
+    models = (each.model_dump_json(exclude_unset=True, warnings=False) for each in (job.fleet, *failures))
+    asked = (
+        version("fleetplan"),
+        job.options.seconds,
+        job.options.seed,
+        job.options.repeatable,
+        job.options.goals,
+        lists,
+        *models,
+    )
     return sha256(repr(asked).encode()).hexdigest()
 
 

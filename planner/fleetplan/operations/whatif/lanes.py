@@ -3,25 +3,18 @@
 import pickle
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Event, Lock
-from typing import Any, Protocol
+from threading import Lock
+from typing import Protocol
 
+from fleetplan.operations.whatif.cluster import dask_lanes
 from fleetplan.operations.whatif.job import Job, solve_job
 from fleetplan.operations.whatif.options import SweepOptions
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.cores import available_cores
-from fleetplan_models.errors import Diagnostic, InputError
-from fleetplan_models.extras import require_extra
+from fleetplan_models.errors import InputError
 
-_CONNECT_SECONDS = 10
-# How long a job waits on a cluster that has lost every worker.
-_ORPHAN_SECONDS = 60
-# How often a job on a cluster looks whether it or the sweep has ended, and whether the cluster has a worker.
-_POLL_SECONDS = 0.05
-_CENSUS_SECONDS = 5
 _ENDED = "the sweep has ended"
 
 
@@ -123,63 +116,6 @@ def child_lanes(count: int) -> list[Lane]:
     return [_ChildLane() for _ in range(count)]
 
 
-class _DaskLane:
-    """Submits to a cluster, whose scheduler reruns the jobs of a dead worker."""
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self._closed = Event()
-
-    def _wait(self, future: Any, seconds: float) -> str | None:
-        """Return a future's result, or None if it has none within these seconds."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            if self._closed.is_set():
-                raise InterruptedError(_ENDED)
-            if future.done():
-                # Its worker may die before the result is fetched, and then the job is run again.
-                with suppress(TimeoutError):
-                    return str(future.result(timeout=_CENSUS_SECONDS))
-            self._closed.wait(_POLL_SECONDS)
-        return None
-
-    def solve(self, job: Job) -> str:
-        # As bytes, so that Dask does not search a whole fleet for tasks.
-        future = self._client.submit(_solve_pickled, pickle.dumps(job), pure=False)
-        worker_seen = time.monotonic()
-        while time.monotonic() - worker_seen < _ORPHAN_SECONDS:
-            if answer := self._wait(future, _CENSUS_SECONDS):
-                return answer
-            if self._client.nthreads():
-                worker_seen = time.monotonic()
-        raise ChildProcessError(f"the cluster has had no worker for {_ORPHAN_SECONDS} s")
-
-    def close(self) -> None:
-        self._closed.set()
-
-
-def _connect(address: str) -> Any:
-    distributed = require_extra("distributed", "dask")
-    try:
-        if not address.strip():
-            raise ValueError("it is empty")
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(Diagnostic(field="scheduler", message=f"cannot reach {address!r}: {error}")) from None
-
-
-@contextmanager
-def dask_lanes(address: str, workers: int) -> Iterator[Sequence[Lane]]:
-    """Yield a lane for every `workers` threads of the cluster at `address`."""
-    with _connect(address) as client:
-        try:
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
-            raise InputError(Diagnostic(field="scheduler", message=f"{address!r} has no workers")) from None
-        threads = sum(client.nthreads().values())
-        yield [_DaskLane(client) for _ in range(max(1, threads // workers))]
-
-
 @contextmanager
 def open_lanes(options: SweepOptions, jobs: int, *, own_rules: bool) -> Iterator[tuple[Sequence[Lane], int]]:
     """Yield where some jobs run, and the solver threads of each.
@@ -193,14 +129,10 @@ def open_lanes(options: SweepOptions, jobs: int, *, own_rules: bool) -> Iterator
     if options.scheduler is not None:
         if own_rules:
             raise InputError("rules of your own cannot be sent to a cluster; run this without a scheduler")
-        with dask_lanes(options.scheduler, workers or 1) as lanes:
+        with dask_lanes(options.scheduler, workers or 1, options.deadline) as lanes:
             yield lanes, workers or 1
     elif own_rules:
         yield [LocalLane()], share_cores(jobs, 1, workers)[1]
     else:
         processes, threads = share_cores(jobs, options.processes, workers)
         yield child_lanes(processes), threads
-
-
-def _solve_pickled(job: bytes) -> str:
-    return solve_job(pickle.loads(job))

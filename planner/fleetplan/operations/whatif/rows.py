@@ -5,7 +5,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from fleetplan.operations.whatif.job import Answer
+from fleetplan.fleet.state.basis import basis_of
+from fleetplan.operations.whatif.job import Answer, Job
 from fleetplan.operations.whatif.study import Variant
 from fleetplan_models.comparison import ScenarioResult
 from fleetplan_models.drill import Event, Timeline
@@ -61,13 +62,13 @@ def _first_gap(plan: Plan) -> tuple[str | None, float | None]:
     return None, 0.0
 
 
-def _figures(variant: Variant, answer: Answer) -> dict[str, Any]:
+def _figures(variant: Variant, answer: Answer, timeline: Timeline | None) -> dict[str, Any]:
     plan = answer.plan
     if plan is None:
         return {"status": "error", "cause": answer.error}
     if not plan.succeeded:
         return {"status": plan.status, "cause": _cause(plan)}
-    if variant.failures and answer.timeline is None:
+    if variant.failures and timeline is None:
         return {"status": "unknown", "cause": "time ran out before the last timed failure"}
     gap_goal, gap = _first_gap(plan)
     declared = sum(len(entry.names) for entry in variant.fleet.machines)
@@ -78,7 +79,8 @@ def _figures(variant: Variant, answer: Answer) -> dict[str, Any]:
         "moves": int(plan.goals["moves"]),
         "gap": gap,
         "gap_goal": gap_goal,
-        "cause": _first_fatal_event(answer.timeline),
+        "cause": _first_fatal_event(timeline),
+        "notes": plan.notes,
     }
 
 
@@ -110,18 +112,24 @@ def _unmet(expect: Expectation, row: ScenarioResult) -> Iterator[str]:
         yield "expected its failures to be fatal"
 
 
-def row_of(variant: Variant, answer: Answer | ScenarioResult, *, resumed: bool = False) -> ScenarioResult:
-    """Return a variant's row. Where it has no answer, pass a row that has the status and the cause."""
-    if isinstance(answer, Answer):
-        answer = ScenarioResult(
-            name=variant.name,
-            plan=answer.plan and answer.plan.with_fleet(variant.fleet),
-            timeline=answer.timeline,
-            seconds=answer.seconds,
-            resumed=resumed,
-            **_figures(variant, answer),
-        )
-    row = answer.replace(name=variant.name, description=variant.description, values=dict(variant.values))
+def result_of(variant: Variant, job: Job, answer: Answer) -> ScenarioResult:
+    """Return what the answer to a job says of one of the variants that share it."""
+    timeline = answer.timelines[job.failures.index(variant.failures)] if variant.failures and answer.timelines else None
+    plan = answer.plan
+    if plan and plan.basis and variant.fleet is not job.fleet:
+        plan = plan.model_copy(update={"basis": basis_of(variant.fleet)})
+    return ScenarioResult(
+        name=variant.name,
+        plan=plan and plan.with_fleet(variant.fleet),
+        timeline=timeline,
+        seconds=answer.seconds,
+        **_figures(variant, answer, timeline),
+    )
+
+
+def row_of(variant: Variant, result: ScenarioResult) -> ScenarioResult:
+    """Return a result under a variant's name, and judged by its expectations."""
+    row = result.replace(name=variant.name, description=variant.description, values=dict(variant.values))
     if variant.expect == Expectation():
         return row
     unmet = tuple(_unmet(variant.expect, row))

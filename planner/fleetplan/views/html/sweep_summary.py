@@ -13,6 +13,8 @@ from fleetplan_models.words import counted, listed
 
 def _figures(comparison: Comparison) -> Iterator[Figure]:
     base, rows = comparison.base, comparison.scenarios
+    if comparison.cost_today is not None:
+        yield Figure("Today, a month", money(monthly(comparison.cost_today)), comparison.currency or "")
     if not base.succeeded:
         yield Figure("Base", "no plan", base.status, "bad")
     elif base.cost is not None:
@@ -75,6 +77,9 @@ def summarise_sweep(comparison: Comparison) -> Summary:
     sentence = f"The base and {counted(len(comparison.scenarios), 'scenario')}: {outcome}."
     if verdict == _PASSED:
         sentence += " Every expectation holds."
+    if comparison.goals:
+        sentence += f" Goals, in order: {', '.join(comparison.goals)}."
+    sentence += "".join(f" In the base: {note.message}" for note in comparison.base.notes if note.kind == "repacking")
     tables = tables_of(comparison, "scenarios", "events")
     return Summary(verdict.word, sentence, tables, list(_figures(comparison)), verdict.tone)
 

@@ -1,6 +1,6 @@
 """A sweep's scenarios."""
 
-from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.costs import monthly, priced
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.tabular.columns import Column, columns, details
 from fleetplan_models.tabular.table import Table
@@ -17,10 +17,11 @@ _SCENARIO = [
     *details(gap_goal="text"),
     *columns(expectations="state", unmet="text", cause="text"),
     *details(description="text", seconds="number", resumed="flag"),
+    *details(goals="text", same_as="text", notes="text"),
 ]
 
 
-def _scenario(row: ScenarioResult) -> list[object]:
+def _scenario(row: ScenarioResult, goals: tuple[str, ...]) -> list[object]:
     cells = {
         **dict(row),
         "scenario": row.name,
@@ -28,6 +29,8 @@ def _scenario(row: ScenarioResult) -> list[object]:
         "monthly_change": None if row.cost_change is None else monthly(row.cost_change),
         "expectations": _EXPECTATIONS[row.met],
         "unmet": "; ".join(row.unmet) or None,
+        "goals": ", ".join(row.goals or goals) or None,
+        "notes": " ".join(note.message for note in row.notes) or None,
     }
     return [cells[column.name] for column in _SCENARIO]
 
@@ -41,5 +44,5 @@ def scenarios(comparison: Comparison) -> Table:
     """The base, then each scenario. Each key of a matrix has a column `matrix_KEY`."""
     keys = dict.fromkeys(key for row in comparison.rows for key in row.values)
     matrix = [_matrix_column(comparison, key) for key in keys]
-    rows = ((*_scenario(row), *map(row.values.get, keys)) for row in comparison.rows)
-    return Table("Scenarios", [*_SCENARIO, *matrix], rows)
+    rows = ((*_scenario(row, comparison.goals), *map(row.values.get, keys)) for row in comparison.rows)
+    return Table(priced("Scenarios", comparison.currency), [*_SCENARIO, *matrix], rows)

@@ -1,5 +1,6 @@
 """A sweep as one table against the base."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -7,13 +8,16 @@ from typing import Any, NamedTuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fleetplan.views.tables.costs import priced
 from fleetplan.views.tables.sweeps import scenarios
 from fleetplan.views.terminal.drill import timeline_view
-from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
+from fleetplan.views.terminal.widgets import Part, line, more, paragraphs, section, table
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
-from fleetplan_models.words import counted
+from fleetplan_models.words import counted, listed
 
+_NAMES_SHOWN = 3
+_MOST_SAVINGS = 8
 _COLOURS = {"optimal": "green", "feasible": "green", "infeasible": "red", "blocked": "red", "error": "red"}
 _EXPECTATIONS = {None: "", "met": ("met", "green"), "broken": ("BROKEN", "bold red")}
 
@@ -76,6 +80,31 @@ def _grid(comparison: Comparison) -> RenderableType:
     )
 
 
+def _terms(comparison: Comparison) -> Iterator[Text]:
+    """Say what the figures are to be read against."""
+    if comparison.cost_today is not None:
+        yield line(f"Today's bill is {_money(comparison.cost_today)} an hour.")
+    if comparison.goals:
+        yield line(f"Goals, in order: {', '.join(comparison.goals)}.")
+    others = defaultdict(list)
+    for row in comparison.rows:
+        if row.goals:
+            others[row.goals].append(row.name)
+    for goals, names in others.items():
+        yield line(f"For {listed(names, _NAMES_SHOWN)}: {', '.join(goals)}.")
+
+
+def _savings(comparison: Comparison) -> Iterator[RenderableType]:
+    found = [
+        line((f"{row.name}: ", "bold"), note.message)
+        for row in comparison.rows
+        for note in row.notes
+        if note.kind == "repacking" and row.same_as is None
+    ]
+    if found:
+        yield section("Repacking", *found[:_MOST_SAVINGS], *more(len(found) - _MOST_SAVINGS, "row"))
+
+
 def _details(comparison: Comparison) -> Iterator[RenderableType]:
     causes = []
     unmet = []
@@ -107,9 +136,11 @@ def _verdict(comparison: Comparison) -> Iterator[Text]:
 
 def comparison_view(comparison: Comparison) -> RenderableType:
     """Lay out the scenarios, what went wrong in any, and the verdict."""
-    verdict = list(_verdict(comparison))
+    terms, verdict = list(_terms(comparison)), list(_verdict(comparison))
     return paragraphs(
-        section(comparison.title or "What if", _grid(comparison)),
+        section(priced(comparison.title or "What if", comparison.currency), _grid(comparison)),
+        Group(*terms) if terms else None,
+        *_savings(comparison),
         *_details(comparison),
         Group(*verdict) if verdict else None,
     )

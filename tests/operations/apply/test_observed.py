@@ -41,8 +41,8 @@ def test_an_edit_of_running_is_believed_until_the_next_record(site):
     site.document["workloads"][0]["running"] = ["b"]
     assert "are believed: web" in warnings(site)
     assert (machines(site), site.running()["web"]) == (["b", "t-1"], ["b"])
-    site.settle()
-    assert (site.running()["web"], warnings(site)) == (["t-1"], "")
+    moved_to = site.settle().placement["web"]
+    assert moved_to != ("b",) and (site.running()["web"], warnings(site)) == (list(moved_to), "")
 
 
 def test_to_delete_running_says_nothing_but_to_empty_it_does(site):

@@ -145,12 +145,12 @@ def departures(planned: Planned, workload: int | None, machine: int | None) -> I
                 to=None if move.arrival is None else planned.names[layout.machine[move.arrival]],
                 **_why(planned, move, newcomers[move.home])._asdict(),
             )
-    for stranded, home, arrival in _replacements(planned, moves):
+    for stranded, home, replacement in _replacements(planned, moves):
         if workload in (None, stranded) and machine in (None, home):
             yield Departure(
                 workload=problem.workloads[stranded].name,
                 machine=planned.names[home],
-                to=None if arrival is None else planned.names[layout.machine[arrival]],
+                to=None if replacement is None else planned.names[layout.machine[replacement]],
                 cause="down",
                 reason=f"{planned.names[home]} is down, so replacing it is no move",
             )

@@ -45,12 +45,14 @@ class Holdings:
         totals: For each workload, its replicas.
         gpu_guests: For each machine, its replicas that use GPUs, as workload and devices.
         device_loads: For each machine, the load on each device.
+        changes: Rises with each change of a replica or a machine, so that what is worked out can be kept until then.
         journal: Where the innermost open `Transaction` collects changes.
     """
 
     def __init__(self, problem: Problem, layout: Layout, *, end_state: bool = True) -> None:
         self.problem = problem
         self.journal: Journal | None = None
+        self.changes = 0
         self._sizes = problem.room if end_state else problem.capacity
         self._tallies = problem.tallies
         self._gpu_need: list[int] = problem.gpu_need.tolist()
@@ -152,6 +154,7 @@ class Holdings:
             self.journal.append((undo, arguments))
 
     def _count(self, workload: int, machine: int, devices: int, sign: int) -> None:
+        self.changes += 1
         _bump(self.guests[machine], workload, sign)
         _bump(self.machines_of[workload], machine, sign)
         self.totals[workload] += sign
@@ -193,6 +196,7 @@ class Holdings:
         """Mark a machine as on or off, and start or stop nothing."""
         self.on_rollback(self.set_on, machine, self.on[machine])
         self.on[machine] = on
+        self.changes += 1
 
     def switch_off(self, machine: int) -> list[Replica]:
         """Turn a machine off, and return the replicas that were on it, daemons too."""
@@ -206,6 +210,7 @@ class Holdings:
     def append_machine(self, offer: int) -> int:
         """Add a machine drawn from an offer, still off, and return its number. Only a rollback takes it away."""
         machine = len(self.candidates)
+        self.changes += 1
         self.candidates = np.append(self.candidates, offer)
         self.on = np.append(self.on, False)
         self.free = np.concatenate([self.free, self._sizes[[offer]]])
@@ -219,6 +224,7 @@ class Holdings:
 
     def _drop_last_machine(self) -> None:
         self.candidates, self.on, self.free = self.candidates[:-1], self.on[:-1], self.free[:-1]
+        self.changes += 1
         self.guests.pop()
         self.device_loads.pop()
         for buckets in self._buckets:

@@ -8,10 +8,11 @@ import numpy as np
 
 from fleetplan.problem.holdings import Holdings
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Devices, Filter, Ints, Resource, Source, Transient
+from fleetplan.problem.primitives import Bools, Devices, Filter, Ints, Resource, Source, TopologySpread, Transient
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
 from fleetplan.problem.running import holders
+from fleetplan.problem.start_skew import counted_domains, within_start_skew
 from fleetplan.problem.supply import SupplyLimit, allowances
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 
@@ -53,6 +54,8 @@ class Ledger(Holdings):
         self.rows = rows_by_workload(problem)
         self.minimum: list[int] = problem.low.tolist()
         self._transients = problem.all(Transient)
+        self._starts_judged_at = self.changes
+        self._starts_allowed: dict[int, Bools] = {}
         self._missing_by_tally: dict[int, _Missing] = {}
         self._daemons_by_candidate: dict[int, list[int]] = {}
         # The daemons that take only room. A hundred of them start on a machine in one step.
@@ -192,16 +195,14 @@ class Ledger(Holdings):
         rule, bucket = spread.rule, self.bucket(spread.tally, machine)
         if bucket == OUTSIDE:
             return True
+        if not staying and rule.max_skew_at_start and rule.workload == workload and not self._may_start(rule)[machine]:
+            return False
         here = self.count(spread.tally, machine) + 1
         if rule.max_per_domain is not None and here > rule.max_per_domain:
             return False
         if not spread.eligible[self.candidates[machine]] and (rule.over == "machine" or bucket not in spread.domains):
             return True
         counts = self.domain_counts(spread)
-        if not staying and rule.max_skew_at_start is not None and rule.workload == workload:
-            emptiest = counts.emptiest(but=bucket)
-            if emptiest is not None and here - emptiest > rule.max_skew_at_start:
-                return False
         before = counts.shortfall(rule)
         counts.inside[bucket] = here
         after = counts.shortfall(rule)
@@ -209,6 +210,16 @@ class Ledger(Holdings):
             return True
         # Past the minimum, a replica may also mend a spread that is already uneven.
         return after < (self._missing(spread) or before)
+
+    def _may_start(self, rule: TopologySpread) -> Bools:
+        """Return the machines on which `max_skew_at_start` allows one more replica. That is kept until a change."""
+        if self._starts_judged_at != self.changes:
+            self._starts_judged_at, self._starts_allowed = self.changes, {}
+        if id(rule) not in self._starts_allowed:
+            machines = np.arange(len(self.candidates))
+            gives_none = counted_domains(self.problem, rule, self.candidates) == OUTSIDE
+            self._starts_allowed[id(rule)] = gives_none | within_start_skew(self, rule, (), machines, more=1)
+        return self._starts_allowed[id(rule)]
 
     def _missing(self, spread: SpreadRow) -> int:
         """Count the replicas that a spread's members lack of their minimum."""

@@ -1,4 +1,4 @@
-"""`max_skew_at_start` after a loss, as a scheduler judges it: over the machines that exist then."""
+"""`max_skew_at_start` on some holdings, as a scheduler judges it: over the machines that exist then."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -34,7 +34,7 @@ def within_start_skew(
     """Tell, for each of some machines, whether its domain is near enough to the emptiest one.
 
     Args:
-        holdings: What is left after a loss.
+        holdings: What runs, or what is left of it after a loss.
         rule: A spread with `max_skew_at_start`.
         lost: The lost machines. They are tainted, so they give domains only under `count_tainted`.
         machines: Those to judge.

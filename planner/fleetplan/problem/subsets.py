@@ -1,7 +1,7 @@
 """A problem bound by only some of its rules, and cut down to the workloads that those rules force to run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -72,24 +72,34 @@ def _held_in_place(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
     return running & {each for rule in rules for each in named_by(rule)}
 
 
+def _with_helpers(workloads: set[int], helpers: Mapping[int, Sequence[Sequence[int]]]) -> set[int]:
+    """Return some workloads, the groups that could help them, the groups that could help those, and so on."""
+    found, waiting = set(workloads), list(workloads)
+    seen: set[int] = set()
+    while waiting:
+        for group in helpers.get(waiting.pop(), ()):
+            if id(group) not in seen:
+                seen.add(id(group))
+                waiting += set(group) - found
+                found.update(group)
+    return found
+
+
 def _present(problem: Problem, rules: Sequence[Primitive]) -> set[int]:
     """Return the workloads that are forced to run, and those whose replicas could help them."""
     found = {workload for rule in rules if (workload := forced_by(rule)) is not None}
     helpers: dict[int, list[Sequence[int]]] = defaultdict(list)
+    # Equal selectors share one tuple, which is gone through only once.
+    spread_members = {id(rule.members): rule.members for rule in rules if isinstance(rule, TopologySpread)}
+    for members in spread_members.values():
+        for member in members:
+            helpers[member].append(members)
     for rule in rules:
         if isinstance(rule, Affinity):
             helpers[rule.workload].append(rule.partners)
-        elif isinstance(rule, TopologySpread) and len(rule.members) > 1:
-            for member in rule.members:
-                helpers[member].append(rule.members)
         elif caps_moves(rule):
             found |= _held_in_place(problem, rules)
-    waiting = list(found)
-    while waiting:
-        fresh = {each for group in helpers.pop(waiting.pop(), ()) for each in group} - found
-        found |= fresh
-        waiting += fresh
-    return found
+    return _with_helpers(found, helpers)
 
 
 def _bears_on(rule: Primitive, present: Collection[int]) -> bool:

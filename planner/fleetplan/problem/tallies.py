@@ -143,8 +143,7 @@ class DomainCounts(NamedTuple):
             to_level = level * (self.domains - len(counts)) + sum(max(0, level - count) for count in counts)
         return max(to_level, rule.min_domains - len(counts) - self.elsewhere)
 
-    def emptiest(self, *, but: int = OUTSIDE) -> int | None:
-        """Return the lowest count in any domain `but` one, or None if there is no other."""
-        others = [count for domain, count in self.inside.items() if domain != but]
-        other_domains = self.domains if but == OUTSIDE else self.domains - 1
-        return 0 if len(others) < other_domains else min(others, default=None)
+    @property
+    def emptiest(self) -> int:
+        """The lowest count in any of its domains."""
+        return min(self.inside.values(), default=0) if len(self.inside) == self.domains else 0

@@ -204,7 +204,7 @@ def _spread(ledger: Ledger, _: int, machine: int, row: SpreadRow) -> Verdict:
     counts = ledger.domain_counts(row)
     here = ledger.count(row.tally, machine)
     wanted = spread_terms(rule)
-    actual = f"{here} here and {counts.emptiest() or 0} in the emptiest of {counts.domains}"
+    actual = f"{here} here and {counts.emptiest} in the emptiest of {counts.domains}"
     owner = ledger.problem.workloads[rule.workload].name
     return Verdict(
         rule=rule.source.rule,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from fleetplan.verifier.devices import Devices, device_fault
 from fleetplan.verifier.faults import Fault
@@ -31,6 +32,8 @@ class EndState:
     devices: dict[int, list[tuple[IndexedMachine, Devices]]] = field(default_factory=dict)
     # Those of `placed` that stay outdated, as a job may leave them: by workload, machine and position in `outdated`.
     outdated: list[tuple[int, IndexedMachine, int]] = field(default_factory=list)
+    # The daemons that run exactly once on each machine that should have them.
+    sound_daemons: set[int] = field(default_factory=set)
     commit: list[int] = field(default_factory=list)
     spend: list[Fraction] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -56,9 +59,10 @@ def as_it_stands(index: FleetIndex) -> EndState:
     """Return the end state of a plan that does nothing."""
     end = EndState(index, dict(index.machines), on=list(index.machines.values()))
     end.placed = [dict(running) for running in index.running]
-    for machine in end.on:
-        for daemon in index.daemons_on(machine):
-            end.placed[daemon][machine] = 1
+    homes = _daemon_homes(end)
+    for daemon in index.daemons:
+        end.placed[daemon] = homes[index.filters.workload_class[daemon]].placed
+    end.sound_daemons = set(index.daemons)
     for at, workload in enumerate(index.workloads):
         spec = workload.spec
         end.outdated += [(at, index.machines[old.machine], position) for position, old in enumerate(spec.outdated)]
@@ -128,13 +132,35 @@ def _read_releases(end: EndState, plan: Plan) -> None:
             end.faults.append(Fault("release", f"{name} is released, which this {plan.job.kind} was not asked to do"))
 
 
+class _Homes(NamedTuple):
+    """The machines that should each run one replica of a daemon, and their names."""
+
+    placed: dict[IndexedMachine, int]
+    names: set[str]
+
+
+def _daemon_homes(end: EndState) -> dict[int, _Homes]:
+    """Return where the daemons of each class of workload should run."""
+    filters, homes = end.index.filters, {}
+    for kind in {filters.workload_class[daemon] for daemon in end.index.daemons}:
+        machines = [machine for machine in end.on if not filters.verdict(kind, machine.kind).failed]
+        homes[kind] = _Homes(dict.fromkeys(machines, 1), {machine.name for machine in machines})
+    return homes
+
+
 def _read_placement(end: EndState, plan: Plan) -> None:
     named = plan.placement.keys() | plan.gpu_devices.keys()
     for name in sorted(named - end.index.fleet.workload_index.keys()):
         end.faults.append(Fault("placement", f"{name} is not a declared workload"))
+    homes = _daemon_homes(end)
     for at, workload in enumerate(end.index.workloads):
         names = plan.placement.get(workload.name, ())
-        end.placed.append(_read_machines(end, workload.name, names))
+        home = homes[end.index.filters.workload_class[at]] if workload.daemon else None
+        if home is not None and len(names) == len(home.names) and home.names == set(names):
+            end.sound_daemons.add(at)
+            end.placed.append(home.placed)
+        else:
+            end.placed.append(_read_machines(end, workload.name, names))
         lists = plan.gpu_devices.get(workload.name, ())
         if end.index.gpu[at] or any(lists):
             _read_devices(end, at, names, lists)

@@ -207,9 +207,9 @@ class _Loss:
             left = {machine: count for machine, count in self._end.placed[at].items() if machine not in self._machines}
             return Counter(left) + gained.get(at, Counter())
 
-        skew = StartSkew(self._index, self._end.on, self._machines)
+        skew = StartSkew(self._index, self._end.on, placed, placed, self._machines)
         for at, targets in gained.items():
-            yield from skew.check(at, targets, placed, placed)
+            yield from skew.check(at, targets)
 
     def _shift(self, sign: int) -> None:
         for version, machine, count in self._lost:

@@ -17,19 +17,24 @@ _LIKE_TAINTS = frozenset(("taints", "down", "drain"))
 
 
 class Verdict(NamedTuple):
-    """The names of the filters that a class of machine fails for a workload."""
+    """What the filters say of a workload on a class of machine.
 
-    # Those that bar its replicas altogether, and those that bar only a start.
+    Attributes:
+        barred: The names of those that bar its replicas altogether.
+        closed: Those that bar only a start.
+        failed: Both.
+        gives_domain: By `count_tainted`: whether such a machine gives the workload's spread a domain.
+    """
+
     barred: tuple[str, ...]
     closed: tuple[str, ...]
+    failed: tuple[str, ...]
+    gives_domain: dict[bool, bool]
 
-    @property
-    def failed(self) -> tuple[str, ...]:
-        return self.barred + self.closed
-
-    def gives_domain(self, count_tainted: bool) -> bool:
-        """Whether such a machine gives the workload's spread a domain."""
-        return _LIKE_TAINTS.issuperset(self.failed) if count_tainted else not self.failed
+    @classmethod
+    def of(cls, barred: list[str], closed: list[str]) -> "Verdict":
+        failed = (*barred, *closed)
+        return cls(tuple(barred), tuple(closed), failed, {False: not failed, True: _LIKE_TAINTS.issuperset(failed)})
 
 
 def missed_axes(selector: MachineSelector, machine: ResolvedMachine) -> Iterator[str]:
@@ -158,7 +163,7 @@ class Filters:
         elif "repels-new" in effects:
             closed.append("taints")
         barred += (*_asked_for(workload, machine), *self._other_filters(at, machine))
-        return Verdict(tuple(barred), tuple(closed))
+        return Verdict.of(barred, closed)
 
     def _other_filters(self, at: int, machine: ResolvedMachine) -> Iterator[str]:
         workload = self._fleet.workloads[at]

@@ -40,6 +40,24 @@ class FleetIndex:
         self._classes_by_domain: dict[str, dict[str, set[int]]] = {}
         self._domains: dict[tuple[int, str, bool], frozenset[str]] = {}
         self._daemons_by_class: dict[int, list[int]] = {}
+        # Most daemons only take room, so those are added up once for each class of machine.
+        self.plain_daemons = frozenset(filter(self._only_takes_room, self.daemons))
+        self._overheads: dict[int, tuple[dict[str, int], list[int]]] = {}
+
+    def _only_takes_room(self, daemon: int) -> bool:
+        counted = daemon in self.relations.counted_in or daemon in self.relations.weights
+        held = self.versions.all[daemon].ports or self.gpu[daemon]
+        return not (counted or held or self.workloads[daemon].per_machine == 0)
+
+    def overhead(self, machine: IndexedMachine) -> tuple[dict[str, int], list[int]]:
+        """Return what a machine's plain daemons take together, and its other daemons."""
+        if machine.kind not in self._overheads:
+            load: Counter[str] = Counter()
+            for daemon in self.plain_daemons.intersection(self.daemons_on(machine)):
+                load.update(self.workloads[daemon].requests)
+            others = [daemon for daemon in self.daemons_on(machine) if daemon not in self.plain_daemons]
+            self._overheads[machine.kind] = dict(load), others
+        return self._overheads[machine.kind]
 
     def daemons_on(self, machine: IndexedMachine) -> list[int]:
         """Return the daemons that run on a machine while it is on."""
@@ -54,7 +72,7 @@ class FleetIndex:
 
     def gives_domain(self, workload: int, kind: int, count_tainted: bool) -> bool:
         """Whether a class of machine gives a workload's spread its domains."""
-        return self.filters.verdict(workload, kind).gives_domain(count_tainted)
+        return self.filters.verdict(workload, kind).gives_domain[count_tainted]
 
     def domains(self, workload: int, key: str, count_tainted: bool) -> frozenset[str]:
         """Return the values of a key on the declared machines and offers that give a workload's spread its domains."""

@@ -34,8 +34,11 @@ class Occupancy:
     @classmethod
     def of(cls, end: EndState) -> Self:
         occupancy = cls(end.index)
+        summed = end.index.plain_daemons if end.index.plain_daemons <= end.sound_daemons else frozenset()
+        for machine in end.on if summed else ():
+            occupancy.add_overhead(machine)
         for workload, placed in enumerate(end.placed):
-            for machine, count in placed.items():
+            for machine, count in () if workload in summed else placed.items():
                 occupancy.add(workload, machine, count)
         for workload, machine, position in end.outdated:
             occupancy.add(workload, machine, -1)
@@ -44,6 +47,10 @@ class Occupancy:
             for machine, devices in replicas:
                 occupancy.take_devices(workload, machine, devices, 1)
         return occupancy
+
+    def add_overhead(self, machine: IndexedMachine) -> None:
+        """Add the plain daemons of a machine that holds nothing yet. They are load, and not among its tenants."""
+        self.load[machine] = dict(self.index.overhead(machine)[0])
 
     def add(self, version: int, machine: IndexedMachine, count: int) -> None:
         """Add replicas, or remove them with a negative count."""
@@ -133,8 +140,12 @@ class Occupancy:
         yield from self.check_company(workload, machine)
         for key, group in relations.counted_in.get(workload, ()):
             owners = relations.shunned_by.get(group, {}).get(key)
-            if owners and machine.resolved.domain(key) is not None:
-                present = self.groups(key, machine)
+            present = self.groups(key, machine)
+            if (
+                owners
+                and present[group] > relations.fewest_allowed[key, group]
+                and machine.resolved.domain(key) is not None
+            ):
                 for owner in owners.keys() & present.keys():
                     if present[group] > owners[owner]:
                         yield self._too_close(owner, group, key, machine)

@@ -21,7 +21,8 @@ def check_end_state(end: EndState, occupancy: Occupancy, cost: Fraction) -> Iter
     """Yield each rule of the fleet that an end state breaks, `survive` and `max_moves` aside."""
     meter = SpreadMeter(end)
     for at, workload in enumerate(end.index.workloads):
-        yield from _check_filters(end, at)
+        if at not in end.sound_daemons:
+            yield from _check_filters(end, at)
         if not workload.daemon:
             yield from _check_workload(end, at)
             yield from _check_spreads(end, at, meter)
@@ -35,12 +36,14 @@ def check_end_state(end: EndState, occupancy: Occupancy, cost: Fraction) -> Iter
 def _check_filters(end: EndState, workload: int) -> Iterator[Fault]:
     index, name = end.index, end.index.workloads[workload].name
     for machine, count in end.placed[workload].items():
-        barred, closed = index.filters.verdict(workload, machine.kind)
-        for rule in barred:
+        verdict = index.filters.verdict(workload, machine.kind)
+        if not verdict.failed:
+            continue
+        for rule in verdict.barred:
             # To empty its machines is a drain's own job, so that fault never stands.
             subject = None if rule == "drain" else machine
             yield Fault(rule, f"{name} is on {machine.name}, which {rule} rules out", name, subject, count)
-        for rule in closed:
+        for rule in verdict.closed:
             if count > index.running[workload][machine]:
                 yield Fault(rule, f"{name} gains a replica on {machine.name}, which {rule} closes to new ones", name)
 
@@ -83,7 +86,7 @@ def _check_spreads(end: EndState, at: int, meter: SpreadMeter) -> Iterator[Fault
 
 
 def _check_daemons(end: EndState) -> Iterator[Fault]:
-    for machine in end.on:
+    for machine in () if end.sound_daemons.issuperset(end.index.daemons) else end.on:
         for daemon in end.index.daemons_on(machine):
             if (count := end.placed[daemon].get(machine, 0)) != 1:
                 name = end.index.workloads[daemon].name
@@ -103,7 +106,8 @@ def _check_machines(end: EndState, occupancy: Occupancy) -> Iterator[Fault]:
     usable = {resource_of(key): 1 - Fraction(share) for key, share in end.index.policy.headroom.items()}
     needs = end.index.relations.needs
     for machine in end.on:
-        if not (tenants := occupancy.tenants[machine]):
+        tenants = occupancy.tenants[machine]
+        if not tenants and not end.index.daemons_on(machine):
             continue
         resources = {**occupancy.load[machine], **machine.resolved.committed}
         yield from occupancy.check_capacity(machine, resources, _room_at_the_end(machine.resolved, usable))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet
@@ -34,12 +34,14 @@ class Relations:
 
     def __init__(self, fleet: ResolvedFleet, versions: Versions) -> None:
         self._fleet, self._versions = fleet, versions
-        self._named_groups: dict[str | int, int] = {}
+        self._named_groups: dict[Hashable, int] = {}
         self.members: list[frozenset[int]] = [frozenset((number,)) for number in range(len(versions.all))]
         self.titles = [fleet.workloads[version.workload].name for version in versions.all]
         # By version and domain key, the most replicas of each group; then the same by group, key and version.
         self.shuns: dict[int, dict[str, dict[int, int]]] = {}
         self.shunned_by: dict[int, dict[str, dict[int, int]]] = {}
+        # By domain key and group: the most replicas that its strictest separation allows.
+        self.fewest_allowed: dict[tuple[str, int], int] = {}
         # By version, each soft separation with the group that it avoids.
         self.avoids: dict[int, list[tuple[Separation, int]]] = {}
         # By version, each domain key and group that it needs; then by key and group, who needs it.
@@ -73,6 +75,7 @@ class Relations:
         limits = self.shuns.setdefault(version, {}).setdefault(key, {})
         limits[group] = min(most, limits.get(group, most))
         self.shunned_by.setdefault(group, {}).setdefault(key, {})[version] = limits[group]
+        self.fewest_allowed[key, group] = min(most, self.fewest_allowed.get((key, group), most))
         self._watched.add((key, version))
 
     def _colocate(self, version: int, colocation: Colocation) -> None:
@@ -97,12 +100,12 @@ class Relations:
 
     def group(self, selector: WorkloadSelector) -> int:
         """Return the group of the versions that a selector takes."""
-        text = selector.model_dump_json()
-        if text not in self._named_groups:
+        key = (tuple(selector.labels.items()), selector.match)
+        if key not in self._named_groups:
             every = self._versions.all
             older = [old for old in range(len(self._fleet.workloads), len(every)) if _takes(selector, every[old])]
-            self._named_groups[text] = self._add_group([*self._fleet.selected(selector), *older], str(selector))
-        return self._named_groups[text]
+            self._named_groups[key] = self._add_group([*self._fleet.selected(selector), *older], str(selector))
+        return self._named_groups[key]
 
     def _add_group(self, members: list[int], title: str) -> int:
         self.members.append(frozenset(members))

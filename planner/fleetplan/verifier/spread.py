@@ -1,9 +1,10 @@
 """How far a workload's replicas are from what a spread asks."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 from heapq import nsmallest
+from typing import Any
 
 from fleetplan.verifier.end_state import EndState
 from fleetplan.verifier.faults import Fault
@@ -14,21 +15,36 @@ from fleetplan_models.relations import Spread
 Placement = Callable[[int], Mapping[IndexedMachine, int]]
 
 
-def _counted(index: FleetIndex, workload: int, spread: Spread) -> list[int]:
-    """Return the workloads whose replicas a spread counts: its own first."""
-    selected = index.fleet.selected(spread.selector) if spread.selector else ()
-    return [workload, *(other for other in selected if other != workload and not index.workloads[other].daemon)]
+class _Counter:
+    """Counts a spread's replicas in each domain, on the machines that give it domains. Equal selectors count once."""
 
+    def __init__(self, index: FleetIndex, placed: Placement) -> None:
+        self._index, self._placed = index, placed
+        self._selected: dict[Hashable, Counter[str]] = {}
 
-def _counts(index: FleetIndex, workload: int, spread: Spread, placed: Placement) -> Counter[str]:
-    """Return the counted replicas in each domain, on the machines that give the spread its domains."""
-    counts: Counter[str] = Counter()
-    for member in _counted(index, workload, spread):
-        for machine, count in placed(member).items():
+    def _add(self, counts: Counter[str], member: int, workload: int, spread: Spread) -> None:
+        for machine, count in self._placed(member).items():
             domain = machine.resolved.domain(spread.over)
-            if count and domain is not None and index.gives_domain(workload, machine.kind, spread.count_tainted):
+            if count and domain is not None and self._index.gives_domain(workload, machine.kind, spread.count_tainted):
                 counts[domain] += count
-    return counts
+
+    def counts(self, workload: int, spread: Spread) -> Counter[str]:
+        """Return counts that the caller must not change."""
+        counts: Counter[str] = Counter()
+        if spread.selector:
+            index = self._index
+            group = index.relations.group(spread.selector)
+            question = (group, index.filters.workload_class[workload], spread.over, spread.count_tainted)
+            if question not in self._selected:
+                self._selected[question] = Counter()
+                for member in index.fleet.selected(spread.selector):
+                    if not index.workloads[member].daemon:
+                        self._add(self._selected[question], member, workload, spread)
+            if workload in index.relations.members[group]:
+                return self._selected[question]
+            counts.update(self._selected[question])
+        self._add(counts, workload, workload, spread)
+        return counts
 
 
 class SpreadMeter:
@@ -36,26 +52,24 @@ class SpreadMeter:
 
     def __init__(self, end: EndState) -> None:
         self._end, self._index = end, end.index
+        self._counter = _Counter(end.index, end.placed.__getitem__)
         self._machine_domains: dict[tuple[int, bool], int] = {}
 
     def excess(self, workload: int, spread: Spread) -> dict[str, int]:
         """Return the excess under each part of a spread that is missed, by a phrase that describes it."""
-        counts = _counts(self._index, workload, spread, self._end.placed.__getitem__)
-        keyless = 0
+        own: dict[str | None, int] = {}
         for machine, count in self._end.placed[workload].items():
             domain = machine.resolved.domain(spread.over)
-            if domain is None:
-                keyless += count
-            elif not (spread.selector or self._index.gives_domain(workload, machine.kind, spread.count_tainted)):
-                # It stays on a closed machine: it is in its domain, though that machine gives none.
-                counts[domain] += count
-        parts = {f"is on a machine with no {spread.over}": keyless}
+            own[domain] = own.get(domain, 0) + count
+        parts = {f"is on a machine with no {spread.over}": own.pop(None, 0)}
+        # With no selector, a replica that stays on a closed machine is in its domain, though that machine gives none.
+        counts: Mapping[Any, int] = self._counter.counts(workload, spread) if spread.selector else own
         if spread.max_per_domain is not None:
             above = sum(max(0, count - spread.max_per_domain) for count in counts.values())
             parts[f"is above max_per_domain = {spread.max_per_domain}"] = above
         if spread.min_domains is not None:
             parts[f"is short of min_domains = {spread.min_domains}"] = spread.min_domains - len(counts)
-        if spread.max_skew is not None:
+        if spread.max_skew is not None and max(counts.values(), default=0) > spread.max_skew:
             parts[f"is above max_skew = {spread.max_skew}"] = self._skew(workload, spread, counts) - spread.max_skew
         return {phrase: amount for phrase, amount in parts.items() if amount > 0}
 
@@ -85,31 +99,35 @@ class SpreadMeter:
 
 
 class StartSkew:
-    """`max_skew_at_start` at one moment, as a scheduler judges it: over the machines that exist then."""
+    """`max_skew_at_start` at one moment, as a scheduler judges it: over the machines that exist then.
+
+    Args:
+        index: The fleet.
+        on: The machines that exist.
+        fullest: The most that may be on each machine, the starts included.
+        emptiest: The least that may be on each machine when a start is judged.
+        lost: Those of `on` that have failed.
+    """
 
     def __init__(
-        self, index: FleetIndex, on: Collection[IndexedMachine], lost: Collection[IndexedMachine] = ()
+        self,
+        index: FleetIndex,
+        on: Collection[IndexedMachine],
+        fullest: Placement,
+        emptiest: Placement,
+        lost: Collection[IndexedMachine] = (),
     ) -> None:
         self._index, self._on, self._lost = index, on, lost
+        self._fullest, self._emptiest = _Counter(index, fullest), _Counter(index, emptiest)
         self._domains: dict[tuple[int, str, bool], set[str]] = {}
 
-    def check(
-        self, workload: int, targets: Collection[IndexedMachine], fullest: Placement, emptiest: Placement
-    ) -> Iterator[Fault]:
-        """Judge some starts of a workload.
-
-        Args:
-            workload: The workload that starts.
-            targets: The machines that it starts on.
-            fullest: The most that may be on each machine, these starts included.
-            emptiest: The least that may be on each machine when one of them is judged.
-        """
+    def check(self, workload: int, targets: Collection[IndexedMachine]) -> Iterator[Fault]:
+        """Judge a workload's starts on some machines."""
         name = self._index.workloads[workload].name
         for spread in self._index.workloads[workload].spec.spread:
             if spread.max_skew_at_start is None or spread.soft:
                 continue
-            most = _counts(self._index, workload, spread, fullest)
-            least = _counts(self._index, workload, spread, emptiest)
+            most, least = self._fullest.counts(workload, spread), self._emptiest.counts(workload, spread)
             # A domain is measured against the emptiest other one.
             two_emptiest = nsmallest(2, self._domains_of(workload, spread), key=least.__getitem__)
             for domain in dict.fromkeys(machine.resolved.domain(spread.over) for machine in targets):

@@ -87,10 +87,10 @@ class _Replay:
             for at, workload in enumerate(end.index.workloads)
             if any(spread.max_skew_at_start for spread in workload.spec.spread)
         }
-        for at in range(len(end.placed)):
-            self._begin(at)
         for machine in end.index.machines.values():
             self._start_daemons(machine)
+        for at in range(len(end.placed)):
+            self._begin(at)
         for at, replicas in end.devices.items():
             for machine, devices in replicas:
                 self._history.tenancy(machine, end.index.workloads[at].name).final.append(devices)
@@ -118,7 +118,8 @@ class _Replay:
                 self._history.tenancy(machine, spec.name).stays += [Stay(index.gpu[at], one) for one in known]
 
     def _start_daemons(self, machine: IndexedMachine) -> None:
-        for daemon in self._index.daemons_on(machine):
+        self._occupancy.add_overhead(machine)
+        for daemon in self._index.overhead(machine)[1]:
             self._occupancy.add(daemon, machine, 1)
             if demand := self._index.gpu[daemon]:
                 self._history.tenancy(machine, self._index.workloads[daemon].name).stays.append(Stay(demand, None))
@@ -199,14 +200,14 @@ class _Replay:
         if not checked:
             return
         started, stopped = _by_workload(starts), _by_workload(stops)
-        skew = StartSkew(self._index, self._on)
+        skew = StartSkew(
+            self._index,
+            self._on,
+            fullest=lambda member: self._live(member) + stopped[member],
+            emptiest=lambda member: self._live(member) - started[member],
+        )
         for at in sorted(checked):
-            yield from skew.check(
-                at,
-                started[at],
-                fullest=lambda member: self._live(member) + stopped[member],
-                emptiest=lambda member: self._live(member) - started[member],
-            )
+            yield from skew.check(at, started[at])
 
     def _live(self, at: int) -> Counter[IndexedMachine]:
         """Return a workload's replicas of every version, as the current wave will leave them."""

@@ -40,14 +40,15 @@ class FleetIndex:
         self._classes_by_domain: dict[str, dict[str, set[int]]] = {}
         self._domains: dict[tuple[int, str, bool], frozenset[str]] = {}
         self._daemons_by_class: dict[int, list[int]] = {}
+        self._binders = Counter((port.protocol, port.number) for each in self.versions.all for port in each.ports)
         # Most daemons only take room, so those are added up once for each class of machine.
         self.plain_daemons = frozenset(filter(self._only_takes_room, self.daemons))
         self._overheads: dict[int, tuple[dict[str, int], list[int]]] = {}
 
     def _only_takes_room(self, daemon: int) -> bool:
         counted = daemon in self.relations.counted_in or daemon in self.relations.weights
-        held = self.versions.all[daemon].ports or self.gpu[daemon]
-        return not (counted or held or self.workloads[daemon].per_machine == 0)
+        contested = any(self._binders[port.protocol, port.number] > 1 for port in self.versions.all[daemon].ports)
+        return not (counted or contested or self.gpu[daemon] or self.workloads[daemon].per_machine == 0)
 
     def overhead(self, machine: IndexedMachine) -> tuple[dict[str, int], list[int]]:
         """Return what a machine's plain daemons take together, and its other daemons."""

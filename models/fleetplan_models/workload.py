@@ -143,6 +143,8 @@ class Workload(Layer):
     replica_names: tuple[Name, ...] = ()
     # Why it is not movable, for explanations.
     pinned_by: Name | None = None
+    # What sets its count within the range. A plan then keeps the count, and starts no replica to fill spare room.
+    autoscaler: Name | None = None
 
     @property
     def declared_replicas(self) -> int | Range | Literal["every"]:

@@ -9,7 +9,6 @@ from fleetplan.fleet.documents.write import write_fleet
 from fleetplan.importers.kubernetes import import_kubernetes
 from fleetplan_models.errors import InputError
 from support.kubernetes import (
-    PREFERRED,
     REQUIRED,
     ZONE,
     container,
@@ -109,7 +108,6 @@ def test_nothing_that_affects_placement_is_dropped_in_silence(read):
         "schedulerName": "volcano",
         "resourceClaims": [{"name": "gpu"}],
         "priorityClassName": "absent",
-        "affinity": {"podAffinity": {PREFERRED: [{"weight": 1, "podAffinityTerm": pod_term(app="db")}]}},
     }
     imported = read(
         node("a"),
@@ -117,14 +115,13 @@ def test_nothing_that_affects_placement_is_dropped_in_silence(read):
         controller("Deployment", "web", template),
         thing("Database", "db", apiVersion="example.com/v1", spec={"replicas": 3}),
         thing("Node", "disk", apiVersion="storage.example.com/v1"),
-        thing("HorizontalPodAutoscaler", "web"),
+        thing("CronJob", "nightly"),
     )
     within = "Deployment default/web: spec.template.spec."
     assert sorted(field.removeprefix(within) for field in lost(imported)) == [
+        "CronJob nightly",
         "Database db: spec",
-        "HorizontalPodAutoscaler web",
         "Node a",
-        f"affinity.podAffinity.{PREFERRED}",
         "nodeSelecter",
         "priorityClassName",
         "resourceClaims",

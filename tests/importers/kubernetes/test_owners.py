@@ -40,15 +40,8 @@ def test_pods_of_different_sizes_are_separate_workloads_with_one_allowance(read)
     assert (budget.workloads, budget.max_unavailable) == (("default/web", "default/big"), 1)
 
 
-def test_a_template_that_no_pod_follows_is_listed(read):
-    imported = read(*NODES, controller("Deployment", "web", {"containers": [container(cpu=2)]}), web_pod("w1", "a"))
-    assert lost(imported) == ["Deployment default/web: spec.template.spec"]
-
-
-def test_pods_on_unknown_nodes_and_pods_being_deleted(read):
-    leaving = web_pod("w2", "a")
-    leaving["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
-    imported = read(*NODES, web_pod("w1", "gone"), leaving)
+def test_a_pod_on_an_unknown_node_is_not_running(read):
+    imported = read(*NODES, web_pod("w1", "gone"))
     assert (workloads(imported)["web"].replicas, workloads(imported)["web"].running) == (1, ())
     assert lost(imported) == ["Pod default/w1: spec.nodeName"]
 
@@ -110,45 +103,6 @@ def test_daemon_pods_that_differ_or_outstay_a_taint_still_hold_their_room(read):
     assert [str(test) for test in found["agent"].required.match] == ["machine NotIn [c]"]
     assert (found["agent-t"].required.nodes, found["agent-t"].required.tolerates) == (("t",), ("k:NoSchedule",))
     assert (found["agent-c"].required.nodes, found["agent-c"].requests["cpu"]) == (("c",), 1)
-
-
-def rolling(**limits):
-    return {"rollingUpdate": limits}
-
-
-@pytest.mark.parametrize(
-    ("kind", "spec", "pace"),
-    [
-        ("Deployment", {}, (3, 2)),
-        ("Deployment", {"strategy": rolling(maxSurge="1%", maxUnavailable="19%")}, (1, 1)),
-        ("Deployment", {"strategy": rolling(maxSurge=0, maxUnavailable="5%")}, (0, 1)),
-        ("Deployment", {"strategy": {"type": "Recreate"}}, (0, 10)),
-        ("StatefulSet", {}, (0, 1)),
-        ("StatefulSet", {"updateStrategy": rolling(maxUnavailable=3)}, (0, 3)),
-    ],
-)
-def test_pace(read, kind, spec, pace):
-    rollout = workloads(read(controller(kind, "x", replicas=10, **spec)))["x"].rollout
-    assert (rollout.max_surge, rollout.max_unavailable) == pace
-
-
-@pytest.mark.parametrize(
-    ("spec", "allowed"),
-    [
-        ({"minAvailable": "50%"}, 3),
-        ({"maxUnavailable": "30%"}, 3),
-        ({"minAvailable": 9}, 0),
-        ({"maxUnavailable": 0}, 0),
-    ],
-)
-def test_disruption_budgets_span_the_workloads_of_their_namespace(read, spec, allowed):
-    (budget,) = read(
-        controller("Deployment", "x", replicas=3),
-        controller("Deployment", "y", replicas=4),
-        controller("Deployment", "z", namespace="other"),
-        thing("PodDisruptionBudget", "all", spec={"selector": {}, **spec}),
-    ).fleet.disruption_budgets
-    assert (budget.workloads, budget.max_unavailable) == (("default/x", "default/y"), allowed)
 
 
 def volume(claim, key, value):

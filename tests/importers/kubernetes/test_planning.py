@@ -48,10 +48,10 @@ def test_a_live_cluster_plans_with_no_moves(read):
 @pytest.mark.parametrize(
     ("template", "replicas", "bought"),
     [
-        ({"nodeSelector": {"kubernetes.io/os": "linux"}}, 1, ["small.arm"]),
-        ({"nodeSelector": {"beta.kubernetes.io/arch": "amd64"}}, 1, ["small"]),
+        ({"nodeSelector": {"kubernetes.io/os": "linux"}}, 1, ["small"]),
+        ({"nodeSelector": {"beta.kubernetes.io/arch": "arm64"}}, 1, ["small.arm"]),
         ({"affinity": node_affinity([(TYPE, "In", "large", "red")])}, 1, ["large"]),
-        ({}, 5, ["small.arm", "small.arm"]),
+        ({}, 5, ["small", "small"]),
         ({"containers": [container(**{"nvidia.com/gpu": 1})]}, 1, ["green"]),
         ({"containers": [container(**{"amd.com/gpu": 1})]}, 1, ["red"]),
     ],

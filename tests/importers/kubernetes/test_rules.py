@@ -8,7 +8,6 @@ from support.kubernetes import (
     REQUIRED,
     ZONE,
     controller,
-    lost,
     node,
     node_affinity,
     pod,
@@ -132,7 +131,8 @@ def test_the_first_of_a_kind_goes_anywhere_and_the_rest_follow(feasible, read):
     spec, labels = affinity("podAffinity", pod_term(ZONE, app="web")), {"app": "web"}
     assert feasible(spec, *NODES, labels=labels) == "abc"
     assert feasible(spec, *NODES, pod("first", "a", labels=labels), labels=labels) == "ab"
-    assert len(lost(read(*NODES, controller("Deployment", "web", spec, replicas=2)))) == 1
+    (together,) = workloads(read(*NODES, controller("Deployment", "web", spec, replicas=2)))["web"].colocate_with
+    assert (together.workload, together.over) == ("default/web", "zone")
 
 
 def test_anti_affinity_to_itself_is_one_per_machine(read):

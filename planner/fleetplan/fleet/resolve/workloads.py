@@ -18,6 +18,8 @@ def resolve_workload(workload: Workload, outer_layers: Resolution) -> ResolvedWo
         requests["memory"] = required.memory_mb
     count = workload.declared_replicas
     low, high = (count.min, count.max) if isinstance(count, Range) else (0, 0) if count == "every" else (count, count)
+    if workload.autoscaler:
+        high = max(low, min(high, len(workload.running)))
     tolerates = set(required.tolerates)
     if workload.archetype:
         tolerates |= {f"no-{other}" for other in get_args(Archetype) if other != workload.archetype}

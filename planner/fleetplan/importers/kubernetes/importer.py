@@ -6,29 +6,24 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fleetplan.importers.kubernetes.nodes.inventory import Inventory, read_inventory
 from fleetplan.importers.kubernetes.nodes.machines import Machines
-from fleetplan.importers.kubernetes.nodes.offers import describe_as_nodes
-from fleetplan.importers.kubernetes.pods.defaults import Defaults
-from fleetplan.importers.kubernetes.pods.groups import Group, group_members, name_groups
-from fleetplan.importers.kubernetes.pods.members import Members
+from fleetplan.importers.kubernetes.pods.autoscalers import apply_autoscalers
 from fleetplan.importers.kubernetes.pods.owners import Owner, find_owners
-from fleetplan.importers.kubernetes.pods.volumes import Volumes
 from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.reading.documents import Reader
 from fleetplan.importers.kubernetes.report import Report, Site
-from fleetplan.importers.kubernetes.rules.disruption import budget_of, shared_pace
-from fleetplan.importers.kubernetes.rules.pod_rules import PodRules
-from fleetplan.importers.kubernetes.rules.selection import Selection, keys_of, labels_read_by
+from fleetplan.importers.kubernetes.rules.quotas import quotas_of
 from fleetplan.importers.kubernetes.schema.cluster import Node
-from fleetplan.importers.kubernetes.schema.controllers import Budget
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
-from fleetplan.importers.kubernetes.workloads import workload_of
+from fleetplan.importers.kubernetes.standing import with_overfull, with_present_limits
+from fleetplan.importers.kubernetes.translation import Translation, translate
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported
 from fleetplan_models.machine import Catalog, Machine
+from fleetplan_models.policy import Quota
 from fleetplan_models.quantities import BUILT_IN_KEYS
-from fleetplan_models.workload import Workload
 
 _TAINT_EFFECTS = {"NoSchedule": "repels-new", "NoExecute": "repels"}
 FilePath = str | PathLike[str]
@@ -77,43 +72,30 @@ def import_kubernetes_objects(
     errors: list[Diagnostic] = []
     reader = Reader(report, errors)
     cluster = Cluster(chain(reader.objects(objects, source), reader.files(map(Path, paths))), report, errors)
-    owners = find_owners(cluster, Site(report))
-    nodes = list(cluster.of("Node", Node).values())
-    if not nodes and not owners:
+    fleet = _fleet_of(cluster, catalog, peak, Site(report))
+    return Imported(fleet=fleet, not_carried=report.not_carried.grouped(), notes=report.notes.grouped())
+
+
+def _fleet_of(cluster: Cluster, catalog: Catalog | None, peak: bool, site: Site) -> Fleet:
+    owners = find_owners(cluster, site)
+    busy = [owner for owner in owners if owner.busy]
+    nodes = {entry.name: entry.site for entry in cluster.of("Node", Node).values()}
+    if not nodes and not busy:
         raise InputError("the input has no Nodes and nothing that runs pods, so there is no fleet to import")
     if not nodes and not catalog:
-        Site(report).note("", "the input has no Nodes; to plan, import it with them or with a catalog")
+        site.note("", "the input has no Nodes; to plan, import it with them or with a catalog")
+    apply_autoscalers(cluster, busy, peak=peak)
 
-    specs = _pod_specs(owners)
-    for_sale = describe_as_nodes(catalog, specs, Site(report, catalog.path)) if catalog and not nodes else None
-    machines = Machines(nodes, for_sale or catalog)
-    by_owner = _group(cluster, owners, specs, machines)
-    groups = [group for owned in by_owner for group in owned]
-    selection = Selection(cluster, groups)
-    spot = any(machine.market == "spot" for machine in machines.declared)
-    workloads = [workload_of(group, PodRules(group, selection, machines), spot=spot) for group in groups]
-    budgets = cluster.of("PodDisruptionBudget", Budget).values()
+    inventory = read_inventory(cluster, _pod_specs(busy), catalog, Site(site.report, catalog.path if catalog else None))
+    machines = Machines(inventory)
+    found = translate(cluster, owners, machines)
+    quotas = list(quotas_of(cluster, {owner.namespace for owner in busy}, machines))
 
-    sections: dict[str, Any] = {
-        "catalogs": [for_sale] if for_sale else [],
-        "taints": {
-            name: effect for name, taint in machines.taints.items() if (effect := _TAINT_EFFECTS.get(taint.effect))
-        },
-        "machines": _declare_absent_resources(machines, workloads),
-        "workloads": workloads,
-        "disruption_budgets": [
-            *(budget for entry in budgets for budget in budget_of(entry, selection)),
-            *(budget for owned in by_owner for budget in shared_pace(owned)),
-        ],
-    }
-    sites = {("machines", entry.name): entry.site for entry in nodes}
-    sites |= {("workloads", group.name): group.owner.site for group in groups}
-    fleet = Fleet(**{name: section for name, section in sections.items() if section})
-    return Imported(
-        fleet=fleet.with_origins({key: Origin(site.file, site.subject) for key, site in sites.items()}),
-        not_carried=report.not_carried.grouped(),
-        notes=report.notes.grouped(),
-    )
+    sites = {("machines", name): place for name, place in nodes.items()}
+    sites |= {("workloads", workload.name): place for workload, place in found.workloads}
+    origins = {key: Origin(place.file, place.subject) for key, place in sites.items()}
+    fleet = _assemble(inventory, machines, found, quotas).with_origins(origins)
+    return with_present_limits(with_overfull(fleet, found.overfull, nodes))
 
 
 def _pod_specs(owners: Sequence[Owner]) -> list[PodSpec]:
@@ -121,24 +103,30 @@ def _pod_specs(owners: Sequence[Owner]) -> list[PodSpec]:
     return templates + [pod.body.spec for owner in owners for pod in owner.pods]
 
 
-def _group(
-    cluster: Cluster, owners: Sequence[Owner], specs: Sequence[PodSpec], machines: Machines
-) -> list[list[Group]]:
-    budgets = cluster.of("PodDisruptionBudget", Budget).values()
-    read_labels = {key for spec in specs for key in labels_read_by(spec)}
-    read_labels |= {key for entry in budgets for key in keys_of(entry.body.spec.selector)}
-    volumes = Volumes(cluster, machines)
-    members = Members(machines, Defaults(cluster), volumes)
-    by_owner = [group_members(owner, members.of(owner), read_labels, machines, volumes) for owner in owners]
-    name_groups(by_owner)
-    return by_owner
+def _assemble(inventory: Inventory, machines: Machines, found: Translation, quotas: Sequence[Quota]) -> Fleet:
+    workloads = [workload for workload, _ in found.workloads]
+    demands = [one.requests for one in workloads] + [old.requests for one in workloads for old in one.outdated]
+    absent = sorted({name for demand in demands for name in demand} - machines.resources - set(BUILT_IN_KEYS))
+    kept = (one.replace(keep=True) if one.name in found.kept else one for one in inventory.machines)
+    effects = ((name, _TAINT_EFFECTS.get(taint.effect)) for name, taint in inventory.taints.items())
+    sections: dict[str, Any] = {
+        "currency": inventory.currency,
+        "catalogs": [inventory.catalog] if inventory.catalog else [],
+        "taints": {name: effect for name, effect in effects if effect},
+        "policy": {"quotas": quotas} if quotas else None,
+        "machines": [_naming(machine, absent) for machine in kept],
+        "pools": inventory.pools,
+        "workloads": workloads,
+        "sets": found.sets,
+        "disruption_budgets": found.budgets,
+        "traffic": found.traffic,
+        "instance_types": [] if inventory.catalog else inventory.types,
+    }
+    return Fleet(**{name: section for name, section in sections.items() if section})
 
 
-def _declare_absent_resources(machines: Machines, workloads: Sequence[Workload]) -> list[Machine]:
+def _naming(machine: Machine, absent: Sequence[str]) -> Machine:
     """A pod may ask for what no node has, and stay pending. In a fleet, some machine must at least name it."""
-    asked = {resource for workload in workloads for resource in workload.requests}
-    absent = dict.fromkeys(sorted(asked - machines.resources - set(BUILT_IN_KEYS)), 0)
-    return [
-        machine.replace(allocatable=machine.allocatable | absent) if absent and machine.allocatable else machine
-        for machine in machines.declared
-    ]
+    if not absent or not machine.allocatable:
+        return machine
+    return machine.replace(allocatable=machine.allocatable | dict.fromkeys(absent, 0))

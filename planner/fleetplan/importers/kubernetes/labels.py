@@ -20,9 +20,10 @@ NAMESPACE = "kubernetes.io/namespace"
 OWNER = "fleetplan.io/owner"
 TERMINATING = "fleetplan.io/terminating"
 
-# What `execute` leaves on a cluster: the label of a pod's copy, the annotation that names the node that a pod was
-# steered to, and the key of the taint that closes a node for a moment.
+# What `execute` leaves on a cluster: the label of a pod's copy, the annotations that name its ReplicaSet and the node
+# that it was steered to, and the key of the taint that closes a node for a moment.
 COPY = "fleetplan.io/copy"
+COPY_OF = "fleetplan.io/copy-of"
 PINNED_TO = "fleetplan.io/pinned-to"
 CLOSED = "fleetplan.io/closed"
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -10,6 +11,8 @@ from fleetplan_models.quantities import Quantity, Rounding
 
 # The Kubernetes name of each built-in resource but the GPU.
 NATIVE_NAMES = {"cpu": "cpu", "memory": "memory", "ephemeral-storage": "disk"}
+# Quantities are held in thousandths.
+ONE = 1000
 HUGE_PAGES = "hugepages-"
 _GRAMMAR = re.compile(r"([+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40}))(?:[eE]([+-]?\d{1,2})|([a-zA-Z]*))", re.ASCII)
 _DECIMAL = ("n", "u", "m", "", "k", "M", "G", "T", "P", "E")
@@ -57,3 +60,9 @@ def spelled(resource: str, units: int) -> Quantity:
     if resource in NATIVE_NAMES:
         return f"{units}Mi" if units % 1024 else f"{units // 1024}Gi"
     return units
+
+
+def spelled_table(size: Mapping[str, int]) -> dict[str, Quantity]:
+    """Write whole units, by a fleet's names for the resources, as a fleet file does."""
+    names = {native: name for name, native in NATIVE_NAMES.items()}
+    return {resource: spelled(names.get(resource, resource), units) for resource, units in size.items()}

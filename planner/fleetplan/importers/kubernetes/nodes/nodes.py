@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from fleetplan.importers.kubernetes.annotations import guard_of
 from fleetplan.importers.kubernetes.labels import (
     ARCH,
     HOSTNAME,
@@ -12,14 +13,15 @@ from fleetplan.importers.kubernetes.labels import (
     ZONE,
     NodeKeys,
     first_of,
+    market_of,
     native_label,
 )
-from fleetplan.importers.kubernetes.quantities import HUGE_PAGES, NATIVE_NAMES, spelled, whole_units
+from fleetplan.importers.kubernetes.quantities import HUGE_PAGES, NATIVE_NAMES, ONE, spelled, whole_units
 from fleetplan.importers.kubernetes.reading.cluster import Entry
 from fleetplan.importers.kubernetes.schema.cluster import Node
 from fleetplan.importers.kubernetes.schema.scheduling import Taint
 from fleetplan_models.limits import MAX_GPUS, MAX_QUANTITY
-from fleetplan_models.machine import InstanceType, Machine
+from fleetplan_models.machine import Machine
 from fleetplan_models.quantities import Quantity
 
 # The resources that count whole GPUs, each with the label that gives their model.
@@ -27,13 +29,25 @@ GPU_RESOURCES = {"nvidia.com/gpu": "nvidia.com/gpu.product", "amd.com/gpu": "amd
 CORDON = "node.kubernetes.io/unschedulable"
 _KUBELET_MAX_PODS = 110
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-_KEEP = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt")
-_SPOT = {
-    "karpenter.sh/capacity-type": "spot",
-    "eks.amazonaws.com/capacityType": "SPOT",
-    "cloud.google.com/gke-spot": "true",
-    "kubernetes.azure.com/scalesetpriority": "spot",
-}
+# A node has one of these, with the effect NoExecute, while it is dead.
+DEATHS = tuple(f"node.kubernetes.io/{cause}" for cause in ("not-ready", "unreachable", "out-of-service"))
+
+
+def is_down(node: Node) -> bool:
+    """Whether a node's kubelet has failed or cannot be reached."""
+    ready = node.status.condition("Ready")
+    if ready and ready.status != "True":
+        return True
+    return any(taint.key in DEATHS and taint.effect == "NoExecute" for taint in node.spec.taints)
+
+
+def hard_taints(taints: Mapping[str, Taint]) -> list[str]:
+    return [name for name, taint in taints.items() if taint.effect != "PreferNoSchedule"]
+
+
+def soft_taint_labels(taints: Mapping[str, Taint]) -> dict[str, str]:
+    """A preference reads labels, so each PreferNoSchedule taint becomes one."""
+    return {name: "" for name, taint in taints.items() if taint.effect == "PreferNoSchedule"}
 
 
 def is_control_plane(labels: Mapping[str, str]) -> bool:
@@ -48,7 +62,7 @@ def taints_of(node: Node) -> dict[str, Taint]:
 
 def gpu_resource(nodes: Collection[Node]) -> str | None:
     """Return the one resource that becomes `gpu`. Any other maker's GPUs stay a plain count, as do time slices."""
-    most = {name: max(_allocatable(node).get(name, 0) for node in nodes) // 1000 for name in GPU_RESOURCES}
+    most = {name: max((_allocatable(node).get(name, 0) for node in nodes), default=0) // ONE for name in GPU_RESOURCES}
     if not any(most.values()):
         return next(iter(GPU_RESOURCES))
     return next((name for name, count in most.items() if 0 < count <= MAX_GPUS), None)
@@ -66,7 +80,7 @@ def _capacity(amounts: Mapping[str, int]) -> dict[str, Quantity]:
     }
 
 
-def _sizes(entry: Entry[Node], gpu: str | None) -> dict[str, Any]:
+def _sizes(entry: Entry[Node], gpu: str | None, attachable: Mapping[str, int]) -> dict[str, Any]:
     node = entry.body
     amounts = dict(_allocatable(node))
     if not amounts:
@@ -74,50 +88,31 @@ def _sizes(entry: Entry[Node], gpu: str | None) -> dict[str, Any]:
         return {}
     if "pods" not in amounts:
         entry.site.note("status.allocatable.pods", f"is absent; the kubelet's default of {_KUBELET_MAX_PODS} is taken")
-        amounts["pods"] = _KUBELET_MAX_PODS * 1000
+        amounts["pods"] = _KUBELET_MAX_PODS * ONE
     sizes: dict[str, Any] = {}
-    if gpu and (count := amounts.pop(gpu, 0) // 1000):
+    if gpu and (count := amounts.pop(gpu, 0) // ONE):
         model = node.metadata.labels.get(GPU_RESOURCES[gpu])
         sizes["gpus"] = {"count": count, "model": model} if model else {"count": count}
-    sizes["allocatable"] = allocatable = _capacity(amounts)
+    sizes["allocatable"] = allocatable = _capacity({**amounts, **attachable})
     advertised = _capacity({name: size for name, size in node.status.capacity.items() if name in NATIVE_NAMES})
     sizes["nominal"] = {name: size for name, size in advertised.items() if size != allocatable.get(name)}
     return sizes
 
 
-def _price(entry: Entry[Node], spot: bool, prices: Mapping[str, InstanceType]) -> dict[str, Any]:
-    name = first_of(entry.body.metadata.labels, INSTANCE_TYPE)
-    kind, field = prices.get(name or ""), f"metadata.labels.{INSTANCE_TYPE[0]}"
-    if kind and spot and kind.spot_price is not None:
-        return {"price": kind.spot_price}
-    if not kind or (kind.price is None and kind.price_per_month is None):
-        cause = f"the catalog has no price for {name!r}" if name else "is absent"
-        entry.site.lose(field, f"{cause}, so the machine costs nothing and is never released")
-        return {}
-    if spot:
-        entry.site.note(field, "the catalog has no spot price, so this spot node is priced on demand")
-    return {"price": kind.price, "price_per_month": kind.price_per_month}
-
-
-def machine_of(
-    entry: Entry[Node], keys: NodeKeys, gpu: str | None, prices: Mapping[str, InstanceType] | None
-) -> Machine:
-    """Return a Node as a machine.
+def machine_of(entry: Entry[Node], keys: NodeKeys, gpu: str | None, attachable: Mapping[str, int]) -> Machine:
+    """Return a Node as a machine, as yet with no price and in no pool.
 
     Args:
         entry: The Node.
         keys: Which labels stand for a machine's own fields.
         gpu: The resource that counts whole GPUs, if any does.
-        prices: A catalog's types by name, or None if there is no catalog.
+        attachable: The resources that count its attached volumes, in thousandths.
     """
     node, labels = entry.body, entry.body.metadata.labels
     taints = taints_of(node)
     kept = {native_label(key): value for key, value in ({HOSTNAME: entry.name} | labels).items()}
     if keys.selecting(HOSTNAME) == "machine":
         del kept[HOSTNAME]
-    # A preference reads labels, not taints.
-    soft = {name: "" for name, taint in taints.items() if taint.effect == "PreferNoSchedule"}
-    spot = any(labels.get(key) == value for key, value in _SPOT.items())
     provider, found, _ = node.spec.provider_id.partition("://")
     fields = {
         "name": entry.name,
@@ -126,12 +121,12 @@ def machine_of(
         "zone": first_of(labels, ZONE),
         "arch": first_of(labels, ARCH),
         "instance_type": first_of(labels, INSTANCE_TYPE),
-        "taints": [name for name in taints if name not in soft],
-        "labels": kept | soft,
-        "market": spot and "spot",
-        "keep": is_control_plane(labels) or any(node.metadata.annotations.get(key) in ("true", True) for key in _KEEP),
-        **_sizes(entry, gpu),
+        "taints": hard_taints(taints),
+        "labels": kept | soft_taint_labels(taints),
+        "keep": is_control_plane(labels) or guard_of(node.metadata) is not None,
+        "down": is_down(node),
+        **_sizes(entry, gpu, attachable),
     }
-    price = {} if prices is None else _price(entry, spot, prices)
-    given = {key: value for key, value in fields.items() if value}
-    return entry.site.build(Machine, given | {key: value for key, value in price.items() if value is not None})
+    if market_of(labels) == "spot":
+        fields["market"] = "spot"
+    return entry.site.build(Machine, {key: value for key, value in fields.items() if value})

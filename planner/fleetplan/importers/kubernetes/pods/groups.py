@@ -1,19 +1,17 @@
 """Pods that are alike for placement form one group, and each group becomes one workload."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from fleetplan.importers.kubernetes.labels import NAMESPACE
+from fleetplan.importers.kubernetes.labels import NAMESPACE, OWNER, TERMINATING
 from fleetplan.importers.kubernetes.nodes.machines import Machines
-from fleetplan.importers.kubernetes.pods.members import Member
+from fleetplan.importers.kubernetes.pods.member import Member
 from fleetplan.importers.kubernetes.pods.owners import STATIC, Owner
 from fleetplan.importers.kubernetes.pods.shapes import Shape, Shapes
-from fleetplan.importers.kubernetes.pods.volumes import Volumes
+from fleetplan.importers.kubernetes.pods.templates import follows
 from fleetplan_models.selectors import Expression
 from fleetplan_models.workload import Required
-
-_NAMES_SHOWN = 5
 
 
 @dataclass(eq=False)
@@ -24,6 +22,8 @@ class Group:
     shape: Shape
     members: list[Member] = field(default_factory=list)
     daemon: bool = False
+    # Whether it is its owner's largest.
+    main: bool = False
     name: str = ""
     # How many of its pods the owner no longer wants.
     surplus: int = 0
@@ -32,47 +32,68 @@ class Group:
     def count(self) -> int:
         return sum(member.count for member in self.members)
 
-    @property
+    @cached_property
     def nodes(self) -> list[str]:
         return [member.node for member in self.members if member.node]
 
+    @property
+    def leaving(self) -> bool:
+        return self.members[0].leaving
+
+    @property
+    def updated(self) -> bool:
+        return any(member.updated for member in self.members)
+
     @cached_property
     def labels(self) -> dict[str, str]:
-        """The labels that all its pods share, and their namespace."""
+        """The labels that all its pods share, their namespace and their owner."""
         first, *others = (member.pod.metadata.labels for member in self.members)
         shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-        return shared | {NAMESPACE: self.owner.namespace}
+        shared |= {NAMESPACE: self.owner.namespace, OWNER: self.owner.name}
+        return shared | {TERMINATING: "true"} if self.leaving else shared
 
 
-def group_members(
-    owner: Owner, members: Sequence[Member], read_labels: Collection[str], machines: Machines, volumes: Volumes
-) -> list[Group]:
+def group_members(members: Sequence[Member], read_labels: Collection[str], machines: Machines) -> list[Group]:
     """Return an owner's groups, the largest first.
 
     Args:
-        owner: What made the pods.
         members: Its pods, made and unmade.
         read_labels: The label keys that some selector reads. No other label tells pods apart.
         machines: What the pods can run on.
-        volumes: The cluster's storage.
     """
-    shapes = Shapes(machines)
+    owner, shapes = members[0].owner, Shapes(machines)
     found: dict[object, Group] = {}
     for member in members:
-        ties = volumes.ties(member.spec, owner.namespace, member.own_claims, member.count, member.site)
-        likeness, shape = shapes.of(member, ties)
+        likeness, shape = shapes.of(member)
         labels = frozenset(item for item in member.pod.metadata.labels.items() if item[0] in read_labels)
-        found.setdefault((likeness, labels), Group(owner, shape)).members.append(member)
-    groups = sorted(found.values(), key=lambda group: -group.count)
+        found.setdefault((likeness, labels, member.leaving, member.stray), Group(owner, shape)).members.append(member)
+    groups = sorted(found.values(), key=lambda group: (group.leaving, -group.count))
     if owner.kind == "DaemonSet":
         return _as_daemons(groups, machines)
     if owner.kind == STATIC:
-        return _as_static(groups, machines)
-    surplus = max(0, len(owner.pods) - owner.replicas)
-    for group in reversed(groups):
-        group.surplus = min(surplus, group.count)
-        surplus -= group.surplus
+        return list(_as_static(groups, machines))
+    groups[0].main = True
+    _share_surplus(groups)
     return groups
+
+
+def _is_current(group: Group) -> bool:
+    controller = group.owner.controller
+    return controller is None or follows(group.members[0].spec, controller.body.spec.template.spec)
+
+
+def _share_surplus(groups: Sequence[Group]) -> None:
+    """Pods that never started are the first to be given up, then those of an older template, then the fewest."""
+    owner = groups[0].owner
+    surplus = 0 if owner.wanted is None else sum(group.count for group in groups) - owner.wanted
+    if surplus <= 0:
+        return
+    ranked = sorted(groups, key=lambda group: (_is_current(group), group.count))
+    unstarted = [(group, max(0, group.count - len(group.nodes))) for group in ranked]
+    for group, most in (*unstarted, *((group, group.count) for group in ranked)):
+        share = min(surplus, most, group.count - group.surplus)
+        group.surplus += share
+        surplus -= share
 
 
 def _pinned(group: Group, members: list[Member], machines: Machines, *, daemon: bool) -> Group:
@@ -80,14 +101,21 @@ def _pinned(group: Group, members: list[Member], machines: Machines, *, daemon: 
     required = Required(nodes=nodes)
     if taints := machines.taints_on(nodes):
         required = required.replace(tolerates=taints)
-    return Group(group.owner, replace(group.shape, required=required, prefer=[], immovable=not daemon), members, daemon)
+    return Group(group.owner, replace(group.shape, required=required, prefer=[]), members, daemon)
 
 
-def _as_static(groups: list[Group], machines: Machines) -> list[Group]:
+def _as_static(groups: list[Group], machines: Machines) -> Iterator[Group]:
     """Static pods that every worker has come and go with their machines. Any others hold their machines on."""
-    nodes = {node for group in groups for node in group.nodes}
+    nodes = {node for group in groups if not group.leaving for node in group.nodes}
     everywhere = len(nodes) > 1 and bool(machines.workers) and machines.workers <= nodes
-    return [_pinned(group, group.members, machines, daemon=everywhere) for group in groups]
+    for group in groups:
+        pinned = _pinned(group, group.members, machines, daemon=everywhere and not group.leaving)
+        if everywhere and group is groups[0]:
+            # A new node gets the commonest.
+            others = tuple(sorted(machines.nodes.keys() - set(group.nodes)))
+            match = (Expression(key="machine", operator="NotIn", values=others),) if others else ()
+            pinned.shape = replace(pinned.shape, required=Required(match=match, tolerates=machines.hard_taints))
+        yield pinned
 
 
 def _as_daemons(groups: list[Group], machines: Machines) -> list[Group]:
@@ -96,6 +124,7 @@ def _as_daemons(groups: list[Group], machines: Machines) -> list[Group]:
     main.daemon = True
     required = main.shape.required
     eligible = {machine.name for machine in machines.selected(required, heed_taints=True)} if machines.nodes else set()
+    eligible -= machines.down
     covered = eligible.intersection(main.nodes)
     taken, pinned = set(covered), []
     for group in (main, *others):
@@ -128,17 +157,24 @@ def _free_name(name: str, suffix: str, taken: set[str]) -> str:
     return name
 
 
+def _own_name(group: Group, position: int) -> str:
+    """A name must not be that of a pod which the workload's actions may leave alone."""
+    if len(group.members) == 1 and group.count <= 1:
+        return group.members[0].name
+    zones = [test.values for test in group.shape.required.match if test.key == "zone" and test.operator == "In"]
+    if group.leaving:
+        return f"{group.owner.name}.terminating"
+    return f"{group.owner.name}.{zones[-1][0] if zones and len(zones[-1]) == 1 else position}"
+
+
 def name_groups(by_owner: Sequence[Sequence[Group]]) -> None:
-    """Name each owner's largest group `namespace/owner`, and any other after its first pod."""
+    """Name each owner's largest group `namespace/owner`, and any other after its one pod, its zone or its position."""
     taken: set[str] = set()
-    for largest, *_ in filter(None, by_owner):
+    for largest, *_ in by_owner:
         owner = largest.owner
         largest.name = _free_name(f"{owner.namespace}/{owner.name}", f".{owner.kind.split()[-1].lower()}", taken)
     for groups in by_owner:
-        for group in groups[1:]:
-            group.name = _free_name(f"{group.owner.namespace}/{group.members[0].name}", ".new", taken)
-        if len(groups) > 1:
-            names = [group.name for group in groups[:_NAMES_SHOWN]]
-            if len(groups) > _NAMES_SHOWN:
-                names.append("...")
-            groups[0].owner.site.note("", f"its pods differ, so they are {len(groups)} workloads: {', '.join(names)}")
+        for position, group in enumerate(groups[1:], start=2):
+            group.name = _free_name(f"{group.owner.namespace}/{_own_name(group, position)}", ".new", taken)
+        if sum(not group.leaving for group in groups) > 1:
+            groups[0].owner.site.note("", f"its pods differ, so they are several workloads, labelled {OWNER}")

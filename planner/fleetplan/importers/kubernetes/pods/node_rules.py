@@ -7,6 +7,7 @@ from typing import Any
 
 from fleetplan.importers.kubernetes.labels import NodeKeys
 from fleetplan.importers.kubernetes.nodes.machines import Machines
+from fleetplan.importers.kubernetes.nodes.nodes import DEATHS
 from fleetplan.importers.kubernetes.report import Site
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 from fleetplan.importers.kubernetes.schema.scheduling import NodeSelector, NodeTerm
@@ -19,6 +20,7 @@ NO_MACHINE = Expression(key="machine", operator="DoesNotExist")
 # As much as the strongest preference that a pod can state.
 _SOFT_TAINT_WEIGHT = Decimal(100)
 _MAX_TERMS = 4096
+_DEAD = {(key, "NoExecute") for key in DEATHS}
 
 
 @dataclass
@@ -73,7 +75,8 @@ def node_filter(spec: PodSpec, machines: Machines, site: Site) -> NodeFilter:
             rules.labels[key] = value
     if selector := spec.affinity.node_affinity.required:
         rules.require_any(node_terms(selector, machines.keys), site)
-    tolerated = machines.tolerated(spec.tolerations)
+    # Every pod is given a few minutes on a dead node, which is no leave to run there.
+    tolerated = [each for each in machines.tolerated(spec.tolerations) if (each.key, each.effect) not in _DEAD]
     rules.tolerates = [str(taint) for taint in tolerated if taint.effect != "PreferNoSchedule"]
     for taint in tolerated:
         if taint.effect == "NoExecute" and all(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fleetplan.importers.kubernetes.labels import NAMESPACE
+from fleetplan.importers.kubernetes.labels import NAMESPACE, TERMINATING
 from fleetplan.importers.kubernetes.pods.groups import Group
 from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.report import Site
@@ -75,6 +75,11 @@ class Selection:
             fewest = min(holders, key=lambda lists: sum(map(len, lists)), default=[self._groups])
             self._taken[key] = [group for groups in fewest for group in groups if takes(tests, group)]
         return self._taken[key]
+
+    def lasting(self, tests: Sequence[Expression]) -> list[Expression]:
+        """Return tests that take the same pods but for those that are being deleted."""
+        leaving = any(group.leaving for group in self.taken_by(tests))
+        return [*tests, Expression(key=TERMINATING, operator="DoesNotExist")] if leaving else list(tests)
 
     def tests_of(self, term: PodTerm, group: Group, site: Site, field: str) -> list[Expression]:
         """Return the tests by which an affinity term takes pods."""

@@ -1,9 +1,11 @@
 """Nodes, and the objects from which a new pod takes its defaults."""
 
+from typing import Any
+
 from pydantic import Field, StrictBool
 
 from fleetplan.importers.kubernetes.schema.base import Amounts, Int32, Labels, Open, Part, Resources, Text, empty
-from fleetplan.importers.kubernetes.schema.pods import Object
+from fleetplan.importers.kubernetes.schema.pods import Object, Status
 from fleetplan.importers.kubernetes.schema.scheduling import Taint, Toleration
 
 
@@ -16,7 +18,7 @@ class NodeSpec(Part):
     taints: tuple[Taint, ...] = ()
 
 
-class NodeStatus(Open):
+class NodeStatus(Status):
     """What the kubelet reports of its node."""
 
     capacity: Amounts = Field(default_factory=dict)
@@ -77,3 +79,17 @@ class LimitRange(Object):
     """The source of a namespace's default requests."""
 
     spec: LimitRangeSpec = empty(LimitRangeSpec)
+
+
+class QuotaSpec(Open):
+    """The most that a namespace may use, and the pods that count."""
+
+    hard: Amounts = Field(default_factory=dict)
+    scopes: tuple[Text, ...] = ()
+    scope_selector: Any = None
+
+
+class ResourceQuota(Object):
+    """A ceiling on a namespace, past which no pod is made."""
+
+    spec: QuotaSpec = empty(QuotaSpec)

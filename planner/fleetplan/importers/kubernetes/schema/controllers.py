@@ -1,13 +1,12 @@
 """The objects that make pods, and the budgets that guard them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import StrictBool
 
 from fleetplan.importers.kubernetes.schema.base import Count, CountOrPercent, Key, Open, Part, Text, empty
-from fleetplan.importers.kubernetes.schema.pods import Object, Pod
+from fleetplan.importers.kubernetes.schema.pods import ClaimSpec, Object, Pod, Status
 from fleetplan.importers.kubernetes.schema.scheduling import LabelSelector
-from fleetplan.importers.kubernetes.schema.storage import ClaimSpec
 
 
 class RollingUpdate(Part):
@@ -62,18 +61,10 @@ class ControllerSpec(Part):
     suspend: StrictBool = False
 
 
-class Condition(Open):
-    """One fact that a controller reports, such as that a Job is complete."""
-
-    type: Text = ""
-    status: Text = ""
-
-
-class ControllerStatus(Open):
+class ControllerStatus(Status):
     """How far a Job has come."""
 
     succeeded: Count = 0
-    conditions: tuple[Condition, ...] = ()
 
 
 class Controller(Object):
@@ -83,13 +74,40 @@ class Controller(Object):
     status: ControllerStatus = empty(ControllerStatus)
 
 
+class Target(Open):
+    """Another object of the same namespace, which is scaled or lends its template."""
+
+    kind: Key = "Deployment"
+    name: Key
+
+
+class RolloutSpec(Open):
+    """An Argo Rollout has a template, or takes that of a Deployment."""
+
+    replicas: Count = 1
+    template: Any = None
+    workload_ref: Target | None = None
+
+
+class Rollout(Object):
+    """An Argo Rollout, which makes ReplicaSets as a Deployment does."""
+
+    spec: RolloutSpec = empty(RolloutSpec)
+
+
 class BudgetSpec(Part):
     """Which pods a budget covers, and how many must stay up."""
 
-    UNREAD = "unhealthyPodEvictionPolicy"
     selector: LabelSelector | None = None
     min_available: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
+    unhealthy_pod_eviction_policy: Literal["IfHealthyBudget", "AlwaysAllow"] = "IfHealthyBudget"
+
+
+class BudgetStatus(Status):
+    """What the disruption controller made of a budget."""
+
+    expected_pods: Count = 0
 
 
 class Budget(Object):
@@ -97,3 +115,4 @@ class Budget(Object):
 
     api_version: Text = ""
     spec: BudgetSpec = empty(BudgetSpec)
+    status: BudgetStatus = empty(BudgetStatus)

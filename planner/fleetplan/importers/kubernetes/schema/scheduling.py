@@ -123,6 +123,10 @@ class SpreadConstraint(Part):
     node_affinity_policy: Inclusion = "Honor"
     node_taints_policy: Inclusion = "Ignore"
 
+    @property
+    def hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
 
 class Taint(Part):
     """A mark on a node that repels the pods that do not tolerate it."""

@@ -1,27 +1,12 @@
 """Volumes, their claims and their classes."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from fleetplan.importers.kubernetes.schema.base import Key, Open, Part, Text, empty
+from fleetplan.importers.kubernetes.schema.base import Count, Key, Open, Part, Text, empty
 from fleetplan.importers.kubernetes.schema.pods import Object
 from fleetplan.importers.kubernetes.schema.scheduling import NodeSelector
-
-
-class ClaimSpec(Open):
-    """The volume that a claim is bound to, or the kind that it asks for."""
-
-    volume_name: Text = ""
-    # None asks for the default class, and an empty name for no class.
-    storage_class_name: Text | None = None
-    access_modes: tuple[Text, ...] = ()
-
-
-class Claim(Object):
-    """A PersistentVolumeClaim."""
-
-    spec: ClaimSpec = empty(ClaimSpec)
 
 
 class VolumeAffinity(Part):
@@ -37,12 +22,25 @@ class BoundClaim(Open):
     name: Text = ""
 
 
+class CsiSource(Open):
+    """The driver that attaches a volume."""
+
+    driver: Text = ""
+
+
 class PersistentVolumeSpec(Open):
     """Where and how a volume can be mounted, and who holds it."""
 
     node_affinity: VolumeAffinity = empty(VolumeAffinity)
     claim_ref: BoundClaim | None = None
     access_modes: tuple[Text, ...] = ()
+    csi: CsiSource | None = None
+    local: Any = None
+    host_path: Any = None
+    aws_elastic_block_store: Any = None
+    azure_disk: Any = None
+    cinder: Any = None
+    gce_persistent_disk: Any = None
 
 
 class PersistentVolume(Object):
@@ -67,4 +65,30 @@ class TopologyTerm(Part):
 class StorageClass(Object):
     """A kind of volume, with the places where one can be provisioned."""
 
+    provisioner: Text = ""
     allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+
+class AttachLimit(Open):
+    """How many of a driver's volumes a node can hold."""
+
+    count: Count | None = None
+
+
+class NodeDriver(Open):
+    """A storage driver that is installed on a node."""
+
+    name: Key
+    allocatable: AttachLimit = empty(AttachLimit)
+
+
+class CsiNodeSpec(Open):
+    """The storage drivers of a node."""
+
+    drivers: tuple[NodeDriver, ...] = ()
+
+
+class CsiNode(Object):
+    """What storage drivers report of the node of the same name."""
+
+    spec: CsiNodeSpec = empty(CsiNodeSpec)

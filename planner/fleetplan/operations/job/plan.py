@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.plan.notes.annotate import with_notes
 from fleetplan.operations.plan.plan import checked_plan, unchecked_plan
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import plain, scores
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.primitives import Filter
-from fleetplan.problem.problem import Problem
+from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.standing import without_standing_losses
 from fleetplan.verifier import measure_goals, standing_faults
@@ -73,4 +74,5 @@ def plan_job(
         answer = answer.model_copy(update={"standing": (*standing_faults(fleet, answer), *lost)})
         if _may_score_otherwise(fleet):
             answer = _rescored(fleet, problem, answer, run)
-    return checked_plan(fleet, answer, run.options, made_for)
+    found = checked_plan(fleet, answer, run.options, made_for)
+    return with_notes(found, compile_fleet(fleet), run) if found.release else found

@@ -7,6 +7,7 @@ from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.resolve.fleet import warnings_of
 from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.plan.assemble import assemble, check
+from fleetplan.operations.plan.notes.annotate import seconds_for_notes, with_notes
 from fleetplan.operations.plan.prune_spares import prune_spares
 from fleetplan.operations.plan.reachability import best_reachable
 from fleetplan.operations.plan.refusals import blocked_plan, refusal
@@ -80,6 +81,7 @@ def plan_problem(
     partial: bool = False,
     start_from: Plan | None = None,
     made_for: Fleet | None = None,
+    notes: bool = False,
 ) -> Plan:
     """Plan a compiled problem, and verify the plan.
 
@@ -91,9 +93,13 @@ def plan_problem(
         partial: Whether to place what fits, if not everything does.
         start_from: An earlier plan to improve on.
         made_for: The fleet that the plan may be applied to, if `fleet` is a variant of the user's own.
+        notes: Whether to work out the plan's notes, which takes a few small searches.
     """
-    answer = unchecked_plan(problem, PlanRun(options, clock), start_from, partial)
-    return checked_plan(fleet, answer, options, fleet if made_for is None else made_for)
+    run = PlanRun(options, clock)
+    reserved = seconds_for_notes(problem, run) if notes else 0.0
+    answer = unchecked_plan(problem, run.within(clock.left - reserved), start_from, partial)
+    found = checked_plan(fleet, answer, options, fleet if made_for is None else made_for)
+    return with_notes(found, problem, run, reserved) if notes else found
 
 
 def checked_plan(fleet: Fleet, answer: Plan, options: SearchOptions, made_for: Fleet) -> Plan:
@@ -146,4 +152,6 @@ def plan(
     clock = options.start_clock()
     asked = with_overrides(fleet, options.goals, options.max_moves)
     problem = compile_fleet(asked)
-    return plan_problem(asked, problem, clock, options, partial=partial, start_from=start_from, made_for=fleet)
+    return plan_problem(
+        asked, problem, clock, options, partial=partial, start_from=start_from, made_for=fleet, notes=True
+    )

@@ -6,6 +6,7 @@ from fleetplan.solve.params.column_generation import ColumnGenerationParams
 from fleetplan.solve.params.finishing import FinishingParams
 from fleetplan.solve.params.local_search import LocalSearchParams
 from fleetplan.solve.params.neighbourhood import NeighbourhoodParams
+from fleetplan.solve.params.notes import NotesParams
 from fleetplan.solve.params.portfolio import PortfolioParams
 from fleetplan.solve.params.reachability import ReachabilityParams
 from fleetplan.solve.params.schedule import FrontierParams, ScheduleParams
@@ -25,6 +26,7 @@ class SearchParams:
         survival: How the search under `survive` splits its time.
         finishing: How much time is kept for what follows the search.
         reachability: The search for another end state when the best one has no safe rollout.
+        notes: The small searches behind a plan's notes.
         frontier: How the plans of a cost-against-moves frontier share the time limit.
     """
 
@@ -36,6 +38,7 @@ class SearchParams:
     survival: SurvivalParams = field(default_factory=SurvivalParams)
     finishing: FinishingParams = field(default_factory=FinishingParams)
     reachability: ReachabilityParams = field(default_factory=ReachabilityParams)
+    notes: NotesParams = field(default_factory=NotesParams)
     frontier: FrontierParams = field(default_factory=FrontierParams)
 
 

@@ -2,11 +2,12 @@
 
 from fleetplan.views.html.charts import axis, search_chart
 from fleetplan.views.html.fill_map import STEPS, fill_map
-from fleetplan.views.html.plan_summary import CAUSES
+from fleetplan.views.html.plan_summary import CAUSES, goal_tables
 from fleetplan.views.html.summary import tables_of
-from fleetplan.views.tables.costs import SPLITS
+from fleetplan.views.tables.costs import SPLITS, priced
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import plan_fill
+from fleetplan.views.tables.findings import FINDINGS
 from fleetplan.views.tables.rollouts import ACTIONS
 from fleetplan.views.tables.series import cost_parts, searches, wave_spans
 from fleetplan_models.plan import Plan
@@ -23,14 +24,14 @@ _TABLES = (
     "actions",
     "downtime",
     "detours",
-    "goals",
+    "pools",
     "fallbacks",
 )
 
 
 def plan_content(plan: Plan) -> dict[str, object]:
     """Return the values of the template plan.html."""
-    causes = tables_of(plan, *CAUSES)
+    causes = tables_of(plan, *CAUSES, *FINDINGS)
     if not has_end_state(plan):
         return {"causes": causes, "placed": False}
     costs = {by: parts for by in SPLITS if len(parts := cost_parts(plan, by, _MOST_COST_PARTS)) > 1}
@@ -41,7 +42,8 @@ def plan_content(plan: Plan) -> dict[str, object]:
     return {
         "causes": causes,
         "placed": True,
-        "tables": tables_of(plan, *_TABLES),
+        "cost_title": priced("Cost a month", plan.currency),
+        "tables": tables_of(plan, *_TABLES, *goal_tables(plan)),
         "map": fill_map(plan_fill(fleet_of(plan), plan)),
         "steps": STEPS,
         "costs": costs,

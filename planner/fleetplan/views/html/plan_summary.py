@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
 from fleetplan.views.tables.changes import totals_in_words
-from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.costs import monthly, priced
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
+from fleetplan.views.tables.findings import FINDINGS
+from fleetplan.views.tables.plans import weighted_rank_rows
+from fleetplan.views.tables.verdicts import first_open_rank, holding, survives
 from fleetplan_models.plan import Plan
 from fleetplan_models.tabular.columns import TONES, money, signed_money
 from fleetplan_models.text import percent
@@ -34,15 +37,13 @@ def _sentence(plan: Plan) -> str:
     sentence = f"{changes}."
     if down := list(dict.fromkeys(outage.workload for outage in plan.downtime)):
         sentence += f" Downtime for {listed(down, 3)}."
-    if plan.fallbacks is not None and plan.fleet.policy.survive:
-        sentence += f" Survives the loss of any one {plan.fleet.policy.survive}."
-    return sentence
+    return " ".join(filter(None, (sentence, survives(plan, plan.fleet))))
 
 
 def _cost(plan: Plan) -> Figure | None:
     before = monthly(plan.goals_before.get("cost", 0))
     after = monthly(plan.goals.get("cost", 0))
-    figure = Figure("Cost a month", money(after))
+    figure = Figure(priced("Cost a month", plan.currency), money(after))
     if "cost" not in plan.goals_before:
         return figure if after else None
     if before == after:
@@ -55,13 +56,14 @@ def _cost(plan: Plan) -> Figure | None:
 
 
 def _proof(plan: Plan) -> Iterator[Figure]:
-    unproved = next((goal for goal in plan.goals if plan.gaps.get(goal) != 0), None)
+    unproved = first_open_rank(plan)
     if plan.status == "optimal":
-        yield Figure("Gap to the bound", "0%", "proved for every goal", "good")
-    elif unproved in plan.gaps:
-        yield Figure("Gap to the bound", percent(plan.gaps[unproved]), f"on {unproved}")
+        held = holding(plan, "cost") if plan.goals.get("cost") else ""
+        yield Figure("Gap to the bound", "0%", "proved for every goal" + (f"; cost{held}" if held else ""), "good")
+    elif unproved and unproved.gap is not None:
+        yield Figure("Gap to the bound", percent(unproved.gap), f"on {unproved.rank}{holding(plan, unproved.rank)}")
     elif unproved:
-        yield Figure("Gap to the bound", "unknown", f"no bound on {unproved}")
+        yield Figure("Gap to the bound", "unknown", f"no bound on {unproved.rank}")
 
 
 def _figures(plan: Plan) -> Iterator[Figure]:
@@ -73,6 +75,8 @@ def _figures(plan: Plan) -> Iterator[Figure]:
         yield Figure("Machines on", f"{after:,}", f"from {before:,}" if before != after else "unchanged")
     if "moves" in plan.goals:
         yield Figure("Moves", f"{plan.goals['moves']:,}", counted(len(plan.detours), "detour") if plan.detours else "")
+    if plan.risks:
+        yield Figure("Risks", f"{len(plan.risks):,}", "listed below", "warn")
     if plan.waves:
         yield Figure("Waves", f"{len(plan.waves):,}", counted(sum(map(len, plan.waves)), "action"))
     yield from _proof(plan)
@@ -84,11 +88,18 @@ def _main_table(plan: Plan) -> str:
     return "workloads" if plan.goals.get("moves", 0) > _MANY_MOVES else "changes"
 
 
+def goal_tables(plan: Plan) -> tuple[str, ...]:
+    """Return the names of the tables that say how good a plan is."""
+    return ("goals", "ranks") if weighted_rank_rows(plan) else ("goals",)
+
+
 @summarise.register
 def summarise_plan(plan: Plan) -> Summary:
     """Return a plan's verdict, with its causes first where it has any."""
-    summary = Summary(plan.status.capitalize(), _sentence(plan), tables_of(plan, *CAUSES), tone=TONES[plan.status])
+    summary = Summary(
+        plan.status.capitalize(), _sentence(plan), tables_of(plan, *CAUSES, *FINDINGS), tone=TONES[plan.status]
+    )
     if not has_end_state(plan):
         return summary
-    tables = summary.tables | tables_of(plan, "downtime", "goals", _main_table(plan), "waves")
+    tables = summary.tables | tables_of(plan, "downtime", *goal_tables(plan), _main_table(plan), "pools", "waves")
     return summary._replace(tables=tables, figures=list(_figures(plan)))

@@ -4,7 +4,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from fleetplan.views.tables import changes, costs, drills, explanations, fleets, forecasts, plans, rollouts, sweeps
+from fleetplan.views.tables import (
+    changes,
+    costs,
+    drills,
+    explanations,
+    findings,
+    fleets,
+    forecasts,
+    plans,
+    rollouts,
+    sweeps,
+)
 from fleetplan_models.admission import Admission
 from fleetplan_models.comparison import Comparison
 from fleetplan_models.cost import Chargeback
@@ -28,6 +39,13 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
         "workloads": changes.workloads,
         "machines": plans.machines,
         "goals": plans.goals,
+        "ranks": plans.ranks,
+        "risks": findings.risks,
+        "warnings": findings.warnings,
+        "standing": findings.standing,
+        "notes": findings.notes,
+        "new_commitments": findings.new_commitments,
+        "pools": findings.pools,
         "waves": rollouts.waves,
         "actions": rollouts.actions,
         "downtime": rollouts.downtime,

@@ -131,11 +131,11 @@ def busiest_first(changed: Iterable[WorkloadChanges]) -> list[WorkloadChanges]:
 
 def totals(plan: Plan, changed: Iterable[WorkloadChanges]) -> dict[str, int]:
     """Return how many of each kind of change there are, leaving out the kinds that do not occur."""
-    found = Counter(buy=len(plan.buy), release=len(plan.release))
+    found = Counter(commit=len(plan.new_commitments), buy=len(plan.buy), release=len(plan.release))
     for each in changed:
         found.update(each.counts)
     found["maintain"] = sum(action.action == "maintain" for wave in plan.waves or () for action in wave)
-    return {kind: found[kind] for kind in ("buy", *REPLICA_CHANGES, "release", "maintain") if found[kind]}
+    return {kind: found[kind] for kind in ("commit", "buy", *REPLICA_CHANGES, "release", "maintain") if found[kind]}
 
 
 def totals_in_words(fleet: Fleet, plan: Plan) -> str:

@@ -35,6 +35,7 @@ WHERE = [
     Column("instance_type"),
     Column("arch", detail=True),
     Column("market", detail=True),
+    Column("pool"),
     Column("price", "number"),
 ]
 
@@ -42,7 +43,8 @@ WHERE = [
 def where(machine: ResolvedMachine) -> tuple[object, ...]:
     """Return a machine's cells under the columns `WHERE`."""
     price = None if machine.price is None else float(machine.price)
-    return machine.provider, machine.region, machine.zone, machine.instance_type, machine.arch, machine.market, price
+    kind = machine.instance_type, machine.arch, machine.market, machine.pool
+    return machine.provider, machine.region, machine.zone, *kind, price
 
 
 def guests(load: Load | None) -> str | None:

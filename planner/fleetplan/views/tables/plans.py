@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from fleetplan.views.tables.changes import device_list
 from fleetplan.views.tables.end_state import fleet_of, has_end_state
 from fleetplan.views.tables.fill import STATES, Fill, Load, plan_fill, resources_of, sizes
 from fleetplan.views.tables.fleets import WHERE, amount_cells, amount_columns, guests, where
-from fleetplan_models.goals import Goal
-from fleetplan_models.plan import Plan
+from fleetplan_models.goals import Goal, show_rank
+from fleetplan_models.plan import Plan, RankValue
 from fleetplan_models.tabular.columns import Column, columns, details
 from fleetplan_models.tabular.table import Table
 from fleetplan_models.text import number, percent
@@ -71,6 +72,40 @@ def goals(plan: Plan) -> Table:
     """One row for each goal, with its bound and gap."""
     heads = columns(goal="text", before="number", after="number", bound="number", gap="share")
     return Table("Goals, in rank order", heads, goal_rows(plan))
+
+
+class RankRow(NamedTuple):
+    """One rank, written as `--goals` takes it. Its value is the weighted sum, in which `replicas` counts negatively."""
+
+    rank: str
+    value: float
+    bound: float | None
+    gap: float | None
+
+
+def _rank_row(rank: RankValue) -> RankRow:
+    name = show_rank({goal: Decimal(str(weight)) for goal, weight in rank.weights.items()})
+    if rank.bound is None:
+        return RankRow(name, rank.value, None, None)
+    distance = rank.value - rank.bound
+    return RankRow(name, rank.value, rank.bound, distance and distance / max(abs(rank.value), abs(rank.bound)))
+
+
+def rank_rows(plan: Plan) -> list[RankRow]:
+    """Return the ranks in order. A plan that does not list them has one for each goal."""
+    if plan.ranks:
+        return list(map(_rank_row, plan.ranks))
+    return [RankRow(row.goal, row.after, row.bound, row.gap) for row in goal_rows(plan)]
+
+
+def weighted_rank_rows(plan: Plan) -> list[RankRow]:
+    """Return the ranks that add up several goals, whose bounds the goals' own rows cannot show."""
+    return [_rank_row(rank) for rank in plan.ranks if len(rank.weights) > 1]
+
+
+def ranks(plan: Plan) -> Table:
+    """One row for each rank, with its bound and gap."""
+    return Table("Ranks", columns(rank="text", value="number", bound="number", gap="share"), rank_rows(plan))
 
 
 class _LoadCells(NamedTuple):

@@ -25,6 +25,7 @@ class Mark(NamedTuple):
 
 
 MARKS = {
+    "commit": Mark("+", "green"),
     "buy": Mark("+", "green"),
     "start": Mark("+", "green"),
     "move": Mark("~", "yellow"),
@@ -49,6 +50,7 @@ def _verb(kind: str) -> Part:
 
 def _describe(machine: ResolvedMachine) -> str:
     facts = [machine.instance_type, machine.zone, "spot" if machine.market == "spot" else None]
+    facts.append(machine.pool and f"pool {machine.pool}")
     price = None if machine.price is None else f"{number(machine.price)} an hour"
     return ", ".join(filter(None, (*facts, price)))
 

@@ -2,10 +2,13 @@
 
 from rich.console import RenderableType
 
-from fleetplan.views.tables.plans import GoalRow, goal_rows
-from fleetplan.views.terminal.widgets import Part, section, table
+from fleetplan.views.tables.plans import GoalRow, RankRow, goal_rows, weighted_rank_rows
+from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
 from fleetplan_models.plan import Plan
-from fleetplan_models.text import percent
+from fleetplan_models.text import number, percent
+
+# A fleet with no soft limit or no flow has nothing to read in these.
+_OFTEN_UNUSED = ("overload", "traffic")
 
 
 def _gap(gap: float | None) -> Part:
@@ -26,10 +29,21 @@ def _cells(row: GoalRow) -> list[Part]:
     ]
 
 
+def _rank_cells(row: RankRow) -> list[Part]:
+    return [row.rank, (number(row.value), "bold"), "-" if row.bound is None else number(row.bound), _gap(row.gap)]
+
+
+def _says_nothing(row: GoalRow) -> bool:
+    return row.goal in _OFTEN_UNUSED and not (row.before or row.after)
+
+
 def goals_view(plan: Plan) -> RenderableType | None:
-    """Lay out the goals, if the plan has any."""
-    rows = goal_rows(plan)
+    """Lay out the goals, if the plan has any, and the ranks that weigh several."""
+    rows = [row for row in goal_rows(plan) if not _says_nothing(row)]
     if not rows:
         return None
-    grid = table(["goal", "before", "after", "bound", "gap"], map(_cells, rows), "lrrrr")
-    return section("Goals, in rank order", grid)
+    grids = [table(["goal", "before", "after", "bound", "gap"], map(_cells, rows), "lrrrr")]
+    if weighted := weighted_rank_rows(plan):
+        grids.append(table(["weighted rank", "value", "bound", "gap"], map(_rank_cells, weighted), "lrrr"))
+    title = line("Goals, in rank order", (": each bound takes the goals above it as given", "not bold dim"))
+    return section(title, paragraphs(*grids))

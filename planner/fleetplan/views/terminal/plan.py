@@ -1,16 +1,15 @@
 """A plan for people, in the manner of `terraform plan`: the details first, and the verdict last."""
 
-from itertools import takewhile
-
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.views.tables.changes import totals, workload_changes
-from fleetplan.views.tables.plans import goal_rows
+from fleetplan.views.tables.verdicts import first_open_rank, holding, proved_ranks, survives
 from fleetplan.views.terminal.conflict import conflict_view, left_out_view, remedies_view
 from fleetplan.views.terminal.cost import cost_view, use_view
 from fleetplan.views.terminal.diff import diff_view, totals_line
+from fleetplan.views.terminal.findings import commitments_view, findings_view, pools_view
 from fleetplan.views.terminal.goals import goals_view
 from fleetplan.views.terminal.waves import waves_view
 from fleetplan.views.terminal.widgets import line, paragraphs
@@ -28,45 +27,45 @@ _NO_PLAN = {
 
 def _quality(plan: Plan) -> Text:
     if plan.status == "optimal":
-        return line(("Optimal: ", "bold green"), "proved for every goal.")
+        held = holding(plan, "cost") if plan.goals.get("cost") else ""
+        cost = f" The cost is the least{held}." if held else ""
+        return line(("Optimal: ", "bold green"), "proved for every goal.", cost)
     if plan.status == "partial":
         short = f"{counted(sum(plan.left_out.values()), 'replica')} of {counted(len(plan.left_out), 'workload')}"
         return line(("PARTIAL: ", "bold red"), f"it leaves out {short}, so the fleet is not fully placed.")
-    rows = goal_rows(plan)
-    facts = ["it keeps every rule"]
-    if proved := [row.goal for row in takewhile(lambda row: row.gap == 0, rows)]:
-        facts.append(f"it is proved the best for {', '.join(proved)}")
-    for row in rows:
-        if row.gap:
-            facts.append(f"the gap to the proved bound on {row.goal} is {percent(row.gap)}")
-            break
+    facts = ["it breaks no rule that held before" if plan.standing else "it keeps every rule"]
+    if proved := proved_ranks(plan):
+        facts.append(f"it is proved the best for {', then '.join(proved)}")
+    if (unproved := first_open_rank(plan)) and unproved.gap:
+        facts.append(f"the gap to the proved bound on {unproved.rank} is {percent(unproved.gap)}")
     return line(("Feasible: ", "bold yellow"), "; ".join(facts), ".")
 
 
 def _survival(fleet: Fleet, plan: Plan) -> Text | None:
-    if plan.fallbacks is None or fleet.policy.survive is None:
-        return None
-    return line(
-        (f"Survives the loss of any one {fleet.policy.survive}. ", "bold"), "The plan's JSON has the fallbacks."
-    )
+    sentence = survives(plan, fleet)
+    return line((sentence, "bold"), " The plan's JSON has the fallbacks.") if sentence else None
 
 
 def plan_view(fleet: Fleet, plan: Plan, *, full: bool = False) -> RenderableType:
     """Lay out a plan that was made for this fleet. Long lists are summarised, unless `full`."""
     causes = conflict_view(plan, full), remedies_view(plan)
     if plan.status in _NO_PLAN:
-        return paragraphs(*causes, line((f"No plan ({plan.status}): ", "bold red"), _NO_PLAN[plan.status]))
+        verdict = line((f"No plan ({plan.status}): ", "bold red"), _NO_PLAN[plan.status])
+        return paragraphs(findings_view(plan, full), *causes, verdict)
     changes = workload_changes(fleet, plan)
     counts = totals(plan, changes)
     label = "Partial plan: " if plan.status == "partial" else "Plan: "
     summary = line((label, "bold"), totals_line(counts) if counts else "no changes", ".")
     return paragraphs(
         diff_view(resolve_fleet(fleet), plan, changes, full),
+        commitments_view(plan),
         waves_view(plan, full),
+        pools_view(plan, full),
         use_view(plan.cost, full),
         cost_view(plan.cost, full),
         goals_view(plan),
         _survival(fleet, plan),
+        findings_view(plan, full),
         left_out_view(plan, full),
         *causes,
         Group(summary, _quality(plan)),

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Unpack
 
 from fleetplan.operations.plan.plan import plan_problem, with_overrides
+from fleetplan.operations.plan.ranks import led_by
 from fleetplan.problem.primitives import Ceiling, Source
 from fleetplan.problem.problem import Problem, compile_fleet
 from fleetplan.solve.options import SearchKeywords, SearchOptions
@@ -165,8 +166,7 @@ class _EpsilonConstraint:
 
     def _variant(self, leading_goals: Sequence[Goal], cap: int | None) -> Problem:
         ceilings = [] if cap is None else [Ceiling(_CAP, "moves", Fraction(cap))]
-        goals = tuple(dict.fromkeys((*leading_goals, *self._problem.goals)))
-        return self._problem.derive(add=ceilings, goals=goals)
+        return self._problem.derive(add=ceilings, goals=led_by(self._asked.policy, leading_goals))
 
     def _cheapest_within(self, cap: int | None) -> Plan | None:
         within = [found for found in undominated(self.plans) if cap is None or _moves(found) <= cap]

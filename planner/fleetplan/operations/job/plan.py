@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.operations.plan.answer import unchecked_plan
 from fleetplan.operations.plan.notes.annotate import with_notes
-from fleetplan.operations.plan.plan import checked_plan, unchecked_plan
+from fleetplan.operations.plan.plan import checked_plan
+from fleetplan.operations.plan.ranks import led_by
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import plain, scores
 from fleetplan.problem.naming import layout_of
@@ -14,21 +16,15 @@ from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.standing import without_standing_losses
 from fleetplan.verifier import measure_goals, standing_faults
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.goals import Ranks, weights_of
+from fleetplan_models.goals import Ranks
 from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Migration
 
 
 def moves_first(fleet: Fleet) -> Ranks | None:
-    """Return the goals of `fleet` with `moves` ahead of the rest, or None if it lists none.
-
-    `risk` stays ahead even of that, unless the fleet lists it.
-    """
-    if not fleet.policy.goals:
-        return None
-    ranks = (dict(weights_of(rank)) for rank in fleet.policy.goals)
-    others = ({goal: weight for goal, weight in rank.items() if goal != "moves"} for rank in ranks)
-    return ("moves", *filter(None, others))
+    """Return the goals of `fleet` with `moves` ahead of all but `risk`, or None if it is there already."""
+    ranks = led_by(fleet.policy, ["moves"])
+    return None if ranks == fleet.policy.ranks else ranks
 
 
 def _may_score_otherwise(fleet: Fleet) -> bool:
@@ -75,4 +71,4 @@ def plan_job(
         if _may_score_otherwise(fleet):
             answer = _rescored(fleet, problem, answer, run)
     found = checked_plan(fleet, answer, run.options, made_for)
-    return with_notes(found, compile_fleet(fleet), run) if found.release else found
+    return with_notes(found, compile_fleet(fleet), run, savings=False) if found.release else found

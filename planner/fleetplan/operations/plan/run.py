@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fleetplan.operations.plan.finishing import FinishingReserve, finishing_seconds
 from fleetplan.problem.layout import Layout
@@ -66,35 +67,28 @@ class PlanRun:
             without_layout: The seconds to leave if no layout is found.
         """
         reserve = FinishingReserve(problem, self.clock.left, without_layout, self.params.finishing)
-        return self._search(problem, start=start, reserve=reserve, report=True)
+        return self._search(problem, start=start, reserve=reserve, on_progress=self.options.on_progress)
 
-    def search_again(self, problem: Problem, start: Sequence[Layout], exclude: Sequence[Layout]) -> Incumbent:
+    def search_again(
+        self,
+        problem: Problem,
+        start: Sequence[Layout],
+        exclude: Sequence[Layout] = (),
+        *,
+        enough: Callable[[Incumbent], bool] | None = None,
+    ) -> Incumbent:
         """Run a further search, quietly and to the clock's end.
 
         Args:
             problem: What to solve.
             start: Layouts to begin from.
             exclude: Layouts that may not be the answer.
+            enough: Asked at each new incumbent whether the search may end there.
         """
-        return self._search(problem, start=start, exclude=exclude)
+        return self._search(problem, start=start, exclude=exclude, enough=enough)
 
-    def _search(
-        self,
-        problem: Problem,
-        *,
-        start: Sequence[Layout],
-        exclude: Sequence[Layout] = (),
-        reserve: Callable[[Layout | None], float] | None = None,
-        report: bool = False,
-    ) -> Incumbent:
-        return search(
-            problem,
-            self.clock,
-            seed=self.options.seed,
-            workers=self.options.workers,
-            params=self.params,
-            start=start,
-            exclude=exclude,
-            reserve=reserve,
-            on_progress=self.options.on_progress if report else None,
+    @property
+    def _search(self) -> Callable[..., Incumbent]:
+        return partial(
+            search, clock=self.clock, seed=self.options.seed, workers=self.options.workers, params=self.params
         )

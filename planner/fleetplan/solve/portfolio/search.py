@@ -35,6 +35,7 @@ def search(
     reserve: Reserve | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     exact: bool = True,
+    enough: Callable[[Incumbent], bool] | None = None,
 ) -> Incumbent:
     """Find the best layout under a problem's goals; with no goals, any valid one.
 
@@ -52,10 +53,13 @@ def search(
         reserve: Says how many of the clock's seconds the caller will need, given the incumbent's layout or None.
         on_progress: Called on this thread as the incumbent or its bound improves.
         exact: Whether CP-SAT may be given the whole problem. If not, a small problem takes the path of a large one.
+        enough: Asked at each new incumbent whether the search may end there.
     """
     incumbent = Incumbent(problem, clock.part(clock.left), exclude)
     if reserve:
         _keep_back(reserve, incumbent, clock.now + clock.left)
+    if enough:
+        incumbent.observers.append(lambda _: incumbent.clock.stop() if enough(incumbent) else None)
     threads = 1 if clock.repeatable else workers or available_cores()
 
     def run(on: Incumbent) -> None:

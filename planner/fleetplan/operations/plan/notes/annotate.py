@@ -21,16 +21,17 @@ def seconds_for_notes(problem: Problem, run: PlanRun) -> float:
     return seconds if is_enough and (len(problem.running_machine) or _has_savings_to_try(problem)) else 0.0
 
 
-def with_notes(plan: Plan, problem: Problem, run: PlanRun, reserved: float = 0.0) -> Plan:
-    """Return a plan with its notes. That of a job says nothing of savings, which are not what it is for.
+def with_notes(plan: Plan, problem: Problem, run: PlanRun, reserved: float = 0.0, *, savings: bool = True) -> Plan:
+    """Return a plan with its notes.
 
     Args:
         plan: Any answer. One with no end state is returned as it is.
         problem: The fleet's own rules, under the goals that the plan was made for.
         run: The options, and the time that is left.
         reserved: The seconds that were kept back for this.
+        savings: Whether to say what else could be saved. A job, or a plan for a set saving, is not after that.
     """
-    about_savings = plan.succeeded and plan.job is None and _has_savings_to_try(problem)
+    about_savings = savings and plan.succeeded and _has_savings_to_try(problem)
     if not (about_savings or plan.release) or run.clock.interrupted:
         return plan
     params = run.params.notes

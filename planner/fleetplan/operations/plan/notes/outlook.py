@@ -69,4 +69,4 @@ def searched(variant: Problem, start: Layout, run: PlanRun) -> Outlook | None:
     if len(start.workload) > params.searched_replicas or not run.clock.left:
         return None
     seconds = min(params.search_seconds, params.spare_share * run.clock.left)
-    return _outlook(run.within(seconds).search_again(variant, [start], ()))
+    return _outlook(run.within(seconds).search_again(variant, [start]))

@@ -11,6 +11,8 @@ class SurvivalParams:
         start_share: For adding spares to a starting layout, once there is an incumbent.
         sizing_share: For the covering model that bounds the bill.
         sizing_seconds: The most that it may take.
+        oversizes: For each, a relaxation leaves out the machines that are more than so many times as large as the
+            largest that the model chose. The model does not see that larger machines pack better.
         probe_share: For a first look at each relaxation, where there are several.
         relaxed_share: For the search of the most promising relaxation.
         relaxed_share_if_small: The same, where CP-SAT can take the whole problem afterwards.
@@ -24,6 +26,7 @@ class SurvivalParams:
     start_share: float = 0.1
     sizing_share: float = 0.08
     sizing_seconds: float = 2.0
+    oversizes: tuple[float, ...] = (4.0, 1.0)
     probe_share: float = 0.12
     relaxed_share: float = 0.85
     relaxed_share_if_small: float = 0.2

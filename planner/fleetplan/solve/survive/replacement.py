@@ -27,6 +27,8 @@ _MOST_EJECTIONS = 40
 _MOST_FAILED_EJECTIONS = 8
 # Attempts are cheap on a small loss, so it gets more of them: about this many pairs of workload and machine in all.
 _ATTEMPT_PAIRS = 100_000
+# Placing one replica costs as much as looking at this many machines. On more, next fit is tried first.
+_MACHINES_PER_PLACEMENT = 300
 _FEWEST_ATTEMPTS = 2
 _MOST_ATTEMPTS = 16
 # A randomised attempt scales each machine's score by a factor from this up to 1.
@@ -66,11 +68,13 @@ class Attempt(NamedTuple):
         best_fit: Whether to prefer the fullest machine, rather than the one whose free room is most like the replica.
         noise_seed: Seeds a perturbation of that order; None for no perturbation.
         known: Replacements to start from.
+        next_fit: Whether a replica goes where the last one went, if it fits, with no look at other machines.
     """
 
     best_fit: bool = False
     noise_seed: int | None = None
     known: Sequence[Replica] = ()
+    next_fit: bool = False
 
 
 class Replacer:
@@ -88,6 +92,7 @@ class Replacer:
         self._conditions = conditions
         self._spreads = start_spreads(ledger.problem)
         self._best_fit = attempt.best_fit
+        self._next_fit = attempt.next_fit
         self._noise = None if attempt.noise_seed is None else np.random.default_rng(attempt.noise_seed)
         self._unit = typical_room(ledger.problem)
         self._fit = FirstFit(ledger, arrange=self._arrange, vetoes=self._vetoes)
@@ -159,6 +164,10 @@ class Replacer:
 
     def reach_greedily(self, target: Target) -> bool:
         """Place replicas until a target is met or one finds no room. Return whether it is met."""
+        if self._next_fit and self.placed and target.workload not in self._spreads:
+            _, last, _ = self.placed[-1]
+            while target.missing(self._ledger) and self._fit.place_on(target.workload, last):
+                continue
         return self._fit.fill_to(target.workload, target.replicas)
 
     def fill_machine(self, machine: int, targets: Sequence[Target]) -> list[Target]:
@@ -211,9 +220,11 @@ class _Outcome(NamedTuple):
 def _attempts(ledger: Ledger, targets: Collection[Target], known: Sequence[Replica]) -> Iterator[Attempt]:
     if known:
         yield Attempt(known=known)
+    elif len(ledger.candidates) > _MACHINES_PER_PLACEMENT:
+        yield Attempt(next_fit=True)
     yield Attempt()
     yield Attempt(best_fit=True)
-    affordable = _ATTEMPT_PAIRS // max(1, len(targets) * len(ledger.candidates))
+    affordable = _ATTEMPT_PAIRS // max(1, len(targets) * (len(ledger.candidates) + _MACHINES_PER_PLACEMENT))
     for seed in range(_FEWEST_ATTEMPTS, min(affordable, _MOST_ATTEMPTS)):
         yield Attempt(best_fit=seed % 2 == 1, noise_seed=seed)
 
@@ -223,6 +234,15 @@ def _missing_by_tier(ledger: Ledger, targets: Collection[Target]) -> list[int]:
     for target in targets:
         missing[target.tier] += target.missing(ledger)
     return [missing[tier] for tier in sorted(missing)]
+
+
+def _lacks_room_in_sum(ledger: Ledger, targets: Collection[Target]) -> bool:
+    """Tell whether all the machines together have too little, and no priority makes one attempt better than another."""
+    if len({target.tier for target in targets}) > 1:
+        return False
+    missing = np.array([target.missing(ledger) for target in targets], dtype=np.float64)
+    needed = missing @ ledger.problem.demand[[target.workload for target in targets]]
+    return bool((needed > ledger.free[ledger.on].clip(0).sum(axis=0, dtype=np.float64)).any())
 
 
 def _could_start(ledger: Ledger, targets: Collection[Target]) -> bool:
@@ -272,7 +292,7 @@ def replace_lost(
                 return replacer, unmet
             outcomes.append(_Outcome(_missing_by_tier(ledger, targets), list(replacer.placed), unmet))
         failures.update(unmet)
-        if not keep_going() or not _could_start(ledger, unmet):
+        if not keep_going() or _lacks_room_in_sum(ledger, targets) or not _could_start(ledger, unmet):
             break
     best = min(outcomes, key=lambda outcome: outcome.missing_by_tier)
     replacer.restore(best.placed)

@@ -133,7 +133,7 @@ class SurvivalSearch:
                 self._repair(layout, self._clock.share(share))
 
     def _relaxations(self) -> list[_Relaxation]:
-        """Size the fleet. Return the plain relaxation, and one without the machines that are too large, if any are."""
+        """Size the fleet. Return the plain relaxation, and those without the machines that are too large."""
         params, problem = self._params, self._problem
         relaxations = [_Relaxation(Incumbent(self._plain, self._clock), is_exact=True)]
         clock = self._clock.part(min(params.sizing_seconds, params.sizing_share * self._clock.left))
@@ -141,7 +141,8 @@ class SurvivalSearch:
             if not problem.fleet.spec.commitments:
                 self._least_bill = max(sizing.least_bill, self._least_bill or sizing.least_bill)
                 self._prove_bounds()
-            if restricted := without_machines(self._plain, sizing.oversized):
+            too_large = {mask.tobytes(): mask for mask in (sizing.oversize > most for most in params.oversizes)}
+            for restricted in filter(None, (without_machines(self._plain, mask) for mask in too_large.values())):
                 relaxations.append(_Relaxation(Incumbent(restricted, self._clock)))
         return relaxations
 

@@ -33,11 +33,12 @@ class Sizing(NamedTuple):
 
     Attributes:
         least_bill: No layout that survives costs less an hour, at list prices.
-        oversized: The candidates that are larger than any machine of its best solution that serves the same demand.
+        oversize: How many times larger each candidate is than the largest machine of its best solution that serves
+            the same demand. It is 0 where that is not known.
     """
 
     least_bill: Fraction
-    oversized: Bools
+    oversize: Floats
 
 
 class _Row(NamedTuple):
@@ -120,12 +121,12 @@ class _CoveringModel:
         return False
 
 
-def _oversized(problem: Problem, rows: Sequence[_Row], chosen: Bools | None) -> Bools:
-    oversized = np.zeros(len(problem.candidates), dtype=np.bool_)
+def _oversize(problem: Problem, rows: Sequence[_Row], chosen: Bools | None) -> Floats:
+    oversize = np.zeros(len(problem.candidates))
     for row in rows if chosen is not None else ():
         if row.key == "machine":
-            oversized |= row.room > row.room[chosen].max(initial=0)
-    return oversized
+            oversize = np.maximum(oversize, row.room / row.room[chosen].max(initial=1))
+    return oversize
 
 
 def size_fleet(problem: Problem, rule: Survival, clock: Clock, seed: int = 0) -> Sizing | None:
@@ -142,4 +143,4 @@ def size_fleet(problem: Problem, rule: Survival, clock: Clock, seed: int = 0) ->
     answer = solve(covering.model, clock, seed=seed, workers=1, presolve=False, on_solution=covering.note)
     if answer.bound is None:
         return None
-    return Sizing(Fraction(max(0, answer.bound), _PRICE_STEPS), _oversized(problem, rows, covering.chosen))
+    return Sizing(Fraction(max(0, answer.bound), _PRICE_STEPS), _oversize(problem, rows, covering.chosen))

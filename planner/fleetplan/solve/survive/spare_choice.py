@@ -16,7 +16,7 @@ from fleetplan.solve.survive.further_machines import further_candidates, may_add
 from fleetplan.solve.survive.replacement import Target
 
 # A spare is judged by what it would hold of this many waiting replicas.
-_LOOK_AHEAD = 60
+_LOOK_AHEAD = 400
 # Spares this close to the best value count as equal, and go to the domain that has least.
 _NEAR_BEST = 0.9
 # These keep a replica that asks for nothing worth holding, and a free machine's value finite.

@@ -27,6 +27,13 @@ from fleetplan.solve.survive.spare_choice import SpareChooser
 _MOST_ROUNDS = 20
 
 
+def _empty_machines_matter(problem: Problem) -> bool:
+    """Tell whether adding or dropping a spare can spoil a fallback that does not use it: by its domain or daemons."""
+    tallies = problem.tallies
+    counting_daemons = (tallies.all[tally] for daemon in problem.daemons for tally, _ in tallies.counting[daemon])
+    return bool(start_spreads(problem)) or not all(tally.scope.per_machine for tally in counting_daemons)
+
+
 class _SpareCover:
     """Greedy covering with reverse deletion: add spares loss by loss, then drop those that later ones made needless."""
 
@@ -129,9 +136,8 @@ class _SpareCover:
                 if missing is None or (missing and not self._make_way(loss, missing)):
                     return False
                 moved = moved or bool(missing)
-            # So may a spare, where starts are held near the emptiest domain.
-            has_new_domains = start_spreads(self._problem) and self._ledger.on.sum() > machines
-            if not self._level_spreads() and not moved and not has_new_domains:
+            may_be_spoilt = _empty_machines_matter(self._problem) and self._ledger.on.sum() > machines
+            if not self._level_spreads() and not moved and not may_be_spoilt:
                 return True
         return False
 
@@ -165,7 +171,9 @@ class _SpareCover:
         remains = ledger.on.copy()
         remains[: self._problem.declared] = True
         number = (np.cumsum(remains) - 1).tolist()
-        renamed = zip(losses_of(ledger, keys), losses_of(Ledger(self._problem, layout), keys), strict=True)
+        old_losses = losses_of(ledger, keys)
+        new_losses = old_losses if remains.all() else losses_of(Ledger(self._problem, layout), keys)
+        renamed = zip(old_losses, new_losses, strict=True)
         return {
             self._obligations.name(new): [
                 (workload, number[machine], devices) for workload, machine, devices in self._fallbacks.get(old, ())
@@ -174,12 +182,12 @@ class _SpareCover:
         }
 
     def result(self) -> Layout | None:
-        """Return the layout as it stands, audited, with its fallbacks replayed and so checked."""
+        """Return the layout as it stands, audited, with its fallbacks."""
         layout = self._ledger.to_layout(release_empty=False)
         if audit(self._problem, layout).broken:
             return None
-        known = self._renumbered_fallbacks(layout)
-        return with_fallbacks(self._problem, replace(layout, fallbacks=known), lambda: True)
+        layout = replace(layout, fallbacks=self._renumbered_fallbacks(layout))
+        return with_fallbacks(self._problem, layout, lambda: True) if _empty_machines_matter(self._problem) else layout
 
 
 def add_spares(
@@ -199,7 +207,7 @@ def add_spares(
         problem: The rules.
         layout: A layout that keeps all but `survive`. Its own fallbacks are tried first, so they may be stale.
         keep_going: Turns false when time is up. A result in hand is then still checked and returned, in the time of
-            one `with_fallbacks`.
+            at most one `with_fallbacks`.
         noise: Perturbs the greedy choices.
         favoured: An empty machine that is switched off only if the others that can go are gone.
     """

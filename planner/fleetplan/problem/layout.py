@@ -46,7 +46,7 @@ def as_columns(replicas: Sequence[Replica]) -> tuple[Ints, Ints, Ints]:
 
 def follows_machines(problem: Problem) -> Bools:
     """Return the workloads whose replicas `settle` works out from the machines alone: daemons that need no device."""
-    return problem.is_daemon & (problem.gpu_need == 0)
+    return np.logical_and(problem.is_daemon, problem.gpu_need == 0)
 
 
 def _assign_devices(problem: Problem, candidates: Ints, workload: Ints, machines: Ints, devices: Ints) -> None:

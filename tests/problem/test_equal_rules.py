@@ -8,6 +8,7 @@ from fleetplan import explain, verify
 from fleetplan.problem.audit import audit
 from fleetplan.problem.naming import end_state, layout_of
 from fleetplan.problem.problem import compile_fleet
+from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.verifier import measure_goals
 from support.shorthand import fleet_of, plan_of
 
@@ -44,6 +45,14 @@ def test_equal_selectors_are_one_row(rule):
     dice = random.Random(0)
     for _ in range(20):
         judged(fleet, {workload.name: dice.choice("abcd") for workload in fleet.workloads})
+
+
+def test_equal_separations_are_refuted_by_counting():
+    def fleet(workloads):
+        return fleet_of(MACHINES, {f"w{n}": WEB | EQUAL_RULES["separation"] for n in range(workloads)})
+
+    assert find_shortage(compile_fleet(fleet(12))) is None
+    assert find_shortage(compile_fleet(fleet(13))).source.rule == "separate_from"
 
 
 def tenant(number, **fields):

@@ -89,6 +89,10 @@ class Tallies(Immutable):
         """Every scope that has been asked for, by its index. Those of the tallies come first."""
         return tuple(self._scopes.values())
 
+    def binds_everywhere(self, row: LimitRow) -> bool:
+        """Tell whether a limit holds in every bucket: it has no guard, or all that it counts are guards too."""
+        return row.guard is None or set(self.all[row.guard].members).issuperset(self.all[row.tally].members)
+
     def scope(self, key: str | None, within: Bools | None = None) -> Scope:
         """Return the scope of a domain key, or of the whole fleet for None, counting only the candidates `within`."""
         identity = key, None if within is None else within.tobytes()

@@ -84,7 +84,7 @@ def _crowded_limits(problem: Problem, capacity: FleetCapacity) -> Iterator[Short
     """Find a limit that several workloads share, and that leaves too few places for them all."""
     for row in problem.tallies.limits:
         limit, tally = row.rule, problem.tallies.all[row.tally]
-        if limit.guard is not None or limit.exempt or len(limit.members) == 1:
+        if limit.exempt or len(limit.members) == 1 or not problem.tallies.binds_everywhere(row):
             continue
         required = [member for member in tally.members if problem.low[member]]
         wanted = float(problem.low[list(tally.members)] @ np.array(tally.weights, dtype=np.float64))

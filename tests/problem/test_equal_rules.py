@@ -9,14 +9,18 @@ from fleetplan.problem.audit import audit
 from fleetplan.problem.naming import end_state, layout_of
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.verifier import measure_goals
 from support.shorthand import fleet_of, plan_of
 
 WEB = {"labels": {"tier": "web"}}
+DB = {"labels": {"tier": "db"}}
 MACHINES = {name: {"zone": zone} for name, zone in zip("abcd", "xxyy", strict=True)}
 EQUAL_RULES = {
     "separation": {"separate_from": [{"selector": WEB, "allow": 2}]},
     "soft separation": {"separate_from": [{"selector": WEB, "allow": 1, "soft": True, "weight": 3}]},
+    "affinity": {"colocate_with": [{"selector": DB, "over": "zone"}]},
     "spread": {"spread": [{"over": "zone", "max_skew": 2, "selector": WEB}]},
     "soft spread": {"spread": [{"over": "zone", "max_skew": 0, "selector": WEB, "soft": True}]},
 }
@@ -24,7 +28,7 @@ EQUAL_RULES = {
 
 def rows_of(fleet):
     tallies = compile_fleet(fleet).tallies
-    return [*tallies.limits, *tallies.soft_separations, *tallies.spreads]
+    return [*tallies.limits, *tallies.affinities, *tallies.soft_separations, *tallies.spreads]
 
 
 def judged(fleet, placement):
@@ -40,7 +44,8 @@ def judged(fleet, placement):
 
 @pytest.mark.parametrize("rule", EQUAL_RULES.values(), ids=EQUAL_RULES)
 def test_equal_selectors_are_one_row(rule):
-    fleet = fleet_of(MACHINES, {f"w{n}": WEB | rule | {"max_per_machine": "any"} for n in range(8)})
+    workloads = {f"w{n}": WEB | rule for n in range(8)} | dict.fromkeys(("db1", "db2"), DB)
+    fleet = fleet_of(MACHINES, {name: each | {"max_per_machine": "any"} for name, each in workloads.items()})
     assert len(rows_of(fleet)) == 1
     dice = random.Random(0)
     for _ in range(20):
@@ -53,6 +58,14 @@ def test_equal_separations_are_refuted_by_counting():
 
     assert find_shortage(compile_fleet(fleet(12))) is None
     assert find_shortage(compile_fleet(fleet(13))).source.rule == "separate_from"
+
+
+def test_first_fit_keeps_rules_that_many_workloads_share():
+    rules = WEB | EQUAL_RULES["separation"] | EQUAL_RULES["spread"] | EQUAL_RULES["affinity"]
+    machines = {zone: {"zone": zone, "count": 8} for zone in "xyz"}
+    workloads = {f"w{n}": rules for n in range(66)} | {f"db{n}": DB for n in range(3)}
+    problem = compile_fleet(fleet_of(machines, workloads))
+    assert not audit(problem, first_layout(problem, Clock(300))).broken
 
 
 def tenant(number, **fields):

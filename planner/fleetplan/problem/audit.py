@@ -110,11 +110,10 @@ def overfull_buckets(problem: Problem, counts: Counts) -> list[tuple[int, int]]:
 
 
 def _broken_limits(measured: Measurement) -> Iterator[Source]:
-    problem, counts, layout = measured.problem, measured.counts, measured.layout
+    problem, counts = measured.problem, measured.counts
     for index, bucket in overfull_buckets(problem, counts):
         limit = problem.tallies.limits[index]
-        buckets = counts.buckets[problem.tallies.all[limit.tally].scope.index]
-        present = set(layout.workload[buckets[layout.machine] == bucket].tolist())
+        present = _workloads_in(measured, limit.tally, bucket)
         yield limit.guarded_by(present.__contains__).rule.source
 
 
@@ -128,10 +127,22 @@ def unpartnered_buckets(problem: Problem, counts: Counts) -> list[tuple[int, int
     return list(zip(row[alone].tolist(), counts.bucket[at[alone]].tolist(), strict=True))
 
 
+def _workloads_in(measured: Measurement, tally: int, bucket: int) -> set[int]:
+    layout, scope = measured.layout, measured.problem.tallies.all[tally].scope
+    return set(layout.workload[measured.counts.buckets[scope.index][layout.machine] == bucket].tolist())
+
+
+def _broken_affinities(measured: Measurement) -> Iterator[Source]:
+    for row, bucket in unpartnered_buckets(measured.problem, measured.counts):
+        affinity = measured.problem.tallies.affinities[row]
+        present = _workloads_in(measured, affinity.own, bucket)
+        yield from (rule.source for rule in affinity.rules if rule.workload in present)
+
+
 def _broken_tallies(measured: Measurement) -> Iterator[Source]:
     problem, counts = measured.problem, measured.counts
     yield from _broken_limits(measured)
-    yield from (problem.tallies.affinities[row].rule.source for row, _ in unpartnered_buckets(problem, counts))
+    yield from _broken_affinities(measured)
     yield from (gang.rule.source for gang in problem.tallies.gangs if len(counts.of(gang.tally)) > 1)
     for rule, tally in problem.tallies.share_limits:
         if sum(counts.of(tally).values()) > rule.share * int(measured.totals[rule.workload]):

@@ -1,8 +1,7 @@
 """A placement that changes one replica at a time, and knows what blocks the next one."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,17 +16,10 @@ from fleetplan.problem.supply import SupplyLimit, allowances
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
 
 _FEW_MEMBERS = 50
+_FEW_DOMAINS = 16
 
 _Plain = Filter | Resource | Transient | Devices
 Blocker = _Plain | LimitRow | AffinityRow | GangRow | SpreadRow | ShareLimitRow
-
-
-class _Missing(NamedTuple):
-    """The replicas that a spread lacked under some minimums and totals."""
-
-    minimum: list[int]
-    totals: list[int]
-    replicas: int
 
 
 def source_of(blocker: Blocker) -> Source:
@@ -49,6 +41,9 @@ class Ledger(Holdings):
     """
 
     def __init__(self, problem: Problem, layout: Layout, *, end_state: bool = True) -> None:
+        # What the spreads with many members lack, and the minimums under which that was counted.
+        self._missing_by_tally: dict[int, int] = {}
+        self._missing_under: list[int] = []
         super().__init__(problem, layout, end_state=end_state)
         self.end_state = end_state
         self.rows = rows_by_workload(problem)
@@ -56,7 +51,6 @@ class Ledger(Holdings):
         self._transients = problem.all(Transient)
         self._starts_judged_at = self.changes
         self._starts_allowed: dict[int, Bools] = {}
-        self._missing_by_tally: dict[int, _Missing] = {}
         self._daemons_by_candidate: dict[int, list[int]] = {}
         # The daemons that take only room. A hundred of them start on a machine in one step.
         self._inert = {
@@ -87,18 +81,33 @@ class Ledger(Holdings):
         return self._daemons_by_candidate[candidate]
 
     def open_machines(self, workload: int) -> Ints:
-        """Return the machines that are on, open, roomy enough and free of what it shuns. `fits` has the last word."""
+        """Return the machines that are on, open, roomy enough and not plainly full. `fits` has the last word."""
         problem = self.problem
         suitable = self.on & (problem.access[problem.profile[workload]][self.candidates] == OPEN)
         for column, amount in enumerate(problem.demand[workload].tolist()):
             suitable &= self.free[:, column] >= amount
         if self._gpu_need[workload]:
             suitable &= problem.gpu_count[self.candidates] > 0
-        # Where tenants keep apart, nearly every machine in use is closed, and asking each would take long.
-        for limit, _ in self.rows[workload].limits:
-            if limit.rule.guard == workload and limit.rule.over == "machine" and not limit.rule.ceiling:
-                suitable[list(self.counts[limit.tally])] = False
+        # Where many workloads share a rule it may close most machines, and to ask each would take long.
+        for limit, weight in self.rows[workload].limits:
+            if limit.rule.guard == workload and limit.rule.over == "machine":
+                suitable[self._full_buckets(limit, weight)] = False
+        for spread in self.rows[workload].spreads if self.end_state else ():
+            if len(spread.rule.members) > _FEW_MEMBERS and len(spread.domains) <= _FEW_DOMAINS:
+                self._close_full_domains(spread, workload, suitable)
         return np.flatnonzero(suitable)
+
+    def _full_buckets(self, limit: LimitRow, weight: int) -> list[int]:
+        most, counts = limit.rule.ceiling - weight, self.counts[limit.tally]
+        return [bucket for bucket, count in counts.items() if count > most] if most else list(counts)
+
+    def _close_full_domains(self, spread: SpreadRow, workload: int, suitable: Bools) -> None:
+        """Ask one machine of each domain whether a spread allows one more, and strike out the domain if not."""
+        buckets = self.problem.tallies.all[spread.tally].scope.buckets(self.candidates)
+        for domain in spread.domains.tolist():
+            inside = suitable & (buckets == domain)
+            if inside.any() and not self._keeps_spread(spread, workload, int(inside.argmax()), staying=False):
+                suitable &= ~inside
 
     def fits(self, workload: int, machine: int, *, staying: bool = False) -> bool:
         """Tell whether nothing blocks one more replica here. The arguments are those of `blockers`."""
@@ -222,17 +231,25 @@ class Ledger(Holdings):
         return self._starts_allowed[id(rule)]
 
     def _missing(self, spread: SpreadRow) -> int:
-        """Count the replicas that a spread's members lack of their minimum."""
+        """Count the replicas that a spread's members lack of their minimum. For many members, that is kept current."""
         members = spread.rule.members
         if len(members) <= _FEW_MEMBERS:
-            return sum(max(0, self.minimum[member] - self.totals[member]) for member in members)
-        # One replica is tried on many machines, and comparing the lists is far quicker than the sum.
-        known = self._missing_by_tally.get(spread.tally)
-        if known is None or known.minimum != self.minimum or known.totals != self.totals:
-            lacking = np.subtract(self.minimum, self.totals)[list(members)]
-            known = _Missing(self.minimum.copy(), self.totals.copy(), int(lacking.clip(0).sum()))
-            self._missing_by_tally[spread.tally] = known
-        return known.replicas
+            return self._lacking(members)
+        if self._missing_under != self.minimum:
+            self._missing_under, self._missing_by_tally = self.minimum.copy(), {}
+        if spread.tally not in self._missing_by_tally:
+            self._missing_by_tally[spread.tally] = self._lacking(members)
+        return self._missing_by_tally[spread.tally]
+
+    def _lacking(self, workloads: Sequence[int]) -> int:
+        return sum(max(0, self.minimum[workload] - self.totals[workload]) for workload in workloads)
+
+    def _count(self, workload: int, machine: int, devices: int, sign: int) -> None:
+        if self._missing_by_tally and self.totals[workload] + min(0, sign) < self._missing_under[workload]:
+            for tally, _ in self._tallies.counting[workload]:
+                if tally in self._missing_by_tally:
+                    self._missing_by_tally[tally] -= sign
+        super()._count(workload, machine, devices, sign)
 
     def purchase_blockers(self, offer: int) -> Iterator[SupplyLimit]:
         """Yield the limits that forbid one more machine from this offer."""

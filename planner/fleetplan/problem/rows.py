@@ -37,6 +37,11 @@ def _entries(limit: LimitRow, tally: Tally) -> dict[int, tuple[LimitRow, int]]:
     return entries
 
 
+def each_affinity(problem: Problem) -> list[AffinityRow]:
+    """Return a row for each workload's affinity, with that very rule, also where equal ones share their tallies."""
+    return [row._replace(rule=rule) for row in problem.tallies.affinities for rule in row.rules]
+
+
 @per_object
 def rows_by_workload(problem: Problem) -> list[Rows]:
     """Return the rows of each workload."""
@@ -45,7 +50,7 @@ def rows_by_workload(problem: Problem) -> list[Rows]:
     for limit in tallies.limits:
         for workload, entry in _entries(limit, tallies.all[limit.tally]).items():
             rows[workload].limits.append(entry)
-    for affinity in tallies.affinities:
+    for affinity in each_affinity(problem):
         rows[affinity.rule.workload].affinities.append(affinity)
     for spread in tallies.spreads:
         for member in _bound_by(spread.rule):

@@ -82,11 +82,21 @@ class LimitRow(NamedTuple):
 
 
 class AffinityRow(NamedTuple):
-    """An affinity, with the tallies of its workload and of its partners."""
+    """An affinity, with the tallies of its workload and of its partners.
+
+    Affinities that differ only in their workloads share a row. Its `own` then counts all of those, `alike` holds the
+    affinities, and `rule` is one of them.
+    """
 
     rule: Affinity
     own: int
     partners: int
+    alike: tuple[Affinity, ...] = ()
+
+    @property
+    def rules(self) -> tuple[Affinity, ...]:
+        """Every affinity that it stands for."""
+        return self.alike or (self.rule,)
 
 
 class GangRow(NamedTuple):

@@ -71,7 +71,7 @@ class Tallies(Immutable):
         self._domains: dict[Hashable, tuple[Bools, Ints]] = {}
         self._shared: dict[tuple[int, int], int] = {}
         self.limits = self._limit_rows([rule for rule in rules if isinstance(rule, Limit)])
-        self.affinities = tuple(self._affinity_row(rule) for rule in rules if isinstance(rule, Affinity))
+        self.affinities = self._affinity_rows([rule for rule in rules if isinstance(rule, Affinity)])
         self.gangs = tuple(self._gang_row(rule) for rule in rules if isinstance(rule, Gang))
         self.soft_separations = self._soft_separation_rows([rule for rule in rules if isinstance(rule, SoftSeparation)])
         self.share_limits = tuple(self._share_limit_row(rule) for rule in rules if isinstance(rule, ShareLimit))
@@ -158,9 +158,16 @@ class Tallies(Immutable):
             first, self._tally(scope, members, first.weights), guard, tuple(alike) if len(alike) > 1 else ()
         )
 
-    def _affinity_row(self, rule: Affinity) -> AffinityRow:
-        scope = self._binding_scope(rule)
-        return AffinityRow(rule, self._tally(scope, (rule.workload,)), self._shared_tally(scope, rule.partners))
+    def _affinity_rows(self, rules: Sequence[Affinity]) -> tuple[AffinityRow, ...]:
+        rows = []
+        # Equal selectors share their tuple.
+        for alike in _grouped(rules, lambda rule: (rule.over, rule.exempt, id(rule.partners))):
+            first, scope = alike[0], self._binding_scope(alike[0])
+            own = self._tally(scope, tuple(sorted({rule.workload for rule in alike})))
+            rows.append(
+                AffinityRow(first, own, self._tally(scope, first.partners), tuple(alike) if len(alike) > 1 else ())
+            )
+        return tuple(rows)
 
     def _gang_row(self, rule: Gang) -> GangRow:
         return GangRow(rule, self._tally(self.scope(rule.over), (rule.workload,)))

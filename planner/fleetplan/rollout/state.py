@@ -295,7 +295,8 @@ class RolloutState:
 
     def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this affinity, beside this machine, that is to leave."""
-        leavers = self.beside(self.to_leave(self.workload_of[affinity.rule.workload]), affinity.own, machine)
+        dependants = dict.fromkeys(self.workload_of[rule.workload] for rule in affinity.rules)
+        leavers = self.beside(chain.from_iterable(map(self.to_leave, dependants)), affinity.own, machine)
         return next(iter(leavers), None)
 
     def _first_alike(self, replica: RolloutReplica) -> RolloutReplica:

@@ -39,7 +39,7 @@ class BrokenDomains:
         alone = alone_before.intersection(unpartnered_buckets(problem, staying.counts))
         for row, buckets in _by_row(alone).items():
             affinity = problem.tallies.affinities[row]
-            self._note([affinity.rule], self._names(affinity.own, buckets), [affinity.rule.workload])
+            self._note(affinity.rules, self._names(affinity.own, buckets), problem.tallies.all[affinity.own].members)
 
     def _names(self, tally: int, buckets: Iterable[int]) -> frozenset[str]:
         scope = self._problem.tallies.all[tally].scope

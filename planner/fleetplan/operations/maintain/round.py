@@ -13,6 +13,7 @@ from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.placement.ordering import bulk, in_placing_order
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Ints
+from fleetplan.problem.rows import each_affinity
 from fleetplan.problem.tallies import AffinityRow, LimitRow
 
 
@@ -54,7 +55,7 @@ class RoundBuilder:
             for budget in problem.fleet.spec.disruption_budgets
         ]
         self._affinities_of: dict[int, list[AffinityRow]] = defaultdict(list)
-        for affinity in problem.tallies.affinities:
+        for affinity in each_affinity(problem):
             for workload in (affinity.rule.workload, *affinity.rule.partners):
                 self._affinities_of[workload].append(affinity)
 

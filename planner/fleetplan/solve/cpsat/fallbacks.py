@@ -9,6 +9,7 @@ from fleetplan.problem.goals.models import Amount
 from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.primitives import Loss, Survival, TopologySpread
 from fleetplan.problem.problem import OPEN
+from fleetplan.problem.rows import each_affinity
 from fleetplan.problem.start_skew import counted_domains, start_spreads
 from fleetplan.problem.tallies import OUTSIDE
 from fleetplan.solve.cpsat.amounts import ONE, ZERO, any_of, new_amount, total
@@ -152,7 +153,7 @@ class Fallback:
     def _require_affinities(self, tallies: TallyTerms) -> None:
         """Only a replacement needs its partners. A survivor runs on without them."""
         rows = self._problem.tallies
-        for row in rows.affinities:
+        for row in each_affinity(self._problem):
             buckets = tallies.fixed.buckets[rows.all[row.own].scope.index]
             for (workload, machine), arriving in self.arrivals.items():
                 if workload == row.rule.workload and buckets[machine] != OUTSIDE:

@@ -54,7 +54,7 @@ class Slots:
 
     def signature(self, workload: int) -> Hashable:
         """Return a value that is equal for workloads with the same slots."""
-        if self._rows[workload].affinities:
+        if self._machine_affinities(workload):
             return workload
         spreads = tuple(
             (id(row.domains), row.rule.max_skew, row.rule.max_per_domain, row.rule.min_domains)

@@ -85,3 +85,15 @@ def test_an_observer_that_raises_inside_cpsat_raises_to_the_caller():
     incumbent.observers.append(fail)
     with pytest.raises(ZeroDivisionError):
         prove_whole(incumbent, incumbent.clock, 100, 0, 2)
+
+
+def test_a_tolerance_is_of_the_best_value_found_and_tightens_with_it():
+    machines = {name: {"price": price} for name, price in (("home", 105), ("fair", 100), ("best", 90))}
+    fleet = fleet_of(machines, {"w": {"running": ["home"]}}, policy={"goals": ["cost"], "tolerance": {"cost": 0.1}})
+    incumbent, costs = Incumbent(compile_fleet(fleet), Clock(300)), []
+    for machine in range(3):
+        incumbent.offer(settle(incumbent.problem, np.arange(3), np.array([0]), np.array([machine]), np.array([0])))
+        with incumbent.lowering(1):
+            lowest = incumbent.solution.goals["cost"]
+        costs.append((incumbent.solution.goals["cost"], lowest))
+    assert costs == [(105, 105), (105, 100), (90, 90)]

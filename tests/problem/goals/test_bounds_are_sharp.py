@@ -12,6 +12,8 @@ from fleetplan.problem.goals.registry import GOALS
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import volume_cuts
+from fleetplan.solve.bounds.evictions import least_displaced
+from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
 from fleetplan.solve.bounds.trade_offs import bound_on_sum, displaced_within
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.column_generation.engines import suits_column_generation
@@ -145,6 +147,13 @@ def test_the_relaxation_pays_for_a_pools_minimum_and_keeps_to_a_quota():
         covering_bound(fleet_of(machines("abcd"), ranged, policy={"quotas": [{"requests": {"cpu": 11}}]}), ["replicas"])
         == -5
     )
+
+
+def test_a_gang_keeps_the_replicas_of_one_domain_and_needs_one_that_is_large_enough():
+    gang = [{"workload": "w", "over": "zone"}]
+    assert least_displaced(compile_fleet(fleet_of(machines("aAbc"), {"w": workload("aAbc", colocate_with=gang)}))) == 2
+    too_large = fleet_of(machines("aAbc"), {"w": workload(replicas=17, colocate_with=gang)})
+    assert "room for at most 16" in find_shortage(compile_fleet(too_large)).message
 
 
 def test_a_pools_maximum_does_not_keep_a_worse_offer():

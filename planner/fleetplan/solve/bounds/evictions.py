@@ -1,5 +1,6 @@
 """Replicas that fit nowhere until others leave: how many must be displaced, and from which machines."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.placement.caps import machine_caps
 from fleetplan.problem.placement.ordering import bulk
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Gang, Ints
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.staying import anchors
 from fleetplan.solve.presolve.offers import useful_offers
@@ -92,10 +93,21 @@ def crowded(problem: Problem) -> list[Crowded]:
     return [found for workload in workloads if (found := _crowding(problem, residents, workload))]
 
 
+def _to_gather_gangs(problem: Problem) -> int:
+    """Return how many of the replicas that could stay must leave, since a gang keeps only those of one domain."""
+    viable, leaving = anchors(problem).viable, {}
+    for gang in problem.all(Gang):
+        homes = problem.running_machine[viable & (problem.running_workload == gang.workload)]
+        domains = problem.tallies.scope(gang.over).buckets(np.arange(problem.declared))[homes]
+        together = max(Counter(domains.tolist()).values(), default=0)
+        leaving[gang.workload] = max(0, min(len(homes), int(problem.keepable[gang.workload])) - together)
+    return sum(leaving.values())
+
+
 def least_displaced(problem: Problem) -> int:
     """Return how many running replicas every layout displaces. A goal says what so many cost, in its own terms.
 
     Workloads may share the room that is made, so only the neediest one counts.
     """
     evictions = max((each.least_evictions for each in crowded(problem)), default=0)
-    return anchors(problem).forced_moves + evictions
+    return anchors(problem).forced_moves + max(evictions, _to_gather_gangs(problem))

@@ -63,7 +63,8 @@ def prove_by_assignment(level: Level) -> Engine:
 def later_bounds_engine(level: Level) -> Engine:
     """Give the later ranks a bound now, in case no time is left for them."""
     for rank, objective in enumerate(level.incumbent.objectives):
-        if rank > level.rank and objective.in_relaxation and not level.incumbent.proved(rank):
+        is_open = rank > level.rank and objective.can_vary(level.problem) and not level.incumbent.proved(rank)
+        if is_open and objective.in_relaxation:
             prove_by_cuts(level, objective)
             yield
 

@@ -27,12 +27,13 @@ from fleetplan_models.quantities import WHOLE_GPU
 def _of_use_when_idle(problem: Problem) -> Bools:
     """Return the candidates that may be worth having on while they host only daemons.
 
-    Such a machine is a spare, counts towards its pool's minimum, or runs a daemon that serves others in its domain.
+    Such a machine is a spare, counts towards its pool's minimum, or runs a daemon that a rule or a goal counts.
     """
     may_idle = pool_minimums(problem) > 0
-    wide = (row.rule for row in problem.tallies.affinities if row.rule.over != "machine")
-    has_daemon_partner = any(problem.is_daemon[list(rule.partners)].any() for rule in wide)
-    if has_daemon_partner or any(goal.gains_from_idle_machines(problem) for goal in ranked_goals(problem)):
+    counted = [row.rule.partners for row in problem.tallies.affinities if row.rule.over != "machine"]
+    counted += [row.rule.members for row in problem.tallies.spreads if len(row.rule.members) > 1]
+    counts_daemons = any(problem.is_daemon[list(workloads)].any() for workloads in counted)
+    if counts_daemons or any(goal.gains_from_idle_machines(problem) for goal in ranked_goals(problem)):
         may_idle[: problem.declared] = True
     return may_idle | (problem.survival is not None)
 

@@ -16,7 +16,7 @@ def _number(value: Fraction) -> str:
 
 def values_of(incumbent: Incumbent, solution: Solution) -> str:
     """Describe `solution` by its value for each goal that `incumbent` ranks."""
-    names = [goal.name for objective in incumbent.objectives for goal in objective.goals]
+    names = incumbent.problem.goals
     return ", ".join(f"{name} {_number(solution.goals[name])}" for name in names) or "a valid layout"
 
 

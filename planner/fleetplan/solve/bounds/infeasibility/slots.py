@@ -54,7 +54,7 @@ class Slots:
 
     def signature(self, workload: int) -> Hashable:
         """Return a value that is equal for workloads with the same slots."""
-        if self._machine_affinities(workload):
+        if self._machine_affinities(workload) or self._rows[workload].gangs:
             return workload
         spreads = tuple(
             (id(row.domains), row.rule.max_skew, row.rule.max_per_domain, row.rule.min_domains)
@@ -82,6 +82,10 @@ class Slots:
         slots = self._capacity.each(per_candidate)
         bounds = [self._capacity.total(per_candidate)]
         bounds += [self._within_spread(row, slots) for row in self._own_spreads(workload)]
+        for gang in self._rows[workload].gangs:
+            scope = self._problem.tallies.all[gang.tally].scope
+            by_domain = per_candidate if scope.per_machine else _by_domain(scope, slots).inside
+            bounds.append(float(by_domain.max(initial=0)))
         for allowance in self._allowances(workload, []):
             if allowance.weight and not allowance.scope.per_machine:
                 found = _by_domain(allowance.scope, slots)

@@ -18,6 +18,7 @@ def goals_named(source):
     nodes = list(ast.walk(ast.parse(source)))
     calls = [node for node in nodes if isinstance(node, ast.Call) and node.args]
     rules = {call.args[0] for call in calls if ast.unparse(call.func) in TAKE_A_RULE}
+    rules |= {node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "rule"}
     texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in rules]
     imports = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     return [text for text in texts if text in GOALS] + [module for module in imports if module in GOAL_MODULES]

@@ -12,9 +12,9 @@ from fleetplan.problem.goals.objective import Objective, packing_objective
 from fleetplan.problem.primitives import Ints
 from fleetplan.solve.bounds.cuts import Cuts, volume_cuts
 from fleetplan.solve.clock import Clock
-from fleetplan.solve.column_generation.master import suits_patterns
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import DEFAULT_PARAMS, SearchParams
+from fleetplan.solve.presolve.master_size import suits_patterns
 from fleetplan.solve.presolve.residual import Residual, residual
 
 # An engine does a short piece of work at each step, and ends when it has no more to offer.

@@ -90,6 +90,11 @@ def breadths(problem: Problem) -> tuple[Breadth, ...]:
     return tuple(_breadth(problem, over) for over in _MOST_KEPT) if len(problem.running_machine) else ()
 
 
+def breadths_at_stake(problem: Problem) -> list[Breadth]:
+    """Return those of `breadths` that some valid layout might fall short of."""
+    return [breadth for breadth in breadths(problem) if breadth.at_stake.any()]
+
+
 class Unsized(NamedTuple):
     """The candidates of unknown size, and the workloads with requests that could start on one."""
 

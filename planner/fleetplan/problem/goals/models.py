@@ -12,6 +12,9 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools, Floats, Ints
 from fleetplan.problem.problem import Problem
 
+# Terms subtract the worth of machines from a sum that is nearly as large, so it is raised past any rounding error.
+_ROUNDING_ALLOWANCE = 1 + 1e-8
+
 
 class Amount(NamedTuple):
     """A whole-number term of a model, and bounds on it."""
@@ -166,7 +169,7 @@ class LinearModel(Protocol):
 
 
 def most_in_use(model: LinearModel, worth: Floats) -> Term:
-    """Return a term that, maximised, is the most that the machines in use are worth.
+    """Return a term that, maximised, is no less than the most that the machines in use are worth.
 
     Args:
         model: Takes the variables.
@@ -189,4 +192,4 @@ def most_in_use(model: LinearModel, worth: Floats) -> Term:
             chosen = {each: model.variable(0, machines) for each, machines in alike.items()}
             model.require(model.total(chosen.values()) <= used)
             terms += [each * machines for each, machines in chosen.items()]
-    return model.total(terms)
+    return _ROUNDING_ALLOWANCE * model.total(terms)

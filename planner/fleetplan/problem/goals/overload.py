@@ -72,7 +72,9 @@ class Overload(Goal):
         return bool(soft_limits(problem))
 
     def unit(self, problem: Problem) -> Fraction:
-        return common_unit(limit.price * step for limit in soft_limits(problem) for step in (1, *limit.fractions))
+        return common_unit(
+            limit.price * step for limit in soft_limits(problem) for step in (Fraction(1), *limit.fractions)
+        )
 
     def typical_cost(self, problem: Problem) -> float:
         sizes = np.zeros(len(problem.workloads))
@@ -91,7 +93,7 @@ class Overload(Goal):
         """No one machine may be further above its limit than the ceiling allows for them all."""
         caps = {}
         for limit in soft_limits(problem):
-            allowed = min(max(Fraction(0), most - idle_overload(problem)) / limit.price, UNLIMITED)
+            allowed = min(max(Fraction(0), most - idle_overload(problem)) / limit.price, Fraction(UNLIMITED))
             further = np.array([math.floor(allowed + fraction) for fraction in limit.fractions])[limit.fraction_of]
             caps[limit.use.name] = (limit.net + further).clip(math.floor(allowed), UNLIMITED)
         return caps

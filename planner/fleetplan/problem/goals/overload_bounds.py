@@ -61,7 +61,7 @@ def _bound_by_volume(problem: Problem, limit: SoftLimit, staying: Bools) -> Frac
     above = Fraction(int(unplaced @ (limit.use.demand - fitting)))
     cool = np.flatnonzero((left >= 0) & reach[np.unique(problem.profile[unplaced > 0])].any(axis=0))
     if (cool < problem.declared).all():
-        above += max(0, int(unplaced @ fitting) - limit.total(left[cool], cool))
+        above += max(Fraction(0), int(unplaced @ fitting) - limit.total(left[cool], cool))
     return overload + limit.price * above
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -18,21 +19,28 @@ from fleetplan.problem.primitives import (
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import Staying, anchors
 from fleetplan.problem.tallies import OUTSIDE
+from fleetplan_models.limits import MAX_REPLICAS
 
 
 @per_object
 def _crowding_by_pigeonhole(problem: Problem) -> Fraction:
     """A workload that avoids itself, and has too many replicas for its domains, must crowd at least one of them."""
+
+    @cache
+    def reached(profile: int, over: str) -> tuple[int, bool]:
+        """Return how many domains are open to some filters, and whether a machine in none is."""
+        scope, reach = problem.tallies.scope(over), problem.access[profile] != BARRED
+        if scope.per_machine and reach[problem.declared :].any():
+            return MAX_REPLICAS, False
+        found = np.unique(scope.buckets(np.flatnonzero(reach)))
+        return int(np.count_nonzero(found != OUTSIDE)), OUTSIDE in found
+
     total = Fraction(0)
     for rule in problem.all(SoftSeparation):
-        scope, reach = problem.tallies.scope(rule.over), problem.access[problem.profile[rule.workload]] != BARRED
-        if not is_among(rule.workload, rule.others) or (scope.per_machine and reach[problem.declared :].any()):
-            continue
-        found = scope.buckets(np.flatnonzero(reach))
-        domains, replicas = len(np.unique(found[found != OUTSIDE])), int(problem.low[rule.workload])
-        if replicas > domains * rule.ceiling:
-            is_keyless = OUTSIDE in found
-            total += rule.weight * (replicas - rule.ceiling * (domains if is_keyless else max(0, domains - 1)))
+        domains, has_keyless = reached(int(problem.profile[rule.workload]), rule.over)
+        replicas = int(problem.low[rule.workload])
+        if is_among(rule.workload, rule.others) and replicas > domains * rule.ceiling:
+            total += rule.weight * (replicas - rule.ceiling * (domains if has_keyless else max(0, domains - 1)))
     return total
 
 

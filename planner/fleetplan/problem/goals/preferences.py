@@ -27,7 +27,7 @@ from fleetplan.problem.staying import Staying
 
 
 def _soft_weights(problem: Problem) -> list[Fraction]:
-    rules = (*problem.all(TopologySpread), *problem.all(SoftSeparation))
+    rules: tuple[TopologySpread | SoftSeparation, ...] = (*problem.all(TopologySpread), *problem.all(SoftSeparation))
     return [rule.weight for rule in rules if rule.weight is not None]
 
 

@@ -2,88 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
-from fleetplan.problem.goals.exposure import Breadth, breadths, running_on, unsized, unsized_arrivals
+from fleetplan.problem.goals.exposure import Breadth, breadths_at_stake, running_on, unsized, unsized_arrivals
 from fleetplan.problem.goals.goal import Goal
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms
+from fleetplan.problem.goals.risk_bounds import unavoidable_risk
 from fleetplan.problem.goals.search_terms import NO_ROW, AssignmentCost, DomainShortfall, SearchTerms
-from fleetplan.problem.placement.caps import machine_caps
-from fleetplan.problem.placement.net_room import net_sizes
-from fleetplan.problem.primitives import UNLIMITED, Bools, Gang, Ints
-from fleetplan.problem.problem import BARRED, OPEN, Problem
-from fleetplan.problem.staying import Staying, anchors
-from fleetplan.problem.tallies import OUTSIDE
-
-
-def _at_stake(problem: Problem) -> list[Breadth]:
-    return [breadth for breadth in breadths(problem) if breadth.at_stake.any()]
-
-
-def _possible_homes(problem: Problem, workloads: Ints) -> Iterator[tuple[int, Bools]]:
-    """Yield each workload with the candidates that could hold one of its replicas, were they otherwise empty."""
-    sizes = net_sizes(problem)
-    known: dict[tuple[int, bytes], Bools] = {}
-    for workload in workloads.tolist():
-        profile, demand = int(problem.profile[workload]), sizes.demand[workload]
-        if (key := (profile, demand.tobytes())) not in known:
-            known[key] = (problem.access[profile] == OPEN) & (sizes.room >= demand).all(axis=1)
-        yield workload, known[key]
-
-
-def _out_of_reach(problem: Problem, breadth: Breadth) -> Ints:
-    """Return how many of its wanted domains each workload cannot have."""
-    scope, viable = problem.tallies.scope(breadth.over), anchors(problem).viable
-    lacking = np.zeros_like(breadth.wanted)
-    losing = np.unique(problem.running_workload[~viable])
-    for workload, homes in _possible_homes(problem, losing[breadth.at_stake[losing] > 0]):
-        allowed = problem.access[problem.profile[workload]] != BARRED
-        staying = [machine for machine, _ in problem.running[workload] if allowed[machine]]
-        if scope.per_machine and homes[problem.declared :].any():
-            continue
-        machines = np.union1d(np.flatnonzero(homes), np.array(staying, dtype=np.int64))
-        domains = machines if scope.per_machine else np.unique(scope.of_candidate[machines])
-        lacking[workload] = max(0, breadth.wanted[workload] - np.count_nonzero(domains != OUTSIDE))
-    for gang in problem.all(Gang):
-        if gang.over in (breadth.over, "machine"):
-            lacking[gang.workload] = max(lacking[gang.workload], breadth.at_stake[gang.workload] - 1)
-    return lacking
-
-
-def _forced_arrivals(problem: Problem) -> Ints:
-    """Return how many replicas of each workload have no place but a new one on an unsized machine."""
-    found = unsized(problem)
-    may_stay = problem.totals(problem.running_workload[anchors(problem).viable])
-    forced = np.where(found.workloads, (problem.low - may_stay).clip(0), 0)
-    for workload, homes in _possible_homes(problem, np.flatnonzero(forced)):
-        sized = homes & ~found.candidates
-        if sized[problem.declared :].any():
-            forced[workload] = 0
-        else:
-            forced[workload] = max(0, forced[workload] - machine_caps(problem)[workload] * np.count_nonzero(sized))
-    return forced
-
-
-class _Unavoidable(NamedTuple):
-    """By workload: the domains that it must end short of, by key, and its replicas that must start unsized."""
-
-    shortfalls: dict[str, Ints]
-    arrivals: Ints
-
-    @property
-    def total(self) -> int:
-        return sum(int(units.sum()) for units in (self.arrivals, *self.shortfalls.values()))
-
-
-@per_object
-def _unavoidable(problem: Problem) -> _Unavoidable:
-    shortfalls = {breadth.over: _out_of_reach(problem, breadth) for breadth in _at_stake(problem)}
-    return _Unavoidable(shortfalls, _forced_arrivals(problem))
+from fleetplan.problem.primitives import UNLIMITED, Bools, Ints
+from fleetplan.problem.problem import Problem
+from fleetplan.problem.staying import Staying
 
 
 def _modelled_shortfalls(model: IntegerModel, breadth: Breadth) -> Iterator[Amount]:
@@ -113,33 +44,33 @@ class Risk(Goal):
 
     def value(self, measured: Measurement) -> Fraction:
         problem, layout = measured.problem, measured.layout
-        short = sum(int(breadth.shortfall(problem, layout).sum()) for breadth in _at_stake(problem))
+        short = sum(int(breadth.shortfall(problem, layout).sum()) for breadth in breadths_at_stake(problem))
         return Fraction(short + len(unsized_arrivals(problem, layout)))
 
     def can_vary(self, problem: Problem) -> bool:
-        return bool(_at_stake(problem) or unsized(problem).workloads.any())
+        return bool(breadths_at_stake(problem) or unsized(problem).workloads.any())
 
     def unit(self, problem: Problem) -> Fraction:
         return Fraction(1)
 
     def simple_bound(self, problem: Problem, staying: Staying) -> Fraction:
-        return Fraction(_unavoidable(problem).total)
+        return Fraction(unavoidable_risk(problem).total)
 
     def candidate_traits(self, problem: Problem) -> Sequence[Bools | Ints]:
-        zones = [problem.tallies.scope(breadth.over).of_candidate for breadth in _at_stake(problem)]
+        zones = [problem.tallies.scope(breadth.over).of_candidate for breadth in breadths_at_stake(problem)]
         return [*zones, unsized(problem).candidates]
 
     def required_domains(self, problem: Problem, most: Fraction) -> Mapping[str, Ints]:
-        unavoidable = _unavoidable(problem)
+        unavoidable = unavoidable_risk(problem)
         spare = max(0, int(most) - unavoidable.total)
         return {
             breadth.over: (breadth.at_stake - unavoidable.shortfalls[breadth.over] - spare).clip(0)
-            for breadth in _at_stake(problem)
+            for breadth in breadths_at_stake(problem)
         }
 
     def required_candidates(self, problem: Problem, most: Fraction) -> Mapping[int, Sequence[Bools]]:
         """With no risk to spare, a workload keeps off the unsized machines unless it runs there or has no choice."""
-        found, unavoidable = unsized(problem), _unavoidable(problem)
+        found, unavoidable = unsized(problem), unavoidable_risk(problem)
         if most >= unavoidable.total + 1:
             return {}
         confined = found.workloads & (unavoidable.arrivals == 0)
@@ -158,7 +89,7 @@ class Risk(Goal):
     def integer_terms(self, model: IntegerModel) -> IntegerTerms:
         problem = model.problem
         amounts, elsewhere = list(_modelled_arrivals(model)), len(unsized_arrivals(problem, model.fixed))
-        for breadth in _at_stake(problem):
+        for breadth in breadths_at_stake(problem):
             amounts += _modelled_shortfalls(model, breadth)
             elsewhere += int(np.delete(breadth.shortfall(problem, model.fixed), list(model.totals)).sum())
         return IntegerTerms([(Fraction(1), amount) for amount in amounts], Fraction(elsewhere))
@@ -168,5 +99,7 @@ class Risk(Goal):
         arrival = AssignmentCost(np.where(found.workloads, 0, NO_ROW), found.candidates[None].astype(np.float64))
         return SearchTerms(
             arrival=arrival if found.workloads.any() else None,
-            domain_shortfalls=tuple(DomainShortfall(each.over, each.at_stake, 1.0) for each in _at_stake(problem)),
+            domain_shortfalls=tuple(
+                DomainShortfall(each.over, each.at_stake, 1.0) for each in breadths_at_stake(problem)
+            ),
         )

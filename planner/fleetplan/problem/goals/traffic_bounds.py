@@ -95,7 +95,8 @@ def _knapsack_losses(problem: Problem, flows: Flows, chosen: Bools, most_local: 
         own, wanted = hub[order], (size * share)[order]
         taken = np.concatenate([np.cumsum(each) for each in np.split(wanted, np.flatnonzero(np.diff(own)) + 1)])
         unmet = (taken - problem.high[own] * (room - demand[own]).clip(0)).clip(0, wanted)
-        yield np.bincount(own, amount[order] * unmet / np.maximum(1, size[order]), len(problem.workloads))
+        lost = amount[order] * unmet / np.maximum(1, size[order])
+        yield np.bincount(own, lost, len(problem.workloads)).astype(np.float64)
 
 
 def _bound_by_room(problem: Problem, flows: Flows, most_local: Shares) -> Fraction:
@@ -123,8 +124,8 @@ def _local_around(problem: Problem, flows: Flows, staying: Bools, least: Ints) -
     least = np.maximum(1, least)
     local, whole = flows.local_shares(presence, least)
     free = np.where(problem.is_daemon, 1, problem.high - problem.totals(workload))
-    local += free[flows.first] * least[flows.second] + free[flows.second] * least[flows.first]
-    return Shares(np.minimum(local, whole), whole)
+    by_others = free[flows.first] * least[flows.second] + free[flows.second] * least[flows.first]
+    return Shares(np.minimum(local + by_others, whole), whole)
 
 
 def _bound_by_spare_moves(problem: Problem, spare_moves: int) -> Fraction:
@@ -132,7 +133,7 @@ def _bound_by_spare_moves(problem: Problem, spare_moves: int) -> Fraction:
     anchored = anchors(problem).anchored
     remote, at_stake = 0.0, np.zeros(len(problem.workloads))
     for flows in flows_by_key(problem):
-        remote += flows.amount @ (1 - _local_around(problem, flows, anchored, problem.low).approximate)
+        remote += float(flows.amount @ (1 - _local_around(problem, flows, anchored, problem.low).approximate))
         for end in (flows.first, flows.second):
             np.add.at(at_stake, end, flows.amount)
     gains = (at_stake / np.maximum(1, problem.low))[problem.running_workload[anchored]]

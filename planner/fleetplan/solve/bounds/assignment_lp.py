@@ -172,4 +172,4 @@ class AssignmentLp:
 
 def suits_assignment_lp(residual: Residual) -> bool:
     """Return whether there is something to assign, and the program would be small enough."""
-    return 0 < np.count_nonzero(fitting(residual)) <= _MOST_PAIRS
+    return 0 < int(np.count_nonzero(fitting(residual))) <= _MOST_PAIRS

@@ -97,7 +97,8 @@ def _to_gather_gangs(problem: Problem) -> int:
     """Return how many of the replicas that could stay must leave, since a gang keeps only those of one domain."""
     viable, leaving = anchors(problem).viable, {}
     for gang in problem.all(Gang):
-        homes = problem.running_machine[viable & (problem.running_workload == gang.workload)]
+        own = slice(*np.searchsorted(problem.running_workload, [gang.workload, gang.workload + 1]))
+        homes = problem.running_machine[own][viable[own]]
         domains = problem.tallies.scope(gang.over).buckets(np.arange(problem.declared))[homes]
         together = max(Counter(domains.tolist()).values(), default=0)
         leaving[gang.workload] = max(0, min(len(homes), int(problem.keepable[gang.workload])) - together)

@@ -45,7 +45,7 @@ def require_supply(model: LinearModel) -> None:
         declared = minimum.candidates[minimum.candidates < problem.declared]
         # A machine that can host nothing has no class, and may still be on.
         others = np.count_nonzero(~problem.releasable[declared] | (classes.of_candidate[declared] == NO_CLASS))
-        members = np.flatnonzero(releasable & np.isin(classes.example, minimum.candidates))
+        members = np.flatnonzero(releasable & np.isin(classes.example, minimum.candidates)).tolist()
         model.require(model.total(model.on[each] for each in members) >= minimum.machines - int(others))
 
 

@@ -12,8 +12,9 @@ from fleetplan.solve.bounds.trade_offs import bound_on_sum, displaced_within
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.column_generation.dive import Dive
 from fleetplan.solve.column_generation.generator import ColumnGenerator
-from fleetplan.solve.column_generation.master import RestrictedMaster, suits_patterns
+from fleetplan.solve.column_generation.master import RestrictedMaster
 from fleetplan.solve.level import Engine, Level, PatternSolution
+from fleetplan.solve.presolve.master_size import suits_patterns
 
 
 def prove_by_cuts(level: Level, objective: Objective) -> None:

@@ -45,14 +45,6 @@ class _DemandRow(NamedTuple):
     shortfall: Term
 
 
-def suits_patterns(residual: Residual, params: MasterParams) -> bool:
-    """Return whether there is something to pack, and the master would be small enough to solve often."""
-    shapes, classes = residual.shapes, residual.classes
-    further_zones = len(np.unique(classes.zone)) - 1
-    rows = shapes.count + further_zones * np.count_nonzero(shapes.zoned)
-    return bool(0 < rows <= params.most_rows and 0 < classes.count <= params.most_classes)
-
-
 class RestrictedMaster:
     """The covering relaxation with a column for each known pattern, solved by the primal simplex from its last basis.
 

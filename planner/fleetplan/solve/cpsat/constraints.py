@@ -61,20 +61,18 @@ def _require_transients(variables: Variables) -> None:
         return
     new = arrivals(problem, fixed)
     taken = [sum_by(fixed.machine[new], rule.demand[fixed.workload[new]], len(fixed.candidates)) for rule in rules]
+    inside = ~new & np.isin(fixed.machine, variables.machines)
+    claimed = Counter(zip(fixed.workload[inside].tolist(), fixed.machine[inside].tolist(), strict=True))
     for machine in variables.machines.tolist():
         spare = [int(rule.spare[fixed.candidates[machine]]) for rule in rules]
-        arriving = _arrivals_on(variables, machine) if min(spare) < UNLIMITED else []
+        holding = holders(problem.fleet).get(machine, {})
+        arriving = [
+            (workload, variables.excess(replicas, holding.get(workload, 0) - claimed[workload, machine]))
+            for workload, replicas in (variables.guests(machine) if min(spare) < UNLIMITED else ())
+        ]
         for rule, room, by_fixed in zip(rules, spare, taken, strict=True):
             demands = [(int(rule.demand[workload]), replicas) for workload, replicas in arriving]
             variables.fit_within(demands, room - int(by_fixed[machine]), variables.on[machine])
-
-
-def _arrivals_on(variables: Variables, machine: int) -> list[tuple[int, Amount]]:
-    """Return, by workload, the replicas that may change on a machine beyond those that hold room there."""
-    fixed = variables.fixed
-    unclaimed = Counter(holders(variables.problem.fleet).get(machine, {}))
-    unclaimed -= Counter(fixed.workload[fixed.machine == machine].tolist())
-    return [(each, variables.excess(replicas, unclaimed[each])) for each, replicas in variables.guests(machine)]
 
 
 def _require_devices(variables: Variables) -> None:

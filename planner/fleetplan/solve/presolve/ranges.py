@@ -97,7 +97,7 @@ def zone_ranges(problem: Problem, scope: Scope, required: Mapping[str, Ints]) ->
     """
     most = np.repeat(problem.high[:, None], len(scope.names) + 1, axis=1)
     least = np.zeros_like(most)
-    if scope.key in required:
+    if scope.key is not None and scope.key in required:
         least, most = _ranges_by_breadth(problem, scope, required[scope.key])
     confined: dict[tuple[int, int], bool] = {}
     for row, spread_scope in own_hard_spreads(problem):

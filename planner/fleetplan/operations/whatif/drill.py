@@ -20,7 +20,7 @@ from fleetplan.problem.rules.survival import survival_rule
 from fleetplan.solve.options import SearchOptions, TimeKeywords
 from fleetplan.solve.survive.domains import losing
 from fleetplan.solve.survive.outage import Outage
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan.solve.survive.symmetry import Symmetry
 from fleetplan.verifier import verify
 from fleetplan_models.drill import Drill, Effect, Loss

@@ -20,11 +20,12 @@ _FOR_FAILURES = 0.2
 
 
 class Job(NamedTuple):
-    """A fleet to plan, each list of failures to play on the plan, and the options for it all."""
+    """A fleet to plan, each list of failures to play on the plan, the options, and whether the plan gets notes."""
 
     fleet: Fleet
     failures: tuple[tuple[Failure, ...], ...]
     options: SearchOptions
+    notes: bool = False
 
 
 class Answer(Model):
@@ -43,7 +44,7 @@ def _answer(job: Job, clock: Clock) -> Answer:
     kept_back = options.seconds * _FOR_FAILURES if job.failures else 0.0
     asked = with_overrides(job.fleet, options.goals, options.max_moves)
     planning = clock.part(clock.left - kept_back)
-    found = plan_problem(asked, compile_fleet(asked), planning, options, made_for=job.fleet)
+    found = plan_problem(asked, compile_fleet(asked), planning, options, made_for=job.fleet, notes=job.notes)
     if not (job.failures and found.succeeded):
         return Answer(plan=found)
     deadline = time.monotonic() + max(clock.left, kept_back * len(job.failures))

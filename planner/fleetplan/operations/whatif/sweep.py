@@ -85,7 +85,7 @@ class _Sweep:
         for variants in self._alike():
             first = variants[0]
             failures = [variant.failures for variant in variants if variant.failures]
-            job = Job(first.fleet, tuple(failures), replace(for_each, goals=self._goals_for(first)))
+            job = Job(first.fleet, tuple(failures), replace(for_each, goals=self._goals_for(first)), notes=True)
             key = digest(job) if self._with_rules is None else first.name
             self._unanswered[key] = job
             self._variants_of[key] = variants

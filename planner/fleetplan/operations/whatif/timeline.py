@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from fleetplan.operations.whatif.standing import standing
 from fleetplan.problem.layout import Replica
 from fleetplan.solve.survive.outage import Outage
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan_models.drill import Event, Timeline
 from fleetplan_models.edits.base import Facts
 from fleetplan_models.edits.offers import Offer

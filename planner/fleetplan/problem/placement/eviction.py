@@ -1,12 +1,11 @@
 """Make room for a replica by moving others away."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from fleetplan.problem.layout import Replica
 from fleetplan.problem.placement.first_fit import FirstFit
-from fleetplan.problem.placement.ordering import typical_room
 from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.primitives import Floats, Ints
 
@@ -64,19 +63,3 @@ def relocate(fit: FirstFit, replica: Replica, *, in_favour_of: int | None = None
         if moved := fit.place_one(workload):
             move.commit()
     return moved
-
-
-def free_up(fit: FirstFit, residents: Sequence[Replica], shortfall: Ints) -> bool:
-    """Relocate enough of one machine's residents to free a shortfall, or change nothing. Return whether it is freed.
-
-    Args:
-        fit: Finds their new places. It must veto the machine itself.
-        residents: The replicas that may leave.
-        shortfall: How much of each resource is missing.
-    """
-    demand = fit.problem.demand[[workload for workload, _, _ in residents]]
-    with Transaction(fit.ledger) as clearing:
-        victims = choose_victims(demand, shortfall, typical_room(fit.problem), lambda at: relocate(fit, residents[at]))
-        if freed := bool((demand[victims].sum(axis=0) >= shortfall).all()):
-            clearing.commit()
-    return freed

@@ -3,7 +3,7 @@
 | Module | Gives |
 |---|---|
 | `domains`, `symmetry` | the failure domains, a ledger with one of them lost, and which losses are equivalent |
-| `replacement`, `no_room` | places for lost replicas, or the reason that there is none |
+| `replacer`, `replacement`, `no_room` | places for lost replicas, or the reason that there is none |
 | `recovery`, `fallbacks` | the answer to one loss, and to every loss: the certificate that a layout survives |
 | `standing`, `guard` | the losses that the running fleet does not survive, and whether one more replica adds to them |
 | `spares`, `spare_choice`, `further_machines` | the machines that make a layout survive |

@@ -12,7 +12,7 @@ from fleetplan.problem.placement.transaction import Transaction
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.tallies import OUTSIDE
 from fleetplan.solve.survive.further_machines import further_candidates, may_add, switch_on
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 
 # How many twins are tried for one machine, those in the lightest domains first.
 _MOST_TWINS = 3

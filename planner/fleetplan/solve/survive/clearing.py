@@ -15,7 +15,7 @@ from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.tallies import LimitRow
 from fleetplan.solve.survive.domains import losing
 from fleetplan.solve.survive.further_machines import place_on_further_machine
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 
 # How many machines are tried for one replacement, those nearest to having room first.
 _MOST_MACHINES = 30

@@ -8,7 +8,7 @@ from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.survive.domains import heaviest_first, losses_of
 from fleetplan.solve.survive.recovery import Recovery
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 
 
 def known_fallback(layout: Layout, name: str) -> list[Replica]:

@@ -13,7 +13,7 @@ from fleetplan.problem.problem import Problem
 from fleetplan.problem.start_skew import start_spreads
 from fleetplan.solve.survive.domains import losses_of
 from fleetplan.solve.survive.recovery import Recovery
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan.solve.survive.standing import Shortfall, excusing, survey
 from fleetplan_models.words import listed
 

@@ -83,7 +83,7 @@ class Health:
     def _size(self, workloads: Iterable[int]) -> int:
         return sum(self._sizes[workload] for workload in workloads)
 
-    def has_majority(self, workloads: Collection[int]) -> bool:
+    def _has_majority(self, workloads: Collection[int]) -> bool:
         """Tell whether most of the replicas of some workloads serve, out of all that they have or must have."""
         return is_majority(self.up(workloads), self._size(workloads))
 
@@ -91,14 +91,25 @@ class Health:
         machines = self._ledger.problem.fleet.machines
         return len([voter for voter in self._voters[group] if self._ledger.on[voter] and not machines[voter].down])
 
-    def fallen_groups(self, struck: Collection[int] | None = None) -> list[str]:
-        """Return the sovereign groups with no majority of voters up; if given, only those with a voter in `struck`."""
-        return [
-            group
-            for group, voters in self._voters.items()
-            if (struck is None or not set(struck).isdisjoint(voters))
-            and not is_majority(self._voters_up(group), len(voters))
-        ]
+    def _fallen_groups(self) -> list[str]:
+        return [group for group, voters in self._voters.items() if not is_majority(self._voters_up(group), len(voters))]
+
+    def fallen_quorums(self, hit: Collection[int], struck: Collection[int]) -> Iterator[tuple[str, bool]]:
+        """Yield each quorum that a failure leaves no majority, and whether it is essential.
+
+        Args:
+            hit: The workloads that have lost replicas.
+            struck: The machines that were lost.
+        """
+        for workload in sorted(hit):
+            resolved = self._workloads[workload]
+            if resolved.spec.quorum and not self._has_majority([workload]):
+                yield resolved.name, resolved.spec.essential
+            if (group := self.set_of.get(workload)) and group.quorum and not self._has_majority(group.members):
+                yield group.name, resolved.spec.essential
+        for name in self._fallen_groups():
+            if not set(struck).isdisjoint(self._voters[name]):
+                yield name, True
 
     def _units(self) -> Iterator[ReplicaSet]:
         """Yield the sets, and each other workload as a set of its own."""
@@ -115,9 +126,9 @@ class Health:
             up, size = self.up(members), counted(self._size(members), "replica")
             if not up:
                 yield Cause(rule="replicas", workload=name, message=f"{name} is essential, and has 0 of {size} up")
-            elif is_quorum and not self.has_majority(members):
+            elif is_quorum and not self._has_majority(members):
                 yield Cause(rule="quorum", workload=name, message=f"{name} has {up} of {size} up, which is no majority")
-        for group in self.fallen_groups():
+        for group in self._fallen_groups():
             up, voters = self._voters_up(group), len(self._voters[group])
             yield Cause(
                 rule="quorum", message=f"the group {group} has {up} of {voters} voters up, which is no majority"

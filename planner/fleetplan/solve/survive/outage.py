@@ -1,7 +1,7 @@
 """A running fleet that takes failures as a scheduler would: it drops, gives up on or replaces each replica."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from fleetplan.fleet.resolve.memo import per_object
@@ -10,8 +10,9 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.solve.survive.health import Health
 from fleetplan.solve.survive.no_room import Reason, why_no_room
-from fleetplan.solve.survive.replacement import Conditions, KeepGoing, Target, replace_lost
-from fleetplan.solve.survive.set_effects import effect_on_set
+from fleetplan.solve.survive.replacement import replace_lost
+from fleetplan.solve.survive.replacer import Conditions, KeepGoing, Target
+from fleetplan.solve.survive.set_effects import with_sets_as_one
 from fleetplan_models.drill import Aftermath, Effect, Fate
 from fleetplan_models.words import counted
 
@@ -220,16 +221,6 @@ class Outage:
             cause=cause,
         )
 
-    def _fallen_quorums(self, hit: Collection[int]) -> Iterator[tuple[str, bool]]:
-        """Yield each quorum of these workloads that has no majority up, and whether it is essential."""
-        health = self._health
-        for workload in sorted(hit):
-            resolved = self._workloads[workload]
-            if resolved.spec.quorum and not health.has_majority([workload]):
-                yield resolved.name, resolved.spec.essential
-            if (group := health.set_of.get(workload)) and group.quorum and not health.has_majority(group.members):
-                yield group.name, resolved.spec.essential
-
     def _serves(self, workload: int) -> bool:
         return self._health.up(self._unit(workload)) > 0
 
@@ -246,15 +237,6 @@ class Outage:
             return True
         waits = workload in self._health.set_of and self._is_confined(workload)
         return self._is_below_minimum(workload) and not waits
-
-    def _with_sets_as_one(self, effects: Mapping[int, Effect]) -> Iterator[Effect]:
-        told = set()
-        for workload, effect in effects.items():
-            if (group := self._health.set_of.get(workload)) is None:
-                yield effect
-            elif group not in told:
-                told.add(group)
-                yield effect_on_set(self._ledger, group, [effects[each] for each in group.members if each in effects])
 
     def absorb(
         self, lost: Sequence[Replica], machines: Collection[int], now: int = 0, known: Sequence[Replica] = ()
@@ -279,7 +261,7 @@ class Outage:
         for workload, machine, _ in lost:
             self._health.note_failure(workload, machine)
             self._queue_or_abandon(workload, machine, now)
-        fallen = [*self._fallen_quorums(failed), *((group, True) for group in self._health.fallen_groups(machines))]
+        fallen = list(self._health.fallen_quorums(failed, machines))
         ended = self._ending_services(failed)
         for service, culprit in ended.items():
             before = self._end_service(service, culprit) | before
@@ -291,7 +273,7 @@ class Outage:
         effects = {each: self._effect(each, before[each], failed[each], started.get(each, ())) for each in shown}
         return Aftermath(
             survived=not (ended or any(essential for _, essential in fallen) or any(map(self._is_fatal, before))),
-            effects=tuple(self._with_sets_as_one(effects)),
+            effects=tuple(with_sets_as_one(self._ledger, self._health.set_of, effects)),
             quorums_fallen=tuple(dict.fromkeys(name for name, _ in fallen)),
             services_ended=tuple(sorted(ended)),
         )

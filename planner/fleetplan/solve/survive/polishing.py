@@ -15,7 +15,7 @@ from fleetplan.problem.primitives import Ints
 from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.balancing import transplant
 from fleetplan.solve.survive.further_machines import further_candidates, may_add, switch_on
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan.solve.survive.spares import add_spares
 
 # The most spares that one step drops, to be chosen again.

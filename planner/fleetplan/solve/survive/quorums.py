@@ -12,7 +12,7 @@ from fleetplan.problem.primitives import Loss, Survival
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.rules.survival import SMALLEST_QUORUM, is_majority
 from fleetplan.solve.survive.further_machines import place_on_further_machine
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 
 # Says whether a quorum must keep its majority through a loss.
 _Binds = Callable[[Loss], bool]

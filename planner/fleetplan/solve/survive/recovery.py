@@ -12,7 +12,8 @@ from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.primitives import Loss, ReplicaSet
 from fleetplan.problem.rules.survival import is_majority
 from fleetplan.solve.survive.domains import losing
-from fleetplan.solve.survive.replacement import Conditions, KeepGoing, Replacer, Target, replace_lost
+from fleetplan.solve.survive.replacement import replace_lost
+from fleetplan.solve.survive.replacer import Conditions, KeepGoing, Replacer, Target
 
 
 class Response(NamedTuple):

@@ -18,7 +18,7 @@ from fleetplan.solve.survive.balancing import balance_domains
 from fleetplan.solve.survive.lower_bound import prove_least_bill, survival_lower_bound
 from fleetplan.solve.survive.polishing import Polisher
 from fleetplan.solve.survive.relaxations import packed_tight, without_machines, without_survival
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan.solve.survive.sizing import size_fleet
 from fleetplan.solve.survive.spares import add_spares
 

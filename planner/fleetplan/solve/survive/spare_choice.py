@@ -13,7 +13,7 @@ from fleetplan.problem.placement.ordering import bulk
 from fleetplan.problem.primitives import Floats, Ints, Loss
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.solve.survive.further_machines import further_candidates, may_add
-from fleetplan.solve.survive.replacement import Target
+from fleetplan.solve.survive.replacer import Target
 
 # A spare is judged by what it would hold of this many waiting replicas.
 _LOOK_AHEAD = 400

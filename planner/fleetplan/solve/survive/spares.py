@@ -21,7 +21,7 @@ from fleetplan.solve.survive.further_machines import switch_on
 from fleetplan.solve.survive.levelling import level_spreads
 from fleetplan.solve.survive.quorums import spread_quorums
 from fleetplan.solve.survive.recovery import Recovery
-from fleetplan.solve.survive.replacement import KeepGoing, Replacer, Target
+from fleetplan.solve.survive.replacer import KeepGoing, Replacer, Target
 from fleetplan.solve.survive.spare_choice import SpareChooser
 
 _MOST_ROUNDS = 20

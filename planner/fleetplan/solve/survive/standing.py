@@ -14,7 +14,7 @@ from fleetplan.problem.rules.survival import SOURCE, survival_rule
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.survive.domains import losses_of
 from fleetplan.solve.survive.recovery import Recovery
-from fleetplan.solve.survive.replacement import KeepGoing
+from fleetplan.solve.survive.replacer import KeepGoing
 from fleetplan_models.conflict import Cause
 from fleetplan_models.words import listed
 
@@ -43,7 +43,8 @@ class Survey(NamedTuple):
 def survey(ledger: Ledger, rule: Survival, keep_going: KeepGoing) -> Survey:
     """Try every loss of a rule on a ledger that is under the rules that hold throughout."""
     recovery = Recovery(ledger, Obligations(ledger.problem, rule), keep_going)
-    fallbacks, found = {}, []
+    fallbacks: dict[Loss, list[Replica]] = {}
+    found: list[Shortfall] = []
     for loss, machines in losses_of(ledger, rule.keys).items():
         with recovery.after(loss, machines) as response:
             if not keep_going():

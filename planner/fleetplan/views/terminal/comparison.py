@@ -17,7 +17,7 @@ from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
 from fleetplan_models.words import counted, listed
 
 _NAMES_SHOWN = 3
-_MOST_SAVINGS = 8
+_MOST_NOTES = 8
 _COLOURS = {"optimal": "green", "feasible": "green", "infeasible": "red", "blocked": "red", "error": "red"}
 _EXPECTATIONS = {None: "", "met": ("met", "green"), "broken": ("BROKEN", "bold red")}
 
@@ -94,15 +94,15 @@ def _terms(comparison: Comparison) -> Iterator[Text]:
         yield line(f"For {listed(names, _NAMES_SHOWN)}: {', '.join(goals)}.")
 
 
-def _savings(comparison: Comparison) -> Iterator[RenderableType]:
-    found = [
-        line((f"{row.name}: ", "bold"), note.message)
-        for row in comparison.rows
-        for note in row.notes
-        if note.kind == "repacking" and row.same_as is None
-    ]
+def _notes(comparison: Comparison) -> Iterator[RenderableType]:
+    """Say what holds back a saving. Rows with the same note share a line."""
+    rows_of = defaultdict(list)
+    for row in comparison.rows:
+        for note in row.notes:
+            rows_of[note.message].append(row.name)
+    found = [line((f"{listed(names, _NAMES_SHOWN)}: ", "bold"), message) for message, names in rows_of.items()]
     if found:
-        yield section("Repacking", *found[:_MOST_SAVINGS], *more(len(found) - _MOST_SAVINGS, "row"))
+        yield section("Notes", *found[:_MOST_NOTES], *more(len(found) - _MOST_NOTES, "note"))
 
 
 def _details(comparison: Comparison) -> Iterator[RenderableType]:
@@ -140,7 +140,7 @@ def comparison_view(comparison: Comparison) -> RenderableType:
     return paragraphs(
         section(priced(comparison.title or "What if", comparison.currency), _grid(comparison)),
         Group(*terms) if terms else None,
-        *_savings(comparison),
+        *_notes(comparison),
         *_details(comparison),
         Group(*verdict) if verdict else None,
     )

@@ -22,6 +22,8 @@ Engine = Iterator[None]
 # The counted work of building the residual problem.
 _RESIDUAL_SECONDS, _RESIDUAL_SECONDS_PER_WORKLOAD = 2e-3, 5e-6
 _SEEDS = 2**63
+# Dives may come faster than the local search takes them, so only the latest wait.
+_MOST_WAITING = 8
 
 
 class PatternSolution(NamedTuple):
@@ -66,7 +68,7 @@ class Level:
         self.held = incumbent.held(rank)
         self.objective: Objective = incumbent.objectives[rank] if found else packing_objective(self.problem)
         self.ceilings = Ceilings(self.problem, self.held)
-        self.pattern_solutions: deque[PatternSolution] = deque()
+        self.pattern_solutions: deque[PatternSolution] = deque(maxlen=_MOST_WAITING)
         self.pattern_solutions_made = 0
         self._seeds = np.random.SeedSequence([seed % _SEEDS, rank])
 

@@ -1,6 +1,6 @@
 """What a partial plan leaves out: the replicas that could run nowhere, and why each of the rest has no place."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
-from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity, exceeds
-from fleetplan.solve.bounds.infeasibility.slots import Slots
+from fleetplan.solve.bounds.infeasibility.capacity import FleetCapacity
+from fleetplan.solve.bounds.infeasibility.slots import slot_shortages
 from fleetplan_models.plan import Note
 from fleetplan_models.words import counted
 
@@ -29,13 +29,9 @@ def left_out(problem: Problem, layout: Layout) -> dict[str, int]:
 
 
 def _minimums_within_slots(problem: Problem) -> Ints:
-    slots, low = Slots(problem, FleetCapacity(problem)), problem.low.copy()
-    known: dict[Hashable, float] = {}
-    for workload in np.flatnonzero(low).tolist():
-        if (signature := slots.signature(workload)) not in known:
-            known[signature] = slots.most(workload)
-        if exceeds(low[workload], known[signature]):
-            low[workload] = known[signature]
+    low = problem.low.copy()
+    for shortage in slot_shortages(problem, FleetCapacity(problem)):
+        low[list(shortage.workloads)] -= shortage.missing
     return low
 
 

@@ -46,7 +46,8 @@ def as_columns(replicas: Sequence[Replica]) -> tuple[Ints, Ints, Ints]:
 
 def follows_machines(problem: Problem) -> Bools:
     """Return the workloads whose replicas `settle` works out from the machines alone: daemons that need no device."""
-    return np.logical_and(problem.is_daemon, problem.gpu_need == 0)
+    implied: Bools = problem.is_daemon & (problem.gpu_need == 0)
+    return implied
 
 
 def _assign_devices(problem: Problem, candidates: Ints, workload: Ints, machines: Ints, devices: Ints) -> None:

@@ -62,3 +62,12 @@ def test_small_machines_are_chosen_for_their_small_spare():
 def test_a_new_fleet_is_spread_over_the_zones():
     fleet = fleet_of({}, {"w": asks(1, 12)}, instance_types=SIZES[:1], policy={"survive": "zone", "goals": ["cost"]})
     assert searched(fleet)[1]["cost"] == Fraction(9)
+
+
+def test_the_machine_that_could_stand_in_for_any_is_kept_as_the_spare():
+    machines = {name: cpus(4, price=1, mesh_tags=["ssd"] if name in "ab" else []) for name in "abcde"}
+    workloads = {"db": asks(4, required={"mesh_tags": ["ssd"]}), "w": asks(4, 2)}
+    fleet = fleet_of(machines, workloads, policy={"survive": "machine", "goals": ["cost"]})
+    problem = compile_fleet(fleet)
+    assert size_fleet(problem, problem.survival, Clock(60)).spares.tolist() == [True, False, False, False, False]
+    assert searched(fleet)[1]["cost"] == 4

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleetplan.problem.goals.objective import ObjectiveVector
-from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Survival
+from fleetplan.problem.goals.objective import ObjectiveVector, leading_rank
+from fleetplan.problem.layout import Layout, with_only
+from fleetplan.problem.primitives import Bools, Survival
 from fleetplan.solve.bounds.simple import prove_simple_bounds
 from fleetplan.solve.clock import Clock
+from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.cpsat.proof import prove_whole
 from fleetplan.solve.cpsat.region import whole_problem
 from fleetplan.solve.incumbent import Incumbent
@@ -37,18 +38,20 @@ def _while(clock: Clock) -> KeepGoing:
     return keep_going
 
 
-@dataclass
+@dataclass(eq=False)
 class _Relaxation:
     """A problem without `survive`, and what has come of it.
 
     Attributes:
         incumbent: Its own best layout, and its bounds.
         is_exact: Whether those bounds hold under `survive` too.
+        spares: The declared machines that it leaves free to be spares.
         repaired: The objectives of its best layout that was made to survive.
     """
 
     incumbent: Incumbent
     is_exact: bool = False
+    spares: Bools | None = None
     repaired: ObjectiveVector | None = None
 
     @property
@@ -115,14 +118,17 @@ class SurvivalSearch:
         self._prove_bounds()
         return found.objectives
 
-    def _variants(self, layout: Layout) -> Iterator[Layout]:
-        """Yield a layout with its domains evened out, where that changes it, and then as it is."""
-        balanced = layout
+    def _variants(self, layout: Layout, spares: Bools | None) -> Iterator[Layout]:
+        """Yield a layout with its intended spares on and its domains evened out, if that changes it; then as it is."""
+        prepared = layout
+        if spares is not None and spares.any():
+            replicas = np.ones(len(layout.workload), dtype=np.bool_)
+            prepared = with_only(self._problem, layout, replicas, keep_on=layout.on | spares[layout.candidates])
         for key in self._rule.keys:
             if key != "machine":
-                balanced = balance_domains(self._problem, balanced, key, _while(self._clock)) or balanced
-        if balanced is not layout and self._incumbent.judge(balanced):
-            yield balanced
+                prepared = balance_domains(self._problem, prepared, key, _while(self._clock)) or prepared
+        if prepared is not layout and self._incumbent.judge(prepared):
+            yield prepared
         yield layout
 
     def _repair_starts(self, starts: Sequence[Layout]) -> None:
@@ -132,31 +138,43 @@ class SurvivalSearch:
             if self._goes_on and self._repair_seconds <= share * self._clock.left:
                 self._repair(layout, self._clock.share(share))
 
-    def _relaxations(self) -> list[_Relaxation]:
-        """Size the fleet. Return the plain relaxation, and those without the machines that are too large."""
+    def _size(self) -> list[_Relaxation]:
+        """Bound the bill. Return problems without the machines that are too large, or are best kept as spares."""
         params, problem = self._params, self._problem
-        relaxations = [_Relaxation(Incumbent(self._plain, self._clock), is_exact=True)]
         clock = self._clock.part(min(params.sizing_seconds, params.sizing_share * self._clock.left))
-        if sizing := size_fleet(problem, self._rule, clock):
-            if not problem.fleet.spec.commitments:
-                self._least_bill = max(sizing.least_bill, self._least_bill or sizing.least_bill)
-                self._prove_bounds()
-            too_large = {mask.tobytes(): mask for mask in (sizing.oversize > most for most in params.oversizes)}
-            for restricted in filter(None, (without_machines(self._plain, mask) for mask in too_large.values())):
-                relaxations.append(_Relaxation(Incumbent(restricted, self._clock)))
-        return relaxations
+        if (sizing := size_fleet(problem, self._rule, clock)) is None:
+            return []
+        if not problem.fleet.spec.commitments:
+            self._least_bill = max(sizing.least_bill, self._least_bill or sizing.least_bill)
+            self._prove_bounds()
+        unwanted = {
+            mask.tobytes(): mask for mask in (sizing.spares | (sizing.oversize > each) for each in params.oversizes)
+        }
+        restricted = filter(None, (without_machines(self._plain, mask) for mask in unwanted.values()))
+        return [_Relaxation(Incumbent(each, self._clock), spares=sizing.spares) for each in restricted]
+
+    def _worth_probing(self, plain: _Relaxation, restricted: Sequence[_Relaxation]) -> Sequence[_Relaxation]:
+        """Where only the machines count at first, the plain search would use up those that make good spares."""
+        objectives = self._incumbent.objectives
+        packs_first = objectives and objectives[leading_rank(self._problem)].follows_machines
+        has_spares = any(each.spares is not None and each.spares.any() for each in restricted)
+        if packs_first and has_spares:
+            tightest = restricted[-1].incumbent
+            if tightest.offer(first_layout(tightest.problem, self._clock.share(self._params.start_share))):
+                return restricted
+        return [plain, *restricted]
 
     def _work_on(self, relaxation: _Relaxation, starts: Sequence[Layout], share: float) -> None:
         relaxed, before = relaxation.incumbent, relaxation.incumbent.solution
         for_repairs = self._params.repairs_kept_back * self._repair_seconds
-        if not relaxed.finished:
-            clock = self._clock.part(min(share * self._clock.left, self._clock.left - for_repairs))
+        clock = self._clock.part(min(share * self._clock.left, self._clock.left - for_repairs))
+        if clock.left and not relaxed.finished:
             self._search(relaxed, clock, starts, int(self._random.integers(_SEEDS)))
         if relaxation.is_exact:
             self._incumbent.adopt_proofs(relaxed)
         if relaxed.solution is None:
             return
-        for layout in self._variants(replace(relaxed.solution.layout, fallbacks=None)):
+        for layout in self._variants(replace(relaxed.solution.layout, fallbacks=None), relaxation.spares):
             if self._goes_on and (repaired := self._repair(layout, self._clock, randomly=relaxed.solution is before)):
                 relaxation.repaired = min(repaired, relaxation.repaired or repaired)
         # A looser layout may survive where the tightest cannot.
@@ -187,11 +205,11 @@ class SurvivalSearch:
         clock = self._clock.share(self._params.exact_share)
         prove_whole(incumbent, clock, most_pairs, int(self._random.integers(_SEEDS)), self._workers)
 
-    def _round(self, relaxations: Sequence[_Relaxation], starts: Sequence[Layout]) -> None:
+    def _round(self, relaxation: _Relaxation, starts: Sequence[Layout]) -> None:
         params, incumbent = self._params, self._incumbent
         is_roomy = incumbent.solution and not self._is_small(self._whole_model_pairs)
         share = params.relaxed_share if is_roomy else params.relaxed_share_if_small
-        self._work_on(min(relaxations, key=lambda relaxation: relaxation.promise), starts, share)
+        self._work_on(relaxation, starts, share)
         if self._goes_on and not incumbent.solution:
             self._seek()
         if self._goes_on:
@@ -206,10 +224,15 @@ class SurvivalSearch:
         self._repair_starts(starts)
         if not self._goes_on:
             return
-        relaxations = self._relaxations()
-        for relaxation in relaxations if len(relaxations) > 1 else ():
+        plain = _Relaxation(Incumbent(self._plain, self._clock), is_exact=True)
+        contenders = list(self._worth_probing(plain, self._size()))
+        for relaxation in contenders if len(contenders) > 1 else ():
             if self._goes_on:
                 self._work_on(relaxation, starts, self._params.probe_share)
         while self._goes_on:
-            self._round(relaxations, starts)
+            best = min(contenders, key=lambda relaxation: relaxation.promise)
+            self._round(best, starts)
             self._clock.charge(_SECONDS_PER_LOOK)
+            if plain not in contenders and (best.incumbent.finished or best.repaired is None) and self._goes_on:
+                contenders.insert(0, plain)
+                self._round(plain, starts)

@@ -35,10 +35,12 @@ class Sizing(NamedTuple):
         least_bill: No layout that survives costs less an hour, at list prices.
         oversize: How many times larger each candidate is than the largest machine of its best solution that serves
             the same demand. It is 0 where that is not known.
+        spares: Declared machines that are worth keeping empty, since each could stand in for those largest ones.
     """
 
     least_bill: Fraction
     oversize: Floats
+    spares: Bools
 
 
 class _Row(NamedTuple):
@@ -129,6 +131,19 @@ def _oversize(problem: Problem, rows: Sequence[_Row], chosen: Bools | None) -> F
     return oversize
 
 
+def _spares(problem: Problem, rows: Sequence[_Row], chosen: Bools | None, oversize: Floats) -> Bools:
+    """Greedy set cover: for each demand, a machine as large as any that is chosen, unless one is on sale."""
+    spares = np.zeros(len(problem.candidates), dtype=np.bool_)
+    suitable = problem.releasable & (oversize <= 1)
+    by_machine = [row for row in rows if row.key == "machine" and chosen is not None]
+    uncovered = [suitable & (row.room >= row.room[chosen].max(initial=1)) for row in by_machine]
+    while uncovered := [matches for matches in uncovered if matches.any() and not matches[problem.declared :].any()]:
+        spare = np.lexsort((problem.pricing.list_price, -np.sum(uncovered, axis=0)))[0]
+        spares[spare] = True
+        uncovered = [matches for matches in uncovered if not matches[spare]]
+    return spares
+
+
 def size_fleet(problem: Problem, rule: Survival, clock: Clock, seed: int = 0) -> Sizing | None:
     """Solve the covering model for as long as a clock allows. Return None if it is too large, or proves nothing."""
     capacities = {key: SurvivingCapacity(problem, rule, key) for key in rule.keys}
@@ -143,4 +158,7 @@ def size_fleet(problem: Problem, rule: Survival, clock: Clock, seed: int = 0) ->
     answer = solve(covering.model, clock, seed=seed, workers=1, presolve=False, on_solution=covering.note)
     if answer.bound is None:
         return None
-    return Sizing(Fraction(max(0, answer.bound), _PRICE_STEPS), _oversize(problem, rows, covering.chosen))
+    oversize = _oversize(problem, rows, covering.chosen)
+    return Sizing(
+        Fraction(max(0, answer.bound), _PRICE_STEPS), oversize, _spares(problem, rows, covering.chosen, oversize)
+    )

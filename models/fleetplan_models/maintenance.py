@@ -6,20 +6,25 @@ from pydantic import Field
 
 from fleetplan_models.base import Model
 from fleetplan_models.conflict import Cause
+from fleetplan_models.errors import Diagnostic
 from fleetplan_models.fleet import Format
 from fleetplan_models.limits import FORMAT
+from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Action
 
 
 class Round(Model):
-    """Machines that are down at the same time."""
+    """Machines that are down, or are replaced, at the same time."""
 
     machines: tuple[str, ...]
     # To carry out before the machines go down, and how many replicas that moves.
+    # Where machines are replaced, these waves buy the new ones first and release the old ones last.
     waves: tuple[tuple[Action, ...], ...] = ()
     moves: int = 0
     # By workload: the replicas that stay on these machines, and are down within their budget.
     down: dict[str, int] = Field(default_factory=dict)
+    # The new machines, parallel to `machines`, if those are replaced.
+    replaced_by: tuple[str, ...] = ()
 
 
 class Maintenance(Model):
@@ -35,6 +40,13 @@ class Maintenance(Model):
     restore: tuple[tuple[Action, ...], ...] = ()
     skipped: tuple[str, ...] = ()
     conflict: tuple[Cause, ...] = ()
+    # The most machines that a round could take.
+    max_down: int | None = None
+    # What was broken before, and still is; and what `validate` says of the fleet.
+    standing: tuple[Cause, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
+    # The whole schedule, to verify, apply or execute. It is `partial` if machines are skipped, and no part of the JSON.
+    plan: Plan | None = Field(default=None, exclude=True, repr=False)
 
     @property
     def succeeded(self) -> bool:

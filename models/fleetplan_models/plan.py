@@ -1,5 +1,6 @@
 """A plan: the end state, the way there, and how good it is proved to be."""
 
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field
@@ -128,6 +129,21 @@ class Plan(AboutFleet):
     def has_changes(self) -> bool:
         """Whether there is anything to carry out."""
         return bool(self.waves or self.new_commitments)
+
+    def rounds(self) -> dict[int, tuple[tuple[Action, ...], ...]]:
+        """Return the waves in rounds, by the number of each round's first wave. Only a maintenance has several.
+
+        A round of it begins with its purchases, or ends with the machines that it maintains.
+        """
+        waves = self.waves or ()
+        firsts = {1}
+        for number, wave in enumerate(waves, start=1) if self.job and self.job.kind == "maintain" else ():
+            kinds = {action.action for action in wave}
+            if "buy" in kinds:
+                firsts.add(number)
+            if "maintain" in kinds:
+                firsts.add(number + 1)
+        return {first: waves[first - 1 : end - 1] for first, end in pairwise([*sorted(firsts), len(waves) + 1])}
 
     def to_json(self) -> str:
         """Return it as the JSON that `--json` prints."""

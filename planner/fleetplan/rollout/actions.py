@@ -9,11 +9,9 @@ from pydantic import TypeAdapter
 from fleetplan.problem.devices import UNASSIGNED, to_devices
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.running import declared_replicas
-from fleetplan.rollout.health import Health
 from fleetplan.rollout.order import Route
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
-from fleetplan_models.rollout import UNNAMED, Action, Detour, Downtime
-from fleetplan_models.workload import Workload
+from fleetplan_models.rollout import UNNAMED, Action, Detour
 
 Waves = tuple[tuple[Action, ...], ...]
 
@@ -38,50 +36,6 @@ def detours_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[De
                 detours.append(Detour(workload=workload.name, machine=names[replica.machine]))
         started.update(wave.starts)
     return tuple(detours)
-
-
-class _Moment(NamedTuple):
-    """When and where a workload's last replica stopped, or its first started."""
-
-    wave: int
-    machine: str
-
-
-def _downtime(spec: Workload, stop: _Moment, start: _Moment) -> Downtime:
-    downtime = Downtime(workload=spec.name, stops_in_wave=stop.wave, starts_in_wave=start.wave)
-    if spec.archetype == "appliance" and stop.machine != start.machine:
-        return downtime.replace(copy_from=stop.machine, copy_to=start.machine)
-    return downtime
-
-
-def downtime_of(problem: Problem, names: Sequence[str], route: Route) -> tuple[Downtime, ...]:
-    """Return each time at which a workload that ran before, and runs after, may have no replica up.
-
-    Args:
-        problem: What the route was ordered for.
-        names: The name of each machine of the route's end state.
-        route: The rollout.
-    """
-    stops = Counter((replica.workload, replica.machine) for wave in route.waves for replica in wave.stops)
-    before = problem.totals(route.origin.workload)
-    health = Health(problem, route.origin, stops, (problem.totals(route.target.workload) - before).tolist())
-    live: list[int] = before.tolist()
-    down_since: dict[int, _Moment] = {}
-    downtimes = []
-    for number, wave in enumerate(route.waves, start=1):
-        for replica in wave.stops:
-            live[replica.workload] -= 1
-            if health.stop(replica) and live[replica.workload] == health.not_up[replica.workload]:
-                down_since[replica.workload] = _Moment(number, names[replica.machine])
-        for replica in wave.starts:
-            live[replica.workload] += 1
-            health.start(replica)
-        health.close()
-        for replica in wave.starts if down_since else ():
-            if replica.workload in down_since and live[replica.workload] > health.not_up[replica.workload]:
-                stop, start = down_since.pop(replica.workload), _Moment(number, names[replica.machine])
-                downtimes.append(_downtime(problem.workloads[replica.workload].spec, stop, start))
-    return tuple(downtimes)
 
 
 class _Named(NamedTuple):
@@ -154,6 +108,7 @@ def actions_of(problem: Problem, names: Sequence[str], route: Route) -> Waves:
             *(act("start", replica) for replica in sorted(wave.starts)),
             *(act("stop", replica) for replica in sorted(wave.stops)),
             *({"action": "release", "machine": names[machine]} for machine in sorted(wave.releases)),
+            *({"action": "maintain", "machine": names[machine]} for machine in sorted(wave.maintains)),
         ]
         for wave in route.waves
     ]

@@ -18,21 +18,25 @@ class Availability:
         problem: The rules.
         origin: What runs before the first wave.
         target: The end state.
+        unready: The unready replicas of `origin`.
         stops: How many replicas are going to stop at each seat.
 
     Attributes:
         live: By workload, the replicas that ran when the open wave began, be they up or not.
         started: By workload, the starts in the open wave.
         stopped: By workload, the stops in the open wave.
+        up_before: By workload, the replicas that were up before the first wave.
         steady: By workload, the smaller of its counts before and after.
         reached: The size that each quorum has reached, up to its final one. One that begins or ends at none is exempt.
         budgets_of: By workload, the positions in `budgets` of those that cover it.
     """
 
-    def __init__(self, problem: Problem, origin: Snapshot, target: Layout, stops: Mapping[Seat, int]) -> None:
+    def __init__(
+        self, problem: Problem, origin: Snapshot, target: Layout, unready: Counter[Seat], stops: Mapping[Seat, int]
+    ) -> None:
         self._workloads = problem.workloads
         before, after = (np.where(problem.is_daemon, 0, problem.totals(each.workload)) for each in (origin, target))
-        self.health = Health(problem, origin, stops, (after - before).tolist())
+        self.health = Health(problem, origin, unready, stops, (after - before).tolist())
         self._after: list[int] = after.tolist()
         self._larger: list[int] = np.maximum(before, after).tolist()
         self.steady: list[int] = np.minimum(before, after).tolist()
@@ -45,7 +49,7 @@ class Availability:
         self._up = list(self.live)
         for workload, count in self.health.not_up.items():
             self._up[workload] -= count
-        self._up_before = list(self._up)
+        self.up_before = list(self._up)
         self._released = {machine for machine in self.health.down if not target.on[machine]}
         # By machine: the workloads with no surge whose stopped replicas may still run there, as nothing can reach it.
         self.unfenced: dict[int, Counter[int]] = defaultdict(Counter)
@@ -98,7 +102,7 @@ class Availability:
 
     def stop_barred_by(self, workload: int) -> str | None:
         """Name the rule that forbids one more stop of a replica that is up."""
-        least = min(self.steady[workload] - self._workloads[workload].max_unavailable, self._up_before[workload])
+        least = min(self.steady[workload] - self._workloads[workload].max_unavailable, self.up_before[workload])
         if self._up[workload] <= least:
             return "max_unavailable"
         if workload in self.reached and not self._keeps_quorum(workload):

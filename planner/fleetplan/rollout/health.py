@@ -38,6 +38,7 @@ class Health:
     Args:
         problem: The fleet.
         origin: What runs before the first wave.
+        unready: Those of them that are unready.
         stops: How many replicas are going to stop at each seat.
         growth: By workload, how many more replicas it has at the end.
 
@@ -47,9 +48,11 @@ class Health:
         not_up_at_the_end: By workload, the unready replicas that stay or are moved.
     """
 
-    def __init__(self, problem: Problem, origin: Snapshot, stops: Mapping[Seat, int], growth: list[int]) -> None:
+    def __init__(
+        self, problem: Problem, origin: Snapshot, unready: Counter[Seat], stops: Mapping[Seat, int], growth: list[int]
+    ) -> None:
         self.down = {number for number, machine in enumerate(problem.fleet.machines) if machine.down}
-        self._unready = unready_replicas(problem)
+        self._unready = unready.copy()
         leaving = self._unready & Counter(stops)
         self._staying = self._unready - leaving
         self._unhealed = self._by_workload(leaving) - Counter({each: max(0, -growth[each]) for each, _ in leaving})

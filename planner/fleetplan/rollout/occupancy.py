@@ -11,10 +11,11 @@ import numpy as np
 
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.devices import charge, to_devices
-from fleetplan.problem.primitives import Devices, Filter, Ints, Resource, TopologySpread, Transient
+from fleetplan.problem.primitives import Bools, Devices, Filter, Ints, Resource, TopologySpread
 from fleetplan.problem.problem import STAY_ONLY, Problem
 from fleetplan.problem.tallies import OUTSIDE, LimitRow
 from fleetplan.problem.tally_table import Tallies
+from fleetplan.rollout.outset import Outset, transient_columns
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot, requests_of
 from fleetplan.rollout.start_skew import StartSkews
 from fleetplan.rollout.versions import Versions, versions_of
@@ -76,8 +77,7 @@ class RolloutOccupancy:
         self.versions = versions_of(problem)
         self.rows, tallies = self.versions.rows, self.versions.tallies
         self.skews = StartSkews(problem, candidates, origin)
-        transient = {rule.resource for rule in problem.all(Transient)}
-        self.transient = [column for column, each in enumerate(problem.resources) if each.name in transient]
+        self.transient = transient_columns(problem)
         by_scope = [scope.buckets(candidates).tolist() for scope in tallies.scopes]
         # For each tally, the bucket of each machine.
         self.buckets: list[list[int]] = [by_scope[tally.scope.index] for tally in tallies.all]
@@ -94,6 +94,13 @@ class RolloutOccupancy:
         overloaded = any(load > WHOLE_GPU for loads in self.loads for load in loads)
         overfull = any(min(free, default=0) < 0 for free in self.free)
         self.found_broken = overloaded or overfull
+
+    def inherit(self, outset: Outset, gone: Bools) -> None:
+        """Take account of what earlier rollouts have left behind, and of the machines that they have released."""
+        for machine, amounts in outset.left_behind.items():
+            self.free[machine] = list(map(sub, self.free[machine], amounts))
+        for machine in np.flatnonzero(gone).tolist():
+            self.skews.release(machine)
 
     def _held(self, origin: Snapshot) -> Ints:
         """Return what is in use on each machine, and note the size of each outdated replica."""

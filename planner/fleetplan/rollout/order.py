@@ -1,6 +1,5 @@
 """Order the way to an end state: the quick methods first, and the thorough one where they fail."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
-from fleetplan.rollout.health import Seat
 from fleetplan.rollout.obstacles import is_hopeless
+from fleetplan.rollout.outset import Outset
 from fleetplan.rollout.releases import add_releases, daemons_reach_far
 from fleetplan.rollout.snapshot import RolloutReplica, Snapshot, difference, standing
 from fleetplan.rollout.start_skew import checked_at_start
@@ -43,7 +42,7 @@ def _quorum_grows_by_several(problem: Problem, origin: Snapshot, target: Layout)
 
 
 def _all_at_once(
-    problem: Problem, origin: Snapshot, target: Layout, excess: Mapping[RolloutReplica, int]
+    problem: Problem, origin: Snapshot, target: Layout, excess: Mapping[RolloutReplica, int], to_buy: list[int]
 ) -> list[Wave] | None:
     """Where nothing stops, the fleet only fills towards a valid end state, so all starts are safe together."""
     something_stops = max(excess.values(), default=0) > 0
@@ -52,7 +51,7 @@ def _all_at_once(
     each_start_is_judged = bool(excess and (problem.fleet.job or checked_at_start(problem.fleet)))
     if something_stops or releases_matter or each_start_is_judged or _quorum_grows_by_several(problem, origin, target):
         return None
-    buying = Wave(buys=list(range(problem.declared, len(target.candidates))))
+    buying = Wave(buys=to_buy)
     starting = Wave()
     for replica, count in excess.items():
         starting.starts += [replica] * -count
@@ -78,10 +77,14 @@ def _replay(state: RolloutState, waves: Sequence[Wave]) -> RolloutState:
     return state
 
 
+def buying_waves(machines: list[int], max_parallel: int | None) -> list[Wave]:
+    """Return the waves that buy some machines, and do nothing else."""
+    step = max_parallel or len(machines) or 1
+    return [Wave(buys=machines[first : first + step]) for first in range(0, len(machines), step)]
+
+
 def _buy_all(state: RolloutState) -> RolloutState:
-    bought = list(range(state.problem.declared, len(state.target.candidates)))
-    step = state.max_parallel or len(bought) or 1
-    return _replay(state, [Wave(buys=bought[first : first + step]) for first in range(0, len(bought), step)])
+    return _replay(state, buying_waves(np.flatnonzero(state.target.on & ~state.on).tolist(), state.max_parallel))
 
 
 def _fence_all(state: RolloutState) -> RolloutState:
@@ -126,24 +129,25 @@ class _Ordering:
     max_parallel: int | None
     go_on: Callable[[], bool]
     lead_in: Sequence[Wave]
+    outset: Outset
 
     def route(self, waves: list[Wave]) -> Route:
         """Return the route of these waves, with its releases."""
-        return Route(self.origin, self.target, add_releases(self.problem, self.target, waves, self.max_parallel))
+        leaving = self.outset.on & ~self.target.on
+        return Route(self.origin, self.target, add_releases(self.problem, leaving, waves, self.max_parallel))
 
     def new_state(self, *, strict: bool = True) -> RolloutState:
         """Return the rollout as it stands after the lead-in."""
-        stops: Counter[Seat] = Counter()
-        for replica, count in self.excess.items():
-            stops[replica.workload, replica.machine] += max(0, count)
-        state = RolloutState(self.problem, self.origin, self.target, self.excess, self.max_parallel, strict, stops)
+        state = RolloutState(
+            self.problem, self.origin, self.target, self.excess, self.max_parallel, strict, self.outset
+        )
         return _replay(state, self.lead_in)
 
     def all_at_once(self) -> list[Wave] | None:
         """Return the waves of a change that needs no ordering, if this is one."""
         if self.lead_in or (self.excess and self.max_parallel is not None):
             return None
-        waves = _all_at_once(self.problem, self.origin, self.target, self.excess)
+        waves = _all_at_once(self.problem, self.origin, self.target, self.excess, self.outset.to_buy(self.target))
         if waves and self.max_parallel and max(map(len, waves)) > self.max_parallel:
             return None
         return waves
@@ -202,6 +206,7 @@ def order(
     origin: Snapshot | None = None,
     lead_in: Sequence[Wave] = (),
     thorough: bool = True,
+    outset: Outset | None = None,
 ) -> Route | RolloutState:
     """Return the waves to a valid end state, or else the state in which the ordering stuck.
 
@@ -213,10 +218,12 @@ def order(
         origin: The replicas to start from, if not those that are running.
         lead_in: Waves to take first, unchecked.
         thorough: Whether to search exhaustively where the greedy methods fail.
+        outset: What else the first wave finds, if not the fleet as it is declared.
     """
     if origin is None:
         origin = standing(problem, target)
-    ordering = _Ordering(problem, origin, target, difference(problem, origin, target), max_parallel, go_on, lead_in)
+    excess, outset = difference(problem, origin, target), outset or Outset.of(problem, target)
+    ordering = _Ordering(problem, origin, target, excess, max_parallel, go_on, lead_in, outset)
     waves = ordering.all_at_once()
     if waves is not None:
         return ordering.route(waves)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Affinity, Limit
+from fleetplan.problem.primitives import Affinity, Bools, Limit
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.state import Wave
 
@@ -22,9 +21,9 @@ def daemons_reach_far(problem: Problem) -> bool:
     return not counted.isdisjoint(problem.daemons)
 
 
-def _releases_due(target: Layout, waves: list[Wave]) -> dict[int, int]:
+def _releases_due(leaving: Bools, waves: list[Wave]) -> dict[int, int]:
     """Return the machines that are yet to be released, each with the number of waves until its last stop is over."""
-    due = dict.fromkeys(np.flatnonzero(~target.on).tolist(), 0)
+    due = dict.fromkeys(np.flatnonzero(leaving).tolist(), 0)
     if not due:
         return due
     for number, wave in enumerate(waves, start=1):
@@ -36,16 +35,16 @@ def _releases_due(target: Layout, waves: list[Wave]) -> dict[int, int]:
     return due
 
 
-def add_releases(problem: Problem, target: Layout, waves: list[Wave], max_parallel: int | None) -> list[Wave]:
+def add_releases(problem: Problem, leaving: Bools, waves: list[Wave], max_parallel: int | None) -> list[Wave]:
     """Release each machine in the first wave with room after its last stop.
 
     Args:
         problem: The rules.
-        target: The end state.
+        leaving: The machines to release.
         waves: The rollout, which is changed and returned.
         max_parallel: The most actions in one wave.
     """
-    due = _releases_due(target, waves)
+    due = _releases_due(leaving, waves)
     number = len(waves) if due and daemons_reach_far(problem) else 0
     for machine in sorted(due, key=due.__getitem__):
         number = max(number, due[machine])

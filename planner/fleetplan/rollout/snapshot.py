@@ -132,7 +132,8 @@ def _released_daemons(problem: Problem, target: Layout) -> Iterator[Snapshot]:
         )
 
 
-def _joined(*parts: Snapshot) -> Snapshot:
+def joined(*parts: Snapshot) -> Snapshot:
+    """Return the replicas of several snapshots."""
     return Snapshot(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -151,14 +152,14 @@ def standing(problem: Problem, target: Layout) -> Snapshot:
         _adopt_target_devices(problem, target, devices, unknown)
     running = Snapshot(declared.workload, declared.machine, devices, old)
     staying_daemons = Snapshot.of(target).rows(problem.is_daemon[target.workload])
-    snapshot = _joined(running, staying_daemons, *_released_daemons(problem, target))
+    snapshot = joined(running, staying_daemons, *_released_daemons(problem, target))
     _assume_devices(problem, target.candidates, snapshot)
     return snapshot
 
 
 def difference(problem: Problem, origin: Snapshot, target: Layout) -> dict[RolloutReplica, int]:
     """Return how many of each replica run beyond the end state (above 0) or are missing from it (below 0)."""
-    both = _joined(origin, Snapshot.of(target))
+    both = joined(origin, Snapshot.of(target))
     if not len(both.machine):
         return {}
     order = np.lexsort((both.old, both.devices, both.workload * len(target.candidates) + both.machine))

@@ -7,8 +7,6 @@ from itertools import chain
 from operator import add, sub
 from typing import NamedTuple
 
-import numpy as np
-
 from fleetplan.problem.devices import best_fit
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Bools
@@ -17,6 +15,7 @@ from fleetplan.problem.tallies import OUTSIDE, AffinityRow
 from fleetplan.rollout.availability import Availability
 from fleetplan.rollout.health import Seat
 from fleetplan.rollout.occupancy import RolloutOccupancy
+from fleetplan.rollout.outset import Outset
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica, Snapshot
 
 _PARTNER_TRIES = 8
@@ -31,6 +30,7 @@ class Wave:
     starts: list[RolloutReplica] = field(default_factory=list)
     stops: list[RolloutReplica] = field(default_factory=list)
     releases: list[int] = field(default_factory=list)
+    maintains: list[int] = field(default_factory=list)
 
     @property
     def workloads(self) -> Iterable[int]:
@@ -38,7 +38,7 @@ class Wave:
         return dict.fromkeys(replica.workload for replica in chain(self.starts, self.stops))
 
     def __len__(self) -> int:
-        return len(self.buys) + len(self.starts) + len(self.stops) + len(self.releases)
+        return len(self.buys) + len(self.starts) + len(self.stops) + len(self.releases) + len(self.maintains)
 
 
 class Mark(NamedTuple):
@@ -61,7 +61,7 @@ class RolloutState:
         excess: The difference between the two.
         max_parallel: The most actions in one wave.
         strict: As for RolloutOccupancy.
-        stops: How many replicas are going to stop at each seat, detours aside.
+        outset: What else the first wave finds.
     """
 
     def __init__(
@@ -72,12 +72,16 @@ class RolloutState:
         excess: Mapping[RolloutReplica, int],
         max_parallel: int | None,
         strict: bool,
-        stops: Mapping[Seat, int],
+        outset: Outset,
     ) -> None:
         self.problem, self.origin, self.target, self.max_parallel = problem, origin, target, max_parallel
         self.occupancy = RolloutOccupancy(problem, target.candidates, origin, strict=strict)
-        self.availability = Availability(problem, origin, target, stops)
-        self.on = np.arange(len(target.candidates)) < problem.declared
+        self.occupancy.inherit(outset, gone=~(outset.on | target.on))
+        stops: Counter[Seat] = Counter()
+        for replica, count in excess.items():
+            stops[replica.workload, replica.machine] += max(0, count)
+        self.availability = Availability(problem, origin, target, outset.unready, stops)
+        self.on = outset.on.copy()
         self.waves: list[Wave] = []
         self.wave = Wave()
         # Whether the time limit ended the ordering, rather than a deadlock.

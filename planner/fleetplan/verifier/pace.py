@@ -15,8 +15,8 @@ Replica = tuple[int, IndexedMachine]
 class Health:
     """Follows which replicas are not up. A stop takes such a replica first, if its machine has one."""
 
-    def __init__(self, end: EndState, waves: Sequence[Sequence[Action]]) -> None:
-        index = end.index
+    def __init__(self, end: EndState) -> None:
+        self._end, index = end, end.index
         self._unready: Counter[Replica] = Counter()
         self.up = [sum(index.alive(at).values()) for at in range(len(index.workloads))]
         for at, workload in enumerate(index.workloads):
@@ -24,17 +24,19 @@ class Health:
                 if not machine.resolved.down:
                     self._unready[at, machine] += 1
                     self.up[at] -= 1
-        self._unhealed = self._moved_unready(end, waves) if self._unready else Counter[int]()
+        self._unhealed: Counter[int] = Counter()
 
-    def _moved_unready(self, end: EndState, waves: Sequence[Sequence[Action]]) -> Counter[int]:
-        """Return how many starts of each workload only replace an unready replica, and so will be unready too."""
-        workloads = end.index.workloads
+    def expect(self, waves: Sequence[Sequence[Action]]) -> None:
+        """Count the starts of a round that only replace an unready replica, and so will be unready too."""
+        if not self._unready:
+            return
+        end, workloads = self._end, self._end.index.workloads
         stops = Counter((one.workload, one.machine) for wave in waves for one in wave if one.action == "stop")
         moved: Counter[int] = Counter()
         for (at, machine), count in self._unready.items():
             moved[at] += min(count, stops[workloads[at].name, machine.name])
         shrinkage = Counter({at: max(0, len(workloads[at].spec.running) - end.count(at)) for at in moved})
-        return moved - shrinkage
+        self._unhealed += moved - shrinkage
 
     def stop(self, stops: Iterable[Replica]) -> Counter[int]:
         """Apply stops, and return those of replicas that were up."""
@@ -67,9 +69,9 @@ class Health:
 class Pace:
     """Follows each workload's counts, wave by wave."""
 
-    def __init__(self, end: EndState, waves: Sequence[Sequence[Action]]) -> None:
+    def __init__(self, end: EndState, health: Health) -> None:
         self._end, self._workloads = end, end.index.workloads
-        self._health = Health(end, waves)
+        self._health = health
         self._before = [len(workload.spec.running) for workload in self._workloads]
         self._after = [end.count(at) for at in range(len(self._workloads))]
         self._up_before = list(self._health.up)

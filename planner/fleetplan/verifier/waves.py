@@ -10,7 +10,7 @@ from fleetplan.verifier.end_state import EndState
 from fleetplan.verifier.faults import Fault
 from fleetplan.verifier.index import IndexedMachine
 from fleetplan.verifier.occupancy import Occupancy
-from fleetplan.verifier.pace import Pace, Replica
+from fleetplan.verifier.pace import Health, Pace, Replica
 from fleetplan.verifier.spread import StartSkew
 from fleetplan_models.plan import Plan
 from fleetplan_models.quantities import resource_of
@@ -35,8 +35,11 @@ def check_waves(end: EndState, plan: Plan) -> Iterator[Fault]:
     """Yield what a plan's waves break on the way, and where they fall short of its end state."""
     if plan.waves is None:
         return
-    replay = _Replay(end, plan)
+    health, rounds = Health(end), plan.rounds()
+    replay = _Replay(end, plan, health)
     for number, wave in enumerate(plan.waves, start=1):
+        if number in rounds:
+            health.expect(rounds[number])
         if plan.max_parallel is not None and len(wave) > plan.max_parallel:
             yield Fault("max_parallel", f"wave {number} has {len(wave)} actions, above {plan.max_parallel}")
         for fault in replay.run(number, wave):
@@ -67,11 +70,11 @@ def _last_to_judge(end: EndState, plan: Plan) -> int:
 class _Replay:
     """The fleet as each wave finds it."""
 
-    def __init__(self, end: EndState, plan: Plan) -> None:
+    def __init__(self, end: EndState, plan: Plan, health: Health) -> None:
         self._end, self._index, self._job = end, end.index, plan.job
         self._last_to_judge = _last_to_judge(end, plan)
         self._transient = set(map(resource_of, end.index.policy.transient))
-        self._occupancy, self._pace, self._history = Occupancy(end.index), Pace(end, plan.waves or ()), DeviceHistory()
+        self._occupancy, self._pace, self._history = Occupancy(end.index), Pace(end, health), DeviceHistory()
         self._on = set(end.index.machines.values())
         self._to_buy = set(end.bought)
         self._maintained: set[IndexedMachine] = set()

@@ -13,7 +13,7 @@ ONE = {"requests": {"cpu": 1}}
 
 def checked(fleet, **options):
     """Replay a schedule by counts: each machine goes down once, and what is down with it is within its budget."""
-    found, resolved = maintain(fleet, time_limit=120, **options), resolve_fleet(fleet)
+    found, resolved = maintain(fleet, time_limit=120, **{"max_down": "100%"} | options), resolve_fleet(fleet)
     live = {each.name: Counter(each.spec.running) for each in resolved.workloads}
     for each in found.rounds:
         for action in (action for wave in each.waves for action in wave):

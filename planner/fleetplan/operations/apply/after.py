@@ -1,8 +1,11 @@
 """A fleet as it will be once a plan is carried out."""
 
+from collections import Counter
+from itertools import chain
+
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.fleet.state.overlay import overlay
-from fleetplan.operations.apply.record import Recorder, moved_unready
+from fleetplan.operations.apply.record import Recorder
 from fleetplan.operations.load import Sources
 from fleetplan.verifier import broken_rules
 from fleetplan_models.errors import InputError
@@ -28,12 +31,11 @@ def after(fleet: Fleet, plan: Plan, *, check: bool = True) -> Fleet:
     if check and (violations := broken_rules(fleet, plan)):
         raise InputError(*(f"the plan does not hold for this fleet: {each.message}" for each in violations))
     declared = resolve_fleet(fleet).spec
-    recorder = Recorder(Sources(declared, None, fleet), plan, moved_unready(declared, plan))
-    orders = {order.name: order for order in plan.buy}
-    for wave in plan.waves:
-        for action in sorted(wave, key=lambda action: action.action != "stop"):
-            if action.action == "buy":
-                recorder.buy(orders[action.machine])
-            else:
-                recorder.act(action)
+    recorder = Recorder(Sources(declared, None, fleet), plan, Counter())
+    for order in plan.buy:
+        recorder.buy(order)
+    for waves in plan.rounds().values():
+        recorder.expect(chain.from_iterable(waves))
+        for action in chain.from_iterable(sorted(wave, key=lambda action: action.action != "stop") for wave in waves):
+            recorder.act(action)
     return overlay(declared, recorder.state()).fleet

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from threading import RLock
 
@@ -15,12 +16,13 @@ from fleetplan.fleet.state.overlay import overlay
 from fleetplan.fleet.state.store import locked, write_state
 from fleetplan.operations.apply.footprint import footprint_of
 from fleetplan.operations.apply.progress import PlanProgress, progress_of, split_steps
-from fleetplan.operations.apply.record import Recorder, moved_unready
+from fleetplan.operations.apply.record import Recorder
 from fleetplan.operations.apply.replicas import Replica
 from fleetplan.operations.apply.rest import Step
 from fleetplan.operations.load import read_sources
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.plan import Plan, Purchase
+from fleetplan_models.rollout import Action
 from fleetplan_models.state import Footprint, State, Underway
 
 
@@ -36,6 +38,7 @@ class Journal:
         self.file, self.progress = file, progress
         self._owner, self._plan = owner, progress.plan
         self._waves = progress.plan.waves or ()
+        self._rounds = progress.plan.rounds()
         self._orders = {order.name: order for order in progress.plan.buy}
         before = progress.sources.recorded
         self._serial = before.serial if before else 0
@@ -52,9 +55,7 @@ class Journal:
         progress = self.progress
         if progress.refusal:
             raise RuntimeError(f"nothing can be recorded: {progress.refusal.reason}")
-        unhealed = (
-            Counter(progress.underway.unhealed) if progress.underway else moved_unready(progress.fleet, self._plan)
-        )
+        unhealed = Counter(progress.underway.unhealed if progress.underway else {})
         return Recorder(progress.sources, progress.rest, unhealed, self._owner)
 
     @cached_property
@@ -150,15 +151,21 @@ class Journal:
         if step.wave != self._waves_done + 1 or step.position in self._actions_done:
             raise ValueError(f"action {step.position} of wave {step.wave} is not one of those that are due")
         planned = self._waves[step.wave - 1][step.position].machine
-        if step.action.action != "buy":
-            action = step.action.model_copy(update={"machine": self.real_name(planned)})
-            self._recorder.act(action, seen_ready=seen_ready)
-        elif real_name in (None, planned):
-            self._recorder.buy(self._orders[planned])
-        else:
-            self._recorder.buy(self._orders[planned].replace(name=real_name))
-            self._names[planned] = str(real_name)
+        if step.action.action == "buy":
+            self._recorder.buy(self._orders[planned].replace(name=planned if real_name is None else real_name))
+            if real_name and real_name != planned:
+                self._names[planned] = real_name
+        self._begin_round(step.wave)
+        self._recorder.act(self._with_real_name(step.action, planned), seen_ready=seen_ready)
         self._actions_done.add(step.position)
+
+    def _with_real_name(self, action: Action, planned: str) -> Action:
+        return action.model_copy(update={"machine": self.real_name(planned)})
+
+    def _begin_round(self, wave: int) -> None:
+        if wave in self._rounds and not self._actions_done:
+            actions = chain.from_iterable(self._rounds[wave])
+            self._recorder.expect(self._with_real_name(action, action.machine) for action in actions)
 
     def _pass_finished_waves(self) -> None:
         while self._waves_done < len(self._waves) and len(self._actions_done) == len(self._waves[self._waves_done]):
@@ -169,7 +176,7 @@ class Journal:
         self._pass_finished_waves()
         last = self._position()
         if last.done < last.waves:
-            last = last.model_copy(update={"footprint": self._footprint, "unhealed": dict(self._recorder.unhealed)})
+            last = last.model_copy(update={"footprint": self._footprint, "unhealed": dict(+self._recorder.unhealed)})
         return self._recorder.state().model_copy(update={"last": last})
 
     def _write(self, state: State) -> None:

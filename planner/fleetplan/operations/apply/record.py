@@ -1,6 +1,7 @@
 """The state that follows from carrying out a plan's actions."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from fleetplan.fleet.state.commitments import commitments_with, made_by
 from fleetplan.fleet.state.locate import FOLDER
@@ -23,20 +24,6 @@ def _named_machines(declared: Fleet) -> set[str]:
         for selector in (workload.required, *workload.prefer):
             names.update(selector.nodes)
     return names
-
-
-def moved_unready(fleet: Fleet, plan: Plan) -> Counter[str]:
-    """Return how many starts of each workload only replace an unready replica. Moving one does not heal it."""
-    unwell = [workload for workload in fleet.workloads if workload.unready]
-    down = {name for entry in fleet.machines if entry.down for name in entry.names}
-    waves = plan.waves or () if unwell else ()
-    stops = Counter((each.workload, each.machine) for wave in waves for each in wave if each.action == "stop")
-    moved: Counter[str] = Counter()
-    for workload in unwell:
-        unready = Counter((workload.name, machine) for machine in workload.unready if machine not in down)
-        shrinkage = max(0, len(workload.running) - len(plan.placement.get(workload.name, ())))
-        moved[workload.name] = (unready & stops).total() - shrinkage
-    return +moved
 
 
 class _Machines:
@@ -94,6 +81,8 @@ class Recorder:
         before = sources.state or State(serial=0, workloads={})
         self.replicas = RunningReplicas(sources.fleet, rest)
         self.unhealed = unhealed
+        self._rest = rest
+        self._down = {name for entry in sources.fleet.machines if entry.down for name in entry.names}
         self._machines = _Machines(declared, before)
         self._observed = {name: deployed.observed or Observation() for name, deployed in before.workloads.items()}
         for workload in declared.workloads:
@@ -110,12 +99,24 @@ class Recorder:
             }
         )
 
+    def expect(self, actions: Iterable[Action]) -> None:
+        """Count the starts of a round that only replace an unready replica. Moving one does not heal it."""
+        stops = Counter((action.workload, action.machine) for action in actions if action.action == "stop")
+        for name in {workload for workload, _ in stops if workload}:
+            replicas = self.replicas.of(name)
+            unready = Counter(
+                (name, each.machine) for each in replicas if each.unready and each.machine not in self._down
+            )
+            shrinkage = max(0, len(replicas) - len(self._rest.placement.get(name, ())))
+            if (moved := (unready & stops).total()) > shrinkage:
+                self.unhealed[name] += moved - shrinkage
+
     def buy(self, order: Purchase) -> None:
         """Add a machine, or raise InputError if it cannot have that name."""
         self._machines.buy(order)
 
     def act(self, action: Action, *, seen_ready: bool = False) -> None:
-        """Follow any action but a purchase.
+        """Follow a start, a stop or a release. Other actions change no replica, and `buy` adds a machine.
 
         Args:
             action: The action, with its machine's real name.
@@ -130,7 +131,8 @@ class Recorder:
             self.replicas.stop(action)
             return
         is_unhealed = self.unhealed[action.workload] > 0
-        self.unhealed -= Counter([action.workload])
+        if is_unhealed:
+            self.unhealed[action.workload] -= 1
         self.replicas.start(action, unready=is_unhealed and not seen_ready)
 
     def state(self) -> State:

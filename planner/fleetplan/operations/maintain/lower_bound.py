@@ -60,23 +60,31 @@ def _by_voters(problem: Problem, machines: Sequence[int]) -> Iterator[int]:
     yield from Counter(filter(None, groups)).values()
 
 
-def fewest_rounds(problem: Problem, machines: Sequence[int]) -> int:
+def _must_be_up(problem: Problem, workload: int) -> int:
+    """The bounds take replicas to be alike and up, so they leave out a workload with any that is not."""
+    spec, running = problem.workloads[workload].spec, problem.running[workload]
+    if spec.unready or spec.outdated or any(problem.candidates[machine].down for machine, _ in running):
+        return 0
+    return max(0, len(running) - may_be_down(problem, workload))
+
+
+def fewest_rounds(problem: Problem, machines: Sequence[int], max_down: int, *, replace: bool) -> int:
     """Return a number of rounds that no schedule can beat.
 
     Args:
         problem: The rules, and what is running.
         machines: Those to take down.
+        max_down: The most of them in one round.
+        replace: Whether new machines take their place, so that room never limits a round.
     """
-    if not machines:
-        return 0
+    by_count = _batches(len(machines), max_down)
+    if replace or not machines:
+        return by_count
     chosen = np.array(machines, dtype=np.int64)
-    must_be_up = np.array(
-        [max(0, len(live) - may_be_down(problem, workload)) for workload, live in enumerate(problem.running)],
-        dtype=np.int64,
-    )
+    must_be_up = np.array([_must_be_up(problem, each) for each in range(len(problem.workloads))], dtype=np.int64)
     bounds = [
         *_by_voters(problem, machines),
         *_by_capacity(problem, chosen, must_be_up),
         *_by_workload(problem, chosen, must_be_up),
     ]
-    return max([1, *bounds])
+    return max([by_count, *bounds])

@@ -1,33 +1,36 @@
-"""Take every machine down once, in as few rounds as can be found."""
+"""Take machines down once each, or replace them, in as few rounds as can be found."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace as with_fields
 from itertools import islice
 from typing import Unpack
 
-from fleetplan.operations.maintain.causes import NO_WAY_BACK, group_too_small, unfinished_rollout, workload_in_the_way
+from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet, warnings_of
+from fleetplan.operations.job.machines import Names, choose_machines
+from fleetplan.operations.job.problem import job_problem
+from fleetplan.operations.maintain.answer import answer
+from fleetplan.operations.maintain.causes import group_too_frail, machine_skipped
 from fleetplan.operations.maintain.lower_bound import fewest_rounds
-from fleetplan.operations.maintain.schedule import Schedule, schedule
-from fleetplan.operations.maintain.tolerance import small_groups, votes_in
-from fleetplan.problem.audit import audit
-from fleetplan.problem.layout import Layout, running_layout
-from fleetplan.problem.naming import end_state
-from fleetplan.problem.problem import Problem, compile_fleet
-from fleetplan.rollout.actions import Waves, actions_of
-from fleetplan.rollout.order import Route, order
-from fleetplan.rollout.snapshot import Snapshot
-from fleetplan.rollout.state import Wave
-from fleetplan.solve.clock import Clock
+from fleetplan.operations.maintain.replacement import why_irreplaceable
+from fleetplan.operations.maintain.schedule import Schedule
+from fleetplan.operations.maintain.scheduler import Scheduler
+from fleetplan.operations.maintain.tolerance import DEFAULT_MAX_DOWN, frail_groups, most_down, votes_in
+from fleetplan.operations.plan.run import PlanRun
+from fleetplan.problem.primitives import Keep
+from fleetplan.problem.problem import Problem
 from fleetplan.solve.options import SearchOptions, TimeKeywords
-from fleetplan.verifier.end_state import read_end_state
-from fleetplan.verifier.index import index_fleet
-from fleetplan.verifier.waves import check_waves
+from fleetplan.solve.survive.standing import without_standing_losses
+from fleetplan_models.conflict import Cause
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.maintenance import Maintenance, Round
+from fleetplan_models.maintenance import Maintenance
+from fleetplan_models.rollout import Job
 
 # Further orders of the machines are tried until about this many machines and replicas have been gone through.
 _SHUFFLE_EFFORT = 10_000
 _MOST_SHUFFLES = 60
+# Under `survive`, each round of each order costs a search for fallbacks.
+_ORDERS_UNDER_SURVIVE = 4
 _MOST_CAUSES = 50
 # The rest of the time is for the way back and the verifier.
 _SEARCH_SHARE = 0.8
@@ -57,61 +60,46 @@ def _machine_orders(problem: Problem, machines: Sequence[int], seed: int) -> Ite
         yield sorted(shuffled, key=is_no_voter)
 
 
-def _best_schedule(
-    problem: Problem, first: Layout, machines: Sequence[int], options: SearchOptions, clock: Clock
-) -> Schedule | None:
+def _fewest_rounds(scheduler: Scheduler, machines: Sequence[int]) -> int:
+    return fewest_rounds(scheduler.problem, machines, scheduler.max_down, replace=scheduler.replace)
+
+
+def _best_schedule(scheduler: Scheduler, machines: Sequence[int]) -> Schedule | None:
     """Schedule greedily from one order after another, until the lower bound is met. Return None for lack of time."""
-    lower_bound = fewest_rounds(problem, machines)
+    problem, lower_bound = scheduler.problem, _fewest_rounds(scheduler, machines)
+    orders = _machine_orders(problem, machines, scheduler.run.options.seed)
     best = None
-    for ordered in _machine_orders(problem, machines, options.seed):
-        found = schedule(problem, first, ordered, options.max_parallel, clock)
+    for ordered in islice(orders, _ORDERS_UNDER_SURVIVE if problem.survival else None):
+        found = scheduler.schedule(ordered)
         if found is None:
             break
         if best is None or found.objective < best.objective:
             best = found
         if not found.skipped and len(found.rounds) == lower_bound:
             break
+    if best and problem.survival and not scheduler.replace:
+        scheduler.search_for_skipped(best)
     return best
 
 
-def _way_back(problem: Problem, first: Layout, last: Layout, max_parallel: int | None) -> list[Wave] | None:
-    """Return no waves if the fleet may stay as the rounds leave it, and None if it may not and cannot go back."""
-    if audit(problem, first).broken:
-        return []
-    if not problem.survival and not audit(problem, last).broken:
-        return []
-    route = order(problem, first, origin=Snapshot.of(last), max_parallel=max_parallel)
-    return route.waves if isinstance(route, Route) else None
-
-
-def _names(problem: Problem, machines: Iterable[int]) -> tuple[str, ...]:
-    return tuple(problem.candidates[machine].name for machine in machines)
-
-
-def _verified_waves(fleet: Fleet, problem: Problem, route: Route) -> Waves:
-    """Name a route's actions, and hold them to the verifier."""
-    waves = actions_of(problem, _names(problem, range(problem.declared)), route)
-    plan = end_state(problem, route.target).model_copy(update={"waves": waves})
-    for fault in check_waves(read_end_state(index_fleet(fleet), plan), plan):
-        raise RuntimeError(f"the schedule failed its own check, which is a bug in fleetplan: {fault.message}")
-    return waves
-
-
-def _named(fleet: Fleet, problem: Problem, first: Layout, found: Schedule, back: list[Wave]) -> Maintenance:
-    """Name the rounds and the way back, having verified all their waves end to end."""
-    forward = [wave for each in found.rounds for wave in each.waves]
-    route = Route(Snapshot.of(first), first if back else found.end, forward + back)
-    waves = iter(_verified_waves(fleet, problem, route))
-    rounds = tuple(
-        Round(
-            machines=_names(problem, each.machines),
-            waves=tuple(islice(waves, len(each.waves))),
-            moves=each.moves,
-            down={problem.workloads[workload].name: count for workload, count in sorted(each.down.items())},
-        )
-        for each in found.rounds
+def _problem(fleet: ResolvedFleet, releases: set[int]) -> Problem:
+    """Return the job's rules. It names no machine to them, so what is on one that is down counts as running."""
+    problem = job_problem(fleet, Job(kind="maintain"))
+    return (
+        problem.derive(drop=lambda rule: isinstance(rule, Keep) and rule.machine in releases) if releases else problem
     )
-    return Maintenance(status="feasible", rounds=rounds, restore=tuple(waves))
+
+
+def _ruled_out(problem: Problem, wanted: Sequence[int], replace: bool) -> dict[int, Cause]:
+    """Return the machines that can have no round, whatever runs on them."""
+    if replace:
+        hindrances = {machine: why_irreplaceable(problem, machine) for machine in wanted}
+        return {
+            machine: machine_skipped(problem, machine, why, replace=True) for machine, why in hindrances.items() if why
+        }
+    frail = {group: group_too_frail(group, voters) for group, voters in frail_groups(problem).items()}
+    groups = {machine: votes_in(problem.candidates[machine]) for machine in wanted}
+    return {machine: frail[group] for machine, group in groups.items() if group in frail}
 
 
 def _status(found: Schedule, lower_bound: int, *, complete: bool) -> str:
@@ -120,44 +108,68 @@ def _status(found: Schedule, lower_bound: int, *, complete: bool) -> str:
     return "optimal" if len(found.rounds) == lower_bound else "feasible"
 
 
-def maintain(fleet: Fleet, *, group: str | None = None, **keywords: Unpack[MaintainKeywords]) -> Maintenance:
+def maintain(
+    fleet: Fleet,
+    machines: Names = (),
+    *,
+    group: str | None = None,
+    pools: Names = (),
+    zones: Names = (),
+    labels: Mapping[str, Names] | None = None,
+    max_down: int | str = DEFAULT_MAX_DOWN,
+    replace: bool = False,
+    **keywords: Unpack[MaintainKeywords],
+) -> Maintenance:
     """Return rounds that take down each machine once, with what must move before each round.
 
     Every workload keeps its budget, and every sovereign group loses one voter at a time and keeps a majority.
 
     Args:
         fleet: The fleet, with what runs on it.
-        group: Take down only the machines of this sovereign group.
+        machines: The name of a machine to take, or several. If no argument chooses any, all are taken.
+        group: Take the machines of this sovereign group.
+        pools: Take those of this pool, or of several. With `group`, `zones` or `labels`, a machine must pass each.
+        zones: Likewise.
+        labels: Likewise, by a value or several for each key.
+        max_down: The most machines in one round, or a percentage of those that are taken, such as "10%".
+        replace: Whether each round buys like machines and releases the old ones.
         **keywords: `time_limit`, `started`, `seed` and `max_parallel`, as for `plan`.
     """
     options = SearchOptions.from_keywords(keywords, MaintainKeywords)
-    clock = options.start_clock()
-    problem = compile_fleet(fleet)
-    wanted = range(problem.declared) if group is None else problem.fleet.find_group(group)
-    if cause := unfinished_rollout(problem):
-        return Maintenance(status="blocked", conflict=(cause,), skipped=_names(problem, wanted))
+    run = PlanRun(options, options.start_clock())
+    resolved = resolve_fleet(fleet)
+    names = choose_machines(resolved, machines, pools=pools, zones=zones, labels=labels, group=group)
+    names = names or tuple(resolved.machine_index)
+    most = most_down(max_down, len(names))
+    wanted = [resolved.machine_index[name] for name in names]
+    problem = _problem(resolved, releases=set(wanted) if replace else set())
+    problem, lost = without_standing_losses(problem, run.clock.share(run.params.schedule.standing_losses_share))
 
-    too_small = {name: voters for name, voters in small_groups(problem).items() if group in (None, name)}
-    machines = [machine for machine in wanted if votes_in(problem.candidates[machine]) not in too_small]
-    first = running_layout(problem)
-    best = _best_schedule(problem, first, machines, options, clock.part(clock.left * _SEARCH_SHARE))
+    ruled_out = _ruled_out(problem, wanted, replace)
+    hopeful = [machine for machine in wanted if machine not in ruled_out]
+    scheduler = Scheduler(problem, run.within(run.clock.left * _SEARCH_SHARE), most, replace)
+    best = _best_schedule(scheduler, hopeful)
     if best is None:
-        return Maintenance(status="unknown", fewest_rounds=fewest_rounds(problem, machines))
+        lower_bound = _fewest_rounds(scheduler, hopeful)
+        return Maintenance(status="unknown", fewest_rounds=lower_bound, max_down=most, warnings=warnings_of(fleet))
 
-    causes = [group_too_small(problem, name, voters) for name, voters in too_small.items()]
-    for machine, workload in islice(best.skipped.items(), _MOST_CAUSES):
-        causes.append(workload_in_the_way(problem, machine, workload))
-    back = _way_back(problem, first, best.end, options.max_parallel)
-    if back is None:
-        causes.append(NO_WAY_BACK)
-
+    rounds, restore, plan, faults = answer(fleet, with_fields(scheduler, run=run), best, lost)
+    hindered = (machine_skipped(problem, machine, why, replace=replace) for machine, why in best.skipped.items())
+    distinct = {cause.message: cause for cause in (*ruled_out.values(), *hindered)}
+    causes = (*islice(distinct.values(), _MOST_CAUSES), *faults)
     done = best.machines
-    lower_bound = fewest_rounds(problem, sorted(done))
-    return _named(fleet, problem, first, best, back or []).model_copy(
-        update={
-            "status": _status(best, lower_bound, complete=not causes),
-            "fewest_rounds": lower_bound,
-            "skipped": _names(problem, (machine for machine in wanted if machine not in done)),
-            "conflict": tuple(causes),
-        }
+    lower_bound = _fewest_rounds(scheduler, sorted(done))
+    if causes:
+        plan = plan.model_copy(update={"status": "partial", "conflict": causes})
+    return Maintenance.model_construct(
+        status=_status(best, lower_bound, complete=not causes),
+        rounds=rounds,
+        fewest_rounds=lower_bound,
+        restore=restore,
+        skipped=tuple(name for name, machine in zip(names, wanted, strict=True) if machine not in done),
+        conflict=causes,
+        max_down=most,
+        standing=plan.standing,
+        warnings=plan.warnings,
+        plan=None if faults or (causes and not rounds) else plan,
     )

@@ -9,7 +9,8 @@ from fleetplan.problem.goals.risk_report import describe_risks
 from fleetplan.problem.layout import name_machines
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import Problem
-from fleetplan.rollout.actions import actions_of, detours_of, downtime_of
+from fleetplan.rollout.actions import actions_of, detours_of
+from fleetplan.rollout.downtime import downtime_of
 from fleetplan.rollout.order import Route
 from fleetplan.verifier import broken_rules, verify
 from fleetplan_models.fleet import Fleet

@@ -30,6 +30,8 @@ def _quality(plan: Plan) -> Text:
         held = holding(plan, "cost") if plan.goals.get("cost") else ""
         cost = f" The cost is the least{held}." if held else ""
         return line(("Optimal: ", "bold green"), "proved for every goal.", cost)
+    if plan.status == "partial" and plan.job and plan.job.kind == "maintain":
+        return line(("PARTIAL: ", "bold red"), "it skips some of the machines that were to be maintained.")
     if plan.status == "partial":
         short = f"{counted(sum(plan.left_out.values()), 'replica')} of {counted(len(plan.left_out), 'workload')}"
         return line(("PARTIAL: ", "bold red"), f"it leaves out {short}, so the fleet is not fully placed.")

@@ -77,6 +77,8 @@ class Preference(MachineSelector):
     """Machines that a workload would rather run on. Each replica elsewhere costs `weight`."""
 
     weight: Number = Decimal(1)
+    # Admission tries these machines before the others, each lot in declaration order.
+    admit_first: StrictBool = False
 
 
 class Pace(Model):

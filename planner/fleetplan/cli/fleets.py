@@ -27,12 +27,12 @@ def plugin_rules(modules: Sequence[str] | None) -> "Sequence[CustomRule]":
 
 
 def load_fleet(
-    path: Path, env: str | None, no_state: bool, plugins: Sequence[str] | None
+    path: Path, env: str | None, no_state: bool, plugins: Sequence[str] | None, *, lint: bool = False
 ) -> "tuple[Fleet, Sequence[Diagnostic]]":
     """Load and check a fleet with its state and plug-ins, and return it with its warnings."""
     from fleetplan.operations.load import load_with_warnings
 
-    fleet, warnings = load_with_warnings(path, env=env, state=not no_state, rules=plugin_rules(plugins))
+    fleet, warnings = load_with_warnings(path, env=env, state=not no_state, rules=plugin_rules(plugins), lint=lint)
     _kept[:] = [fleet]
     return fleet, warnings
 

@@ -71,7 +71,9 @@ Verbose = Annotated[
     int,
     typer.Option("--verbose", "-v", count=True, show_default=False, help="Log on standard error; -vv logs more."),
 ]
-Env = Annotated[str | None, typer.Option("--env", metavar="NAME", help="The environment of a yah workspace.")]
+Env = Annotated[
+    str | None, typer.Option("--env", metavar="NAME", help="One environment of a yah workspace, in place of all.")
+]
 NoState = Annotated[bool, typer.Option("--no-state", help="Ignore the state file, and start from `running`.")]
 Plugins = Annotated[
     list[str] | None, typer.Option("--plugin", metavar="MODULE", help="Load your own rules from Python. May repeat.")

@@ -48,11 +48,11 @@ def _together(declared: Fleet, state_file: Path | None) -> Sources:
     return Sources(declared, both.state, both.fleet.with_notices(notices), recorded, both.contradicted)
 
 
-def _read_workspace(path: Path, env: str | None, state_file: Path | None) -> Sources:
+def _read_workspace(path: Path, env: str | None, state_file: Path | None, lint: bool) -> Sources:
     # Imported late, so that reading a fleet file does not load the importer.
     from fleetplan.importers.yah import import_yah
 
-    imported = import_yah(path, env=env)
+    imported = import_yah(path, env=env, lint=lint)
     sources = _together(imported.fleet, state_file)
     return sources._replace(fleet=sources.fleet.with_notices(imported.not_carried), not_carried=imported.not_carried)
 
@@ -73,7 +73,7 @@ def _read_files(path: Path, env: str | None, state_file: Path | None) -> Sources
 
 
 def read_sources(
-    path: Path, *, env: str | None = None, use_state: bool = True, rules: Sequence[CustomRule] = ()
+    path: Path, *, env: str | None = None, use_state: bool = True, rules: Sequence[CustomRule] = (), lint: bool = False
 ) -> Sources:
     """Read a fleet and its state, and check them together.
 
@@ -82,9 +82,10 @@ def read_sources(
         env: The environment of a yah workspace.
         use_state: Whether to read the state.
         rules: Custom rules that bind the fleet as well.
+        lint: Whether to refuse what yah loads and its own validation rejects.
     """
-    read = _read_workspace if is_workspace(path) else _read_files
-    sources = read(path, env, state_path(path, env) if use_state else None)
+    state_file = state_path(path, env) if use_state else None
+    sources = _read_workspace(path, env, state_file, lint) if is_workspace(path) else _read_files(path, env, state_file)
     fleet = sources.fleet.with_rules(*rules) if rules else sources.fleet
     resolve_fleet(fleet)
     return sources._replace(fleet=fleet)
@@ -108,10 +109,15 @@ def load(path: str | Path, *, env: str | None = None, state: bool = True) -> Fle
 
 
 def load_with_warnings(
-    path: str | Path, *, env: str | None = None, state: bool = True, rules: Sequence[CustomRule] = ()
+    path: str | Path,
+    *,
+    env: str | None = None,
+    state: bool = True,
+    rules: Sequence[CustomRule] = (),
+    lint: bool = False,
 ) -> tuple[Fleet, tuple[Diagnostic, ...]]:
     """As `load`, but bind more `rules`, and return every warning instead of issuing any."""
-    sources = read_sources(Path(path), env=env, use_state=state, rules=rules)
+    sources = read_sources(Path(path), env=env, use_state=state, rules=rules, lint=lint)
     return sources.fleet, warnings_of(sources.fleet)
 
 
@@ -126,7 +132,7 @@ def validate(fleet: Fleet | str | Path, *, env: str | None = None, state: bool =
     try:
         if isinstance(fleet, Fleet):
             return Validation(warnings=warnings_of(fleet))
-        _, found = load_with_warnings(fleet, env=env, state=state)
+        _, found = load_with_warnings(fleet, env=env, state=state, lint=True)
         return Validation(warnings=found)
     except InputError as error:
         return Validation(errors=error.errors)

@@ -37,11 +37,11 @@ def test_without_a_catalog_the_machines_are_those_that_juju_would_create(bundle)
     assert [(m.name, m.zone, m.mesh_tags, m.allocatable) for m in fleet.machines] == [
         ("machine-0", "a", ("ssd",), {"cpu": 2, "memory": "8G"}),
         ("machine-1", "b", ("ssd",), {"cpu": 2, "memory": "8G"}),
-        ("machine-2", None, (), {"memory": "1G"}),
+        ("machine-2", None, (), {"memory": "2G"}),
     ]
     assert [(w.name, w.replicas, w.constraints, w.requests) for w in fleet.workloads] == [
-        ("db", 2, "cores=2 mem=8G", {}),
-        ("web", 1, "mem=1G", {}),
+        ("db", 2, "arch=amd64 cores=2 mem=8G", {}),
+        ("web", 1, "arch=amd64 mem=2G", {}),
         ("ntp", 0, None, {}),
     ]
 
@@ -52,8 +52,8 @@ def test_to_in_all_its_forms(bundle):
         "db": app(3, to=[0, "lxd:4", "kvm:new"]),
         "next": app(2, to="db"),
         "after": app(2, to=["db/1", "lxd:db"]),
-        "repeats": app(2, to=["0"]),
-        "uneven": app(3, to=["0", "4"]),
+        "rest": app(2, to=["0"]),
+        "uneven": app(3, to=["0", "4", "4"]),
         "own": app(2, to=["new", "own/0"]),
         "free": app(to=["lxd"]),
     }
@@ -63,14 +63,14 @@ def test_to_in_all_its_forms(bundle):
         "db": ["0", "4", "5"],
         "next": ["0", "4"],
         "after": ["4", "5"],
-        "repeats": ["0"],
+        "rest": ["0", "6"],
         "uneven/0": ["0"],
         "uneven/1": ["4"],
         "uneven/2": ["4"],
-        "own": ["6"],
+        "own": ["7"],
         "free": [],
     }
-    assert workloads(path)["repeats"].max_per_machine == 2
+    assert workloads(path)["own"].max_per_machine == 2
 
 
 def test_units_past_the_last_of_a_bare_application_get_new_machines(bundle):
@@ -130,7 +130,7 @@ applications:
 def test_an_overlay_is_a_later_file_or_a_later_document(bundle, tmp_path):
     separate = import_juju([bundle(BASE, "base.yaml"), bundle(OVERLAY, "more.yaml")])
     found = [(w.name, w.replicas, w.constraints) for w in separate.strict().workloads]
-    assert found == [("db", 1, "mem=1G"), ("web", 2, "mem=8G"), ("extra", 1, "mem=1G")]
+    assert found == [("db", 1, "arch=amd64 mem=2G"), ("web", 2, "arch=amd64 mem=8G"), ("extra", 1, "arch=amd64 mem=2G")]
     assert any(note.file.endswith("more.yaml") and note.message == "resolves to mem=8G" for note in separate.notes)
     bundle(f"{BASE}---{OVERLAY}")
     assert import_juju(tmp_path).fleet.model_dump() == separate.fleet.model_dump()
@@ -149,8 +149,8 @@ def test_the_models_constraints_merge_by_jujus_rules_and_the_result_is_noted(bun
     imported = import_juju([path], model_constraints="mem=8G zones=a")
     assert [(w.constraints, w.provider_constraints, w.required.zones) for w in imported.fleet.workloads] == [
         (None, "instance-type=x", ("a",)),
-        (None, None, ("a",)),
-        ("mem=8G", None, ("a",)),
+        ("arch=amd64 mem=2G", None, ("a",)),
+        ("arch=amd64 mem=8G", None, ("a",)),
     ]
     expected = "resolves to instance-type=x zones=a; the model's mem=8G conflicts with it and is dropped"
     assert imported.notes[0].message == expected
@@ -185,8 +185,8 @@ def test_an_instance_type_is_checked_against_the_catalog(bundle, catalog):
 def test_a_kubernetes_bundle_has_pods_with_node_selectors(bundle):
     web = {"charm": "w", "scale": 2, "placement": "disk=ssd, rack=a", "constraints": "mem=2G"}
     path = bundle({"web": web, "db": app(to=["disk=hdd"])}, bundle="kubernetes")
-    found = [(w.required.labels, w.requests["memory"], w.max_per_machine) for w in workloads(path).values()]
-    assert found == [({"disk": "ssd", "rack": "a"}, "2G", "any"), ({"disk": "hdd"}, "1G", "any")]
+    found = [(w.required.labels, w.requests.get("memory"), w.max_per_machine) for w in workloads(path).values()]
+    assert found == [({"disk": "ssd", "rack": "a"}, "2G", "any"), ({"disk": "hdd"}, None, "any")]
 
 
 SOUND = {

@@ -53,5 +53,31 @@ def test_placed_units_share_exactly_the_machines_that_the_bundle_says(bundle, ca
     applications = {"osd": app(2, to=["0", "1"]), "mon": app(3, to=["lxd:0", "lxd:1"]), "gw": app(to=["mon/0"])}
     path = bundle(applications | {"web": app()}, machines={"0": {"constraints": "cores=4"}, "1": None})
     result = planned(path, catalog=catalog if buying else None)
-    assert neighbours(result) == ["gw mon osd", "mon mon osd", "web"]
-    assert bought(result) == (["large", "small", "small"] if buying else [])
+    assert neighbours(result) == ["gw mon osd", "mon", "mon osd", "web"]
+    assert bought(result) == (["large", "small", "small", "small"] if buying else [])
+
+
+def test_units_are_spread_over_the_zones_and_bought_as_amd64(bundle, catalog):
+    result = planned(bundle({"db": app(4, constraints="cores=2")}), catalog=catalog.replace(zones=("a", "b", "c")))
+    assert bought(result) == ["medium"] * 4
+    assert {purchase.zone for purchase in result.buy} == {"a", "b", "c"}
+
+
+def test_each_application_takes_its_own_turns_at_the_zones(bundle):
+    path = bundle({name: app(constraints="zones=a,b") for name in ("x", "y")} | {"z": app(2, constraints="zones=a,b")})
+    assert [machine.zone for machine in import_juju([path]).fleet.machines] == ["a", "a", "a", "b"]
+
+
+def test_a_pod_requests_its_cpu_power_in_millicores_and_ignores_cores(bundle, catalog):
+    path = bundle({"enc": app(3, constraints="cpu-power=2500 cores=64 mem=256M")}, bundle="kubernetes")
+    assert bought(planned(path, catalog=catalog)) == ["large"]
+
+
+def test_a_pods_tags_are_affinities(bundle, catalog):
+    apart = "tags=anti-pod.app.kubernetes.io/name=web,anti-pod.topology-key=kubernetes.io/hostname"
+    path = bundle({"web": app(2, constraints=apart), "db": app(2)}, bundle="kubernetes")
+    assert bought(planned(path, catalog=catalog)) == ["nano", "nano"]
+    path = bundle({"db": app(constraints="tags=node.disk=ssd|nvme,^rack=a")}, bundle="kubernetes")
+    [workload] = import_juju([path]).strict().workloads
+    assert list(map(str, workload.required.match)) == ["disk In [ssd,nvme]", "rack NotIn [a]"]
+    assert neighbours(planned(path)) == ["db"]

@@ -218,7 +218,9 @@ def test_ephemeral_machines_come_last_for_workloads_only(camp):
     camp.workload("w")
     config = CloudConfig.load(camp.root)
     assert (config.admit_workload("w").name, config.resolve_machine(RequiredSpec()).name) == ("b", "a")
-    assert str(camp.workloads()["w"].prefer[0].match[0]) == "availability NotIn [ephemeral]"
+    camp.slot("shop", required={"providers": ["static"]})
+    fleet = camp.imported().fleet
+    assert (admit(fleet, "w").machines, admit(fleet, "shop").machines) == (("b",), ("a",))
 
 
 def test_a_floating_workload_stays_among_one_groups_participants(camp):
@@ -231,3 +233,32 @@ def test_a_floating_workload_stays_among_one_groups_participants(camp):
     camp.workload("w", replicas=2, annotations={"yah.float": "cluster"})
     assert admit(camp.imported().fleet, "w").machines == ("d", "f")
     assert CloudConfig.load(camp.root).admit_workload("w").name == "d"
+
+
+def test_an_appliance_is_lost_with_its_machine_unless_it_floats(camp):
+    camp.machine("a", sovereign_group="prod")
+    camp.workload("fixed", volumes=[VOLUME])
+    camp.workload("floating", volumes=[VOLUME], annotations={"yah.float": "cluster"})
+    camp.workload("server")
+    assert [each.on_failure for each in camp.workloads().values()] == ["drop", "replace", "replace"]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "said"),
+    [
+        ({"yah.trust": "untrusted"}, "may not share a kernel"),
+        ({"yah.trust": "untrustd"}, "did you mean 'untrusted'"),
+        ({}, "names no role"),
+        ({"yah.node-selector.mesh-tags": "role:public-uptim"}, "did you mean 'role:public-uptime'"),
+        ({"yah.node-selector.mesh-tags": "role:best-effort"}, "hosts no singleton"),
+    ],
+)
+def test_trust_and_roles_bind(camp, annotations, said):
+    camp.machine("a", mesh_tags=["role:public-uptime", "role:best-effort", "cap:microvm"])
+    sound = {"yah.trust": "untrusted", "yah.exec": "microvm", "yah.node-selector.mesh-tags": "role:public-uptime"}
+    camp.workload("w", annotations=sound)
+    assert admit(camp.imported().fleet, "w").machines == ("a",)
+    camp.workload("w", annotations=annotations)
+    assert said in camp.errors()[0].message
+    with pytest.raises(PlacementError, match=said):
+        CloudConfig.load(camp.root).admit_workload("w")

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from fleetplan.importers.yah import CloudConfig, import_yah, is_workspace
+from fleetplan.operations.load import validate
 from fleetplan_models.errors import InputError
 
 
@@ -70,12 +71,11 @@ def test_a_second_file_of_one_name_and_a_misspelt_key_are_not_dropped_in_silence
 
 
 def test_every_mistake_is_reported_at_once_with_file_and_field(camp):
-    camp.machine("a", taints=["no-servers"])
+    camp.machine("a", taints="no-server")
     camp.machine("b", allocatable={"memory_mb": 1})
     camp.write("infra/machines/c.toml", "name = ")
     found = {error.file.rpartition("/")[2]: error for error in camp.errors()}
     assert (found["a.toml"].field, found["b.toml"].field) == ("taints", "allocatable.cpu_millis")
-    assert "inert" in found["a.toml"].message and "did you mean 'no-server'" in found["a.toml"].message
     assert found["c.toml"].field.startswith("line 1")
 
 
@@ -193,3 +193,15 @@ def test_legacy_services_run_where_the_topology_puts_their_mirror(camp):
     assert (workloads["db"].required.nodes, workloads["db"].host_ports) == (("b",), ("tcp/5432",))
     assert [loss.field for loss in camp.imported().not_carried] == ["regions", "name"]
     assert CloudConfig.load(camp.root).legacy_mirror("old").workloads == ("db",)
+
+
+def test_an_inert_taint_fails_only_the_validation_of_its_own_workspace(camp, another):
+    owner = another("owner")
+    owner.machine("a", taints=["no-servers"])
+    owner.workload("w", annotations={"yah.placement.requires-taint": "no-servers"})
+    assert CloudConfig.load(owner.root).admit_workload("w").name == "a"
+    assert "did you mean 'no-server'" in owner.imported().not_carried[0].message
+    assert "inert" in validate(owner.root).errors[0].message
+    lend(camp, {"owner": "owner", "kind": "path", "path": "../owner"})
+    assert [machine.name for machine in camp.imported().strict().machines] == ["a"]
+    assert not validate(camp.root).errors

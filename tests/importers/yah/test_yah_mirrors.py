@@ -122,17 +122,17 @@ def test_an_edge_that_names_machines_is_a_server_on_each(runners):
     assert "has both" in runners.errors()[0].message
 
 
-def test_the_environment_is_the_one_asked_for_else_the_only_one_else_production(camp):
+def test_the_environment_is_the_one_asked_for_else_all_of_them(camp):
     for name in "abcd":
         camp.machine(name)
     camp.slot("shop", "sim", machine="a")
     assert placed(camp, "shop") == placed(camp, "shop", "pond") == placed(camp, "shop", "local-sim") == ["a"]
     camp.slot("shop", "staging", machine="b")
-    assert "choose one with --env" in camp.errors()[0].message
+    assert list(camp.workloads()) == ["shop@pond", "shop@staging"]
     camp.slot("shop", "cloud", machine="c")
     camp.slot("shop", "prod", machine="d")
     assert placed(camp, "shop") == placed(camp, "shop", "cloud") == ["d"]
-    assert placed(camp, "shop", "staging") == ["b"]
+    assert placed(camp, "shop", "staging") == placed(camp, "shop@staging") == ["b"]
     assert "did you mean 'staging'" in camp.errors("stagin")[0].message
 
 
@@ -178,3 +178,21 @@ def test_the_newer_formats_own_rules(camp):
     slots = {"compute": {"kind": "static", "machine": "a"}}
     camp.mirror("shop", "prod", providers=slots, workload={"api": {"ident": "x"}, "apy": {}})
     assert [error.field for error in camp.errors()] == ["providers.compute", "workload.apy"]
+
+
+def test_a_pin_is_checked_as_a_server(camp):
+    camp.machine("a", taints=["no-appliance"])
+    camp.machine("b", taints=["no-server"])
+    camp.slot("shop", machines=["a"])
+    camp.slot("blog", machines=["b"])
+    assert (placed(camp, "shop"), placed(camp, "blog")) == (["a"], [])
+
+
+def test_each_environment_needs_its_own_partner(camp):
+    camp.machine("a")
+    needing = camp.spec("api", requires=[{"ident": "db", "locality": "local"}])
+    camp.service("s", components=[{"id": "api", "workload": needing}, {"id": "db", "workload": camp.spec("db")}])
+    for env in ("dev", "prod"):
+        camp.mirror("s", env, workload={"api": {}, "db": {}})
+    partners = {name: [peer.workload for peer in each.colocate_with] for name, each in camp.workloads().items()}
+    assert partners == {"api": ["db"], "db": [], "api@dev": ["db@dev"], "db@dev": []}

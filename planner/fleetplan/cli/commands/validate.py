@@ -22,7 +22,7 @@ def command(
     from fleetplan.views.terminal.fleet import validation_view
     from fleetplan_models.validation import Validation
 
-    fleet, warnings = load_fleet(fleet_path, env, no_state, plugins)
+    fleet, warnings = load_fleet(fleet_path, env, no_state, plugins, lint=True)
     if strict and warnings:
         raise InputError(*warnings)
     print_diagnostics("warning", warnings)

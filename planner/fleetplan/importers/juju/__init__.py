@@ -1,4 +1,4 @@
-"""Read Juju bundles and their overlays."""
+"""Read a Juju model's status, and bundles with their overlays."""
 
 from fleetplan.importers.juju.importing import import_juju
 

@@ -1,7 +1,7 @@
 """Read a bundle, and lay its overlays over it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, StrictStr
 from fleetplan.fleet.formats.read import file_error, read_yaml_documents
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.importers.findings import Findings, inside
+from fleetplan.importers.juju.status import Status, is_status
 from fleetplan_models.base import Count, Model
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Origin
@@ -109,6 +110,8 @@ class Bundle:
     kubernetes: bool = False
     # Whether it is an overlay read without its bundle, and so may refer to what it does not declare.
     partial: bool = False
+    # What `juju status` said and in which file, if that was given too.
+    status: tuple[Status, str] | None = None
 
 
 def _report_unknown(table: _Table, others: str, origin: Origin, findings: Findings) -> None:
@@ -174,25 +177,38 @@ def _is_overlay(document: _Document, file: str) -> bool:
     )
 
 
-def _documents(path: Path, findings: Findings) -> Iterator[tuple[_Document, str]]:
+def _documents(path: Path, findings: Findings) -> Iterator[tuple[_Document | Status, str]]:
     path = path / "bundle.yaml" if path.is_dir() else path
     documents = read_yaml_documents(path)
     for number, data in enumerate(documents, start=1):
         file = str(path) if len(documents) == 1 else f"{path} (document {number})"
         with findings.collecting():
-            yield validate(_Document, data, file), file
+            yield validate(Status, data, file) if is_status(data) else validate(_Document, data, file), file
     if not any(isinstance(data, dict) and data.keys() & _Document.model_fields.keys() for data in documents):
-        raise file_error(path, "is not a Juju bundle or overlay: it has no applications, machines or relations")
+        message = "is not a Juju bundle, an overlay or the output of `juju status --format yaml`"
+        raise file_error(path, f"{message}: it has no applications, machines or relations")
+
+
+def _the_status(found: Sequence[tuple[Status, str]], findings: Findings) -> tuple[Status, str] | None:
+    for status, file in found:
+        if status.model.type == "caas":
+            message = "a Kubernetes model has no machines; read its cluster with `fleetplan import kubernetes`"
+            findings.error(Origin(file, "model.type"), message)
+    if len(found) > 1:
+        findings.error(Origin(found[1][1], ""), f"is a second status, after {found[0][1]}; a fleet is one model")
+    return found[0] if found else None
 
 
 def read_bundle(paths: Iterable[Path], findings: Findings) -> Bundle:
-    """The first document is the bundle. Every later one, in its file or the next, is an overlay."""
-    documents: list[tuple[_Document, str]] = []
+    """The first document that is not a status is the bundle. Each later one, in any file, is an overlay."""
+    read: list[tuple[_Document | Status, str]] = []
     for path in paths:
         with findings.collecting():
-            documents += _documents(path, findings)
+            read += _documents(path, findings)
+    status = _the_status([(each, file) for each, file in read if isinstance(each, Status)], findings)
     findings.raise_errors()
-    bundle = Bundle(partial=_is_overlay(*documents[0]))
+    documents = [(each, file) for each, file in read if isinstance(each, _Document)]
+    bundle = Bundle(partial=bool(documents) and _is_overlay(*documents[0]), status=status)
     for document, file in documents:
         _apply(bundle, document, file, findings)
     findings.raise_errors()

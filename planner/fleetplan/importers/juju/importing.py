@@ -1,11 +1,12 @@
-"""From a Juju bundle and its overlays to a fleet."""
+"""From a Juju status, a bundle and its overlays to a fleet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.importers.findings import Findings
 from fleetplan.importers.juju.bundle import Bundle, Entry, read_bundle
+from fleetplan.importers.juju.existing import Existing
 from fleetplan.importers.juju.layout import Layout
 from fleetplan.importers.juju.needs import Cloud, Needs
 from fleetplan.importers.juju.units import JujuMachine, place_units
@@ -14,6 +15,7 @@ from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.imported import Imported
 from fleetplan_models.machine import Catalog
 from fleetplan_models.policy import Service
+from fleetplan_models.workload import Workload
 
 _UNCARRIED = {
     "bindings": "a fleet has no network spaces, so a machine's access to them is not checked",
@@ -60,6 +62,8 @@ def _machine_needs(bundle: Bundle, cloud: Cloud) -> dict[str, Needs]:
 
 def _machine_sections(layout: Layout, catalog: Catalog | None, cloud: Cloud, whole: Origin) -> dict[str, object]:
     """Return where the fleet's machines come from: the catalog, or a list of those that Juju would create."""
+    if catalog is None and layout.existing:
+        return {}
     if catalog is None:
         spare = ", which leave little room to pack" if layout.pack else ""
         message = f"declared {len(layout.machines)} machines of the sizes asked{spare}; --catalog buys machines instead"
@@ -88,15 +92,32 @@ def _node_labels(entry: Entry, buying: bool, findings: Findings) -> dict[str, st
 
 
 def _complete(catalog: Catalog, cloud: Cloud, needs: Sequence[Needs]) -> Catalog:
-    """Give a catalog that names no zones those of the bundle, and point out an open choice of architecture."""
+    """Give a catalog that names no zones those of the bundle."""
     where = Origin(catalog.path, "")
-    if len({offer.arch for offer in cloud.offers}) > 1 and not all(n.arch or n.instance_type for n in needs):
-        cloud.findings.note(where, "where no arch is asked, any may be bought; --model-constraints arch=amd64 fixes it")
     zones = tuple(dict.fromkeys(zone for need in needs for zone in need.zones))
     if not zones or any(offer.zone for offer in cloud.offers):
         return catalog
     cloud.findings.note(where, f"names no zones, so its types are taken to be on offer in {', '.join(zones)}")
     return catalog.replace(zones=zones)
+
+
+def _leave_what_is_missing(bundle: Bundle, existing: Existing, findings: Findings) -> None:
+    """Reduce a bundle to the units that the model lacks, as deploying it again does. It removes none."""
+    for name, entry in list(bundle.applications.items()):
+        entry.fields["num_units"] = max(entry.units - existing.unit_count(name), 0)
+        if entry.fields.pop("to", None) and entry.units:
+            findings.lose(entry.at("to"), "is not followed beside a status: each new unit gets a machine of its own")
+        if not entry.units and name in existing.status.applications:
+            del bundle.applications[name]
+    bundle.machines = {}
+
+
+def _new_workloads(layout: Layout, bundle: Bundle, existing: Existing | None) -> Iterator[tuple[Workload, Origin]]:
+    """The units that a bundle adds to an application are `APP/new`, as only they are bound by its constraints."""
+    sources = bundle.machines | bundle.applications
+    for workload, source in layout.workloads():
+        grows = existing is not None and workload.name in existing.status.applications
+        yield workload.replace(name=f"{source}/new", service=source) if grows else workload, sources[source].origin
 
 
 def import_juju(
@@ -106,10 +127,10 @@ def import_juju(
     catalog: Catalog | None = None,
     model_constraints: str | None = None,
 ) -> Imported:
-    """Read a Juju bundle into a fleet.
+    """Read a Juju model into a fleet: what it has, what a bundle would add to it, or both.
 
     Args:
-        paths: The bundle, then its overlays in order.
+        paths: The output of `juju status --format yaml`, if any, and the bundle with its overlays in order.
         pack: Let units share machines, and read their constraints as requests.
         catalog: A price list to buy machines from. Without one, the fleet declares those that Juju would create.
         model_constraints: What `juju set-model-constraints` was given.
@@ -125,27 +146,39 @@ def import_juju(
     whole, pack = Origin(str(files[0]), ""), pack or bundle.kubernetes
     if bundle.partial:
         findings.note(whole, "looks like an overlay; to read it on its bundle, give the bundle first")
-    cloud = Cloud(resolve_fleet(Fleet(catalogs=(catalog,))).offers if catalog else (), findings)
+    cloud = Cloud(
+        resolve_fleet(Fleet(catalogs=(catalog,))).offers if catalog else (), findings, kubernetes=bundle.kubernetes
+    )
     cloud.model = cloud.read(model_constraints, Origin(None, "model constraints"))
+    existing = Existing(*bundle.status, cloud) if bundle.status else None
+    if existing:
+        _leave_what_is_missing(bundle, existing, findings)
     machines = []
     with findings.collecting():
         machines = place_units(bundle, findings)
     declared = _machine_needs(bundle, cloud)
     applications = _application_needs(bundle, machines, cloud, pack)
     layout = Layout(machines, applications, declared, pack=pack, buying=catalog is not None)
+    layout.existing = existing is not None
+    asked_zones = {zone for needs in (*applications.values(), *declared.values()) for zone in needs.zones}
+    layout.zoned = layout.buying and len({offer.zone for offer in cloud.offers if offer.zone} or asked_zones) > 1
     if bundle.kubernetes:
         layout.node_labels = {
             name: _node_labels(entry, layout.buying, findings) for name, entry in bundle.applications.items()
         }
+    hosts = list(existing.machines()) if existing else []
+    running = list(existing.workloads()) if existing else []
     findings.raise_errors()
 
-    workloads = list(layout.workloads())
-    sources = bundle.machines | bundle.applications
+    workloads = [*running, *_new_workloads(layout, bundle, existing)]
     fields: dict[str, object] = {"workloads": [workload for workload, _ in workloads]}
     if services := {workload.service: Service() for workload, _ in workloads if workload.service}:
         fields["services"] = services
+    if hosts:
+        fields["machines"] = [machine for machine, _ in hosts]
     fields |= _machine_sections(layout, catalog, cloud, whole)
-    origins = {("workloads", workload.name): sources[source].origin for workload, source in workloads}
+    origins = {("workloads", workload.name): origin for workload, origin in workloads}
+    origins |= {("machines", machine.name): origin for machine, origin in hosts}
     fleet = Fleet.model_validate(fields).with_origins({("", ""): whole} | origins)
     resolve_fleet(fleet)
     return findings.imported(fleet)

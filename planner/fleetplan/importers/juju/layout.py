@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fleetplan.importers.juju.affinities import APPLICATION
 from fleetplan.importers.juju.needs import DEFAULT_MEMORY, Needs, written
 from fleetplan.importers.juju.units import JujuMachine, Unit
 from fleetplan_models.machine import Machine
@@ -18,12 +19,23 @@ from fleetplan_models.workload import Workload
 # On every workload: "machine" if it stands for a whole machine, else "unit".
 ROLE = "juju"
 MACHINE_ID = "juju-machine"
-_WHOLE_MACHINES = {"selector": {"labels": {ROLE: "machine"}}}
+WHOLE_MACHINES = {"selector": {"labels": {ROLE: "machine"}}}
+UNOCCUPIED = {"key": MACHINE_ID, "operator": "DoesNotExist"}
 _EVERYTHING = {"selector": {"match": [{"key": ROLE, "operator": "Exists"}]}}
 
 
-def _given(**fields: Any) -> dict[str, Any]:
+def given(**fields: Any) -> dict[str, Any]:
+    """Return the fields that are not empty."""
     return {key: value for key, value in fields.items() if value}
+
+
+def _take_zone(machine: JujuMachine, zones: Sequence[str], units_in: Counter[tuple[str, str]]) -> str | None:
+    """Return the zone with the fewest units of a machine's applications, and count its units there."""
+    applications = {unit.application for unit in machine.units}
+    zone = min(zones, key=lambda zone: sum(units_in[name, zone] for name in applications), default=None)
+    if zone is not None:
+        units_in.update((unit.application, zone) for unit in machine.units)
+    return zone
 
 
 @dataclass
@@ -38,6 +50,10 @@ class Layout:
     buying: bool
     # The node labels that each application of a Kubernetes bundle asks for; None for any other bundle.
     node_labels: Mapping[str, dict[str, str]] | None = None
+    # Whether the machines to buy lie in several zones.
+    zoned: bool = False
+    # Whether the model has machines already. New units take an empty one, or a new one.
+    existing: bool = False
 
     @cached_property
     def _machines_of(self) -> dict[str, dict[Unit, JujuMachine]]:
@@ -67,15 +83,17 @@ class Layout:
 
     def fleet_machines(self) -> Iterator[Machine]:
         """Yield the machines that Juju would create, each as large as is asked of it."""
-        turns: Counter[tuple[str, ...]] = Counter()
+        units_in: Counter[tuple[str, str]] = Counter()
         for machine in self.machines:
             needs = self._needs(machine)
             sizes = Counter(needs.sizes) | self._requested(machine)
-            labels = self.node_labels[machine.founder.application] if self.node_labels and machine.founder else {}
+            labels = {test.key: test.values[0] for test in needs.affinities.nodes if test.operator == "In"}
+            if self.node_labels and machine.founder:
+                labels |= self.node_labels[machine.founder.application]
             yield Machine(
-                **_given(
+                **given(
                     name=machine.name,
-                    zone=needs.zones and needs.zones[turns[needs.zones] % len(needs.zones)],
+                    zone=_take_zone(machine, needs.zones, units_in),
                     arch=needs.arch,
                     instance_type=needs.instance_type,
                     mesh_tags=needs.tags,
@@ -83,7 +101,6 @@ class Layout:
                     allocatable=written(dict(sizes)) or written({"memory": DEFAULT_MEMORY}),
                 )
             )
-            turns[needs.zones] += 1
 
     def workloads(self) -> Iterator[tuple[Workload, str]]:
         """Yield each workload, with the application or the machine id that it comes from."""
@@ -98,13 +115,13 @@ class Layout:
                 )
 
     def _whole_machine(self, needs: Needs, *, alone: bool) -> dict[str, Any]:
-        return _given(
+        return given(
             **needs.layer(with_sizes=True),
             labels={ROLE: "machine"},
             # The provider's language has no word for a disk's size.
             requests=needs.instance_type and written(needs.sizes),
-            required=_given(zones=needs.zones, mesh_tags=needs.tags),
-            separate_from=[_EVERYTHING if alone else _WHOLE_MACHINES],
+            required=given(zones=needs.zones, mesh_tags=needs.tags),
+            separate_from=[_EVERYTHING if alone else WHOLE_MACHINES],
         )
 
     def _stand_in(self, machine: JujuMachine) -> dict[str, Any]:
@@ -113,7 +130,7 @@ class Layout:
         if self.pack:
             # It keeps the rest of its size from the units that are packed in beside it.
             rest = written(dict(Counter(needs.sizes) - self._requested(machine)))
-            fields = _given(**fields | {"requests": rest})
+            fields = given(**fields | {"requests": rest})
         return fields | {"name": machine.name, "labels": {ROLE: "machine", MACHINE_ID: machine.id}}
 
     def _free_units(self, name: str) -> dict[str, Any]:
@@ -121,7 +138,7 @@ class Layout:
         if not count:
             return {"name": name, "replicas": 0, **needs.layer(with_sizes=True)}
         if self.pack and not needs.instance_type:
-            fields = _given(
+            fields = given(
                 **needs.layer(with_sizes=False),
                 labels={ROLE: "unit"},
                 requests=written(needs.sizes),
@@ -130,20 +147,30 @@ class Layout:
         else:
             # A type has no size to request, so even with `pack` its unit takes the whole machine.
             fields = self._whole_machine(needs, alone=self.pack)
-        required = _given(zones=needs.zones, mesh_tags=needs.tags, labels=self.node_labels and self.node_labels[name])
-        if not self.buying and (self._placed or self.declared):
-            # Free units keep off the fixed machines.
-            required["match"] = [{"key": MACHINE_ID, "operator": "DoesNotExist"}]
-        return {"name": name, "replicas": count, **fields, **_given(required=required)}
+        required = given(zones=needs.zones, mesh_tags=needs.tags, labels=self.node_labels and self.node_labels[name])
+        # Free units keep off the fixed machines.
+        some_are_fixed = self.existing or (not self.buying and bool(self._placed or self.declared))
+        required |= given(match=[*needs.affinities.nodes, *([UNOCCUPIED] if some_are_fixed else [])])
+        if self.node_labels is None:
+            fields |= self._spread(count, soft=self.existing)
+        else:
+            fields["labels"] |= {APPLICATION: name}
+            fields |= given(colocate_with=needs.affinities.colocate_with, separate_from=needs.affinities.separate_from)
+        return {"name": name, "replicas": count, **fields, **given(required=required)}
+
+    def _spread(self, count: int, *, soft: bool) -> dict[str, Any]:
+        """Juju starts each machine in the zone that has the fewest of its application's units."""
+        return {"spread": [given(over="zone", max_skew=1, soft=soft)]} if self.zoned and count > 1 else {}
 
     def _placed_units(self, name: str) -> Iterator[dict[str, Any]]:
         """One workload says where the units go only if each of their machines has equally many."""
         machines = self._machines_of[name]
         shares = Counter(machines.values())
-        common = _given(labels={ROLE: "unit"}, requests=self.pack and written(self.applications[name].sizes))
+        common = given(labels={ROLE: "unit"}, requests=self.pack and written(self.applications[name].sizes))
         if len(set(shares.values())) == 1:
             each = len(machines) // len(shares)
-            limit = _given(max_per_machine=each > 1 and each)
+            # Applications that share machines cannot always all be even.
+            limit = given(max_per_machine=each > 1 and each) | self._spread(len(shares), soft=True)
             yield {"name": name, "replicas": len(machines), **common, **limit, **self._held_to(list(shares))}
         else:
             for unit in sorted(machines):

@@ -4,14 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fleetplan.importers.findings import Findings
+from fleetplan.importers.juju.affinities import Affinities, read_affinities
 from fleetplan.importers.juju.constraints import Constraints, parse_constraints, show_size
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Origin
 from fleetplan_models.resolved import ResolvedMachine
 
-# What Juju assumes when it picks an instance type with neither `mem` nor `instance-type`.
-DEFAULT_MEMORY = 1024
+# What Juju assumes when it picks an instance type with no `instance-type` to go by.
+DEFAULT_MEMORY = 2048
+_DEFAULT_ARCH = "amd64"
+MILLICORES = 1000
 _NO_COUNTERPART = ("cpu-power", "spaces", "virt-type")
+_READ_FOR_PODS = ("arch", "cpu-power", "mem", "tags", "zones")
 _SET_UP_ONLY = ("allocate-public-ip", "container", "image-id", "instance-role", "root-disk-source")
 
 
@@ -19,12 +23,13 @@ _SET_UP_ONLY = ("allocate-public-ip", "container", "image-id", "instance-role", 
 class Needs:
     """The sizes, type and places that one set of constraints asks for."""
 
-    # Whole cores and MiB, by resource.
+    # Millicores and MiB, by resource.
     sizes: dict[str, int] = field(default_factory=dict)
     arch: str = ""
     instance_type: str = ""
     zones: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    affinities: Affinities = field(default_factory=Affinities)
 
     def layer(self, *, with_sizes: bool) -> dict[str, str]:
         """Return the constraint layer, in the provider's language if a type is named."""
@@ -37,7 +42,12 @@ class Needs:
 
 
 def written(sizes: dict[str, int]) -> dict[str, Any]:
-    return {key: amount if key == "cpu" else show_size(amount) for key, amount in sizes.items() if amount > 0}
+    """Return sizes as a fleet file spells them."""
+    return {key: _show_cpu(size) if key == "cpu" else show_size(size) for key, size in sizes.items() if size > 0}
+
+
+def _show_cpu(millicores: int) -> int | str:
+    return f"{millicores}m" if millicores % MILLICORES else millicores // MILLICORES
 
 
 @dataclass
@@ -47,6 +57,8 @@ class Cloud:
     offers: tuple[ResolvedMachine, ...]
     findings: Findings
     model: Constraints = field(default_factory=lambda: Constraints({}))
+    # Whether units are pods, whose constraints mean something else.
+    kubernetes: bool = False
 
     def read(self, text: str | None, where: Origin) -> Constraints:
         """Read and check one level of constraints."""
@@ -70,15 +82,34 @@ class Cloud:
         if merged.values:
             conflict = f"; the model's {dropped} conflicts with it and is dropped" if dropped.values else ""
             self.findings.note(where, f"resolves to {merged}{conflict}")
+        if self.kubernetes:
+            return self._pod_needs(merged, where)
         tags = [tag for tag in merged.items("tags") if not tag.startswith("^")]
         self._report_unchecked(merged, tags, where)
-        sizes = {"cpu": merged.amount("cores"), "memory": self._memory(merged), "disk": self._disk(merged, where)}
+        named_type = merged.text("instance-type")
+        sizes = {
+            "cpu": MILLICORES * merged.amount("cores"),
+            "memory": self._memory(merged),
+            "disk": self._disk(merged, where),
+        }
         return Needs(
             sizes={key: amount for key, amount in sizes.items() if amount},
-            arch=self._arch(merged, where),
-            instance_type=merged.text("instance-type"),
+            arch=self._arch(merged.text("arch"), where) if merged.text("arch") or not named_type else "",
+            instance_type=named_type,
             zones=tuple(merged.items("zones")),
             tags=() if self.offers else tuple(tags),
+        )
+
+    def _pod_needs(self, merged: Constraints, where: Origin) -> Needs:
+        """A pod requests its `mem` and its `cpu-power`, in millicores, and nothing by default."""
+        if ignored := [key for key in merged.values if merged.text(key) and key not in _READ_FOR_PODS]:
+            self.findings.note(where, f"left out, as Juju puts it in no pod: {', '.join(ignored)}")
+        sizes = {"cpu": merged.amount("cpu-power"), "memory": merged.amount("mem")}
+        return Needs(
+            sizes={key: amount for key, amount in sizes.items() if amount},
+            arch=self._arch(merged.text("arch"), where),
+            zones=tuple(merged.items("zones")),
+            affinities=read_affinities(merged.items("tags"), where, self.findings, buying=bool(self.offers)),
         )
 
     def _report_unchecked(self, merged: Constraints, tags: list[str], where: Origin) -> None:
@@ -93,12 +124,13 @@ class Cloud:
             self.findings.note(where, f"left out, as it does not choose a machine: {', '.join(set_up)}")
 
     def _memory(self, merged: Constraints) -> int:
-        if "mem" in merged.values or merged.text("instance-type"):
+        if merged.amount("mem") or merged.text("instance-type"):
             return merged.amount("mem")
+        arch = merged.text("arch") or _DEFAULT_ARCH
         fitting = (
             offer.nominal.get("memory", 0)
             for offer in self.offers
-            if offer.nominal.get("cpu", 0) >= 1000 * merged.amount("cores") and merged.text("arch") in ("", offer.arch)
+            if offer.nominal.get("cpu", 0) >= MILLICORES * merged.amount("cores") and offer.arch in (None, arch)
         )
         return min(DEFAULT_MEMORY, max(fitting, default=DEFAULT_MEMORY))
 
@@ -113,9 +145,9 @@ class Cloud:
             self.findings.note(where, f"root-disk={show_size(size)} rules out no type; its volume is not priced")
         return 0
 
-    def _arch(self, merged: Constraints, where: Origin) -> str:
-        arch = merged.text("arch")
-        if arch and self.offers and not any(offer.arch for offer in self.offers):
-            self.findings.lose(where, f"arch={arch} is not checked: the catalog gives no architectures")
-            return ""
-        return arch
+    def _arch(self, asked: str, where: Origin) -> str:
+        if not self.offers or any(offer.arch for offer in self.offers):
+            return asked or _DEFAULT_ARCH
+        if asked:
+            self.findings.lose(where, f"arch={asked} is not checked: the catalog gives no architectures")
+        return ""

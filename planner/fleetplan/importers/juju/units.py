@@ -71,14 +71,18 @@ class _Directives:
         self._last_number: dict[str, int] = {}
 
     def targets(self) -> Iterator[Target]:
-        """Yield a target for each unit. The last directive serves all the units that have none."""
+        """Yield a target for each unit. Past the list's end, only a bare application name still places units."""
         units = self._entry.units
         given = () if self._bundle.kubernetes else self._entry.fields.get("to") or ()
         if len(given) > units:
             self._dangling(self._where, f"has {len(given)} entries for {units} units")
-        directives = given or ("new",)
+        rest = given[-1] if given and self._repeats(given[-1]) else "new"
         for index in range(units):
-            yield self._target(directives[min(index, len(directives) - 1)])
+            yield self._target(given[index] if index < len(given) else rest)
+
+    def _repeats(self, directive: str) -> bool:
+        match = _DIRECTIVE.fullmatch(directive.strip())
+        return match is not None and not match[2].isdigit() and not match[3]
 
     def _target(self, directive: str) -> Target:
         try:

@@ -50,7 +50,7 @@ def component_workloads(services: Mapping[str, ServiceWithMirrors], findings: Fi
     workloads = []
     for name, entry in services.items():
         bases = {component.id: component.workload or {} for component in entry.service.components}
-        for env, mirror in entry.mirrors.items():
+        for env, mirror in entry.production_first().items():
             for component in mirror.workload:
                 if component not in bases:
                     message = f"the service {name!r} has no such component{did_you_mean(component, bases)}"

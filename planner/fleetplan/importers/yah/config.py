@@ -9,8 +9,8 @@ from fleetplan.importers.findings import Findings
 from fleetplan.importers.yah.components import component_workloads
 from fleetplan.importers.yah.documents import read_folders
 from fleetplan.importers.yah.domains import DomainConfig, check_routes, read_domains
-from fleetplan.importers.yah.floating import cluster_of, floats, one_of_each
-from fleetplan.importers.yah.groups import ephemeral_last, link
+from fleetplan.importers.yah.floating import cluster_of, one_of_each
+from fleetplan.importers.yah.groups import link
 from fleetplan.importers.yah.infra import MachineConfig, ProviderConfig
 from fleetplan.importers.yah.legacy import (
     LegacyMirrorConfig,
@@ -19,6 +19,7 @@ from fleetplan.importers.yah.legacy import (
     read_legacy_mirrors,
     read_topology,
 )
+from fleetplan.importers.yah.refusals import offered_roles, refusals
 from fleetplan.importers.yah.required import RequiredSpec
 from fleetplan.importers.yah.roots import MAIN_ROOT
 from fleetplan.importers.yah.selecting import PlacementError, select
@@ -99,7 +100,7 @@ class CloudConfig:
                 ),
             )
         for machine in available.machines.values():
-            machine.check(findings)
+            machine.report_misspelt_keys(findings)
         check_uses(services, available, findings)
         check_routes(domains, services, findings)
         machines = with_voters(available.machines, infra / "sovereign-groups", findings)
@@ -137,7 +138,7 @@ class CloudConfig:
         return next((mirror for mirror in self.legacy_mirrors if mirror.camp == camp), None)
 
     def workload(self, name: str) -> WorkloadConfig | None:
-        """Return the first workload of this name, in any environment."""
+        """Return the workload of this name: production's, if several environments have one."""
         return next((workload for workload in self.workloads if workload.name == name), None)
 
     def machines_in_group(self, group: str) -> list[MachineConfig]:
@@ -200,7 +201,9 @@ class CloudConfig:
         known = {asked.name: asked}
         for workload in sorted(self.workloads, key=lambda workload: workload.env != asked.env):
             known.setdefault(workload.name, workload)
-        member = link(known.values(), Findings())[0]
-        if floats(member):
+        member = link(known, self.machines, Findings())[0]
+        if reasons := [reason for _, reason in refusals(member, offered_roles(self.machines))]:
+            raise PlacementError("; ".join(reasons))
+        if member.spec.floats:
             pool, label = cluster_of(member, pool), f"participating {label}"
-        return select(ephemeral_last(pool), one_of_each(member), member.group_requirement().describe(), label)[0]
+        return select(pool, one_of_each(member), member.group_requirement().describe(), label)[0]

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
-from fleetplan.importers.yah.groups import Member, ephemeral_last
+from fleetplan.importers.yah.groups import Member
 from fleetplan.importers.yah.infra import MachineConfig
 from fleetplan.importers.yah.selecting import ask
 from fleetplan_models.workload import Workload
-
-
-def floats(member: Member) -> bool:
-    return member.spec.annotation("yah.float") == "cluster"
 
 
 def one_of_each(member: Member) -> list[Workload]:
@@ -20,7 +16,7 @@ def one_of_each(member: Member) -> list[Workload]:
 def cluster_of(member: Member, machines: Sequence[MachineConfig]) -> list[MachineConfig]:
     """Return the participants in the group of the first one that admits it; all participants if none does."""
     participants = [machine for machine in machines if machine.participates]
-    chosen = ask(ephemeral_last(participants), one_of_each(member)).machines
+    chosen = ask(participants, one_of_each(member)).machines
     if not chosen:
         return participants
     groups = {machine.sovereign_group for machine in participants if machine.name in chosen}

@@ -1,17 +1,22 @@
 """Turn yah workloads into ours. A `local` requirement becomes a co-location, so its group shares a machine."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
 from fleetplan.importers.findings import Findings, inside
 from fleetplan.importers.yah.infra import MachineConfig
 from fleetplan.importers.yah.required import RequiredSpec
-from fleetplan.importers.yah.specs import PLACEMENT_ANNOTATIONS, WorkloadConfig, WorkloadSpec
+from fleetplan.importers.yah.specs import PLACEMENT_ANNOTATIONS, Requirement, WorkloadConfig, WorkloadSpec
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.fleet import Origin
-from fleetplan_models.workload import Archetype, Workload
+from fleetplan_models.selectors import Expression
+from fleetplan_models.workload import Archetype, Preference, Workload
+
+_ALWAYS_ON = Preference(
+    match=(Expression(key="availability", operator="NotIn", values=("ephemeral",)),), admit_first=True
+)
 
 
 @dataclass(eq=False)
@@ -23,6 +28,10 @@ class Member:
     origin: Origin
     service: str | None
     replicas: int
+    env: str | None = None
+    # Whether it is supplied inline, on the machine of the workload that requires it.
+    comes_along: bool = False
+    prefers_always_on: bool = False
     partners: list["Member"] = field(default_factory=list, repr=False)
     movable: bool = True
 
@@ -52,6 +61,7 @@ class Member:
     def to_workload(self) -> Workload:
         spec = self.spec
         ports = spec.expose.mesh.ports if spec.annotation("yah.network") == "host" else ()
+        is_lost_with_its_disk = spec.effective_archetype() == "appliance" and not spec.floats
         return spec.required().to_workload(
             self.name,
             service=self.service,
@@ -60,6 +70,8 @@ class Member:
             colocate_with=[partner.name for partner in self.partners] or None,
             host_ports=[f"tcp/{port}" for port in dict.fromkeys(ports) if port] or None,
             movable=None if self.movable else False,
+            on_failure="drop" if is_lost_with_its_disk else None,
+            prefer=[_ALWAYS_ON] if self.prefers_always_on else None,
         )
 
 
@@ -75,11 +87,11 @@ def _report_unread(member: Member, findings: Findings) -> None:
         findings.lose(inside(member.origin, "capabilities"), "are not matched; ask for a machine's `cap:` tag instead")
 
 
-def _member(name: str, spec: WorkloadSpec, at: Origin, service: str | None, count: int, findings: Findings) -> Member:
-    if spec.effective_archetype() == "appliance" and count > 1:
-        findings.lose(inside(at, "replicas"), f"{name!r} is an appliance, so it has 1 replica and not {count}")
-        count = 1
-    member = Member(name, spec, at, service, count)
+def _checked(member: Member, findings: Findings) -> Member:
+    if member.spec.effective_archetype() == "appliance" and member.replicas > 1:
+        message = f"{member.name!r} is an appliance, so it has 1 replica and not {member.replicas}"
+        findings.lose(inside(member.origin, "replicas"), message)
+        member.replicas = 1
     _report_unread(member, findings)
     return member
 
@@ -102,46 +114,79 @@ def _pin_down_stateful(members: Sequence[Member]) -> None:
             pending += needed_by[member]
 
 
-def link(declared: Iterable[WorkloadConfig], findings: Findings) -> list[Member]:
-    """Return the workloads, then those that they supply inline, each tied to its `local` partners."""
+class _Directory:
+    """Finds a requirement's provider by mesh identity, else by name, and first in the requirer's environment."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.names = {member.name for member in members}
+        self._by_ident: dict[str, list[Member]] = defaultdict(list)
+        for member in members:
+            if identity := member.spec.expose.mesh.identity:
+                self._by_ident[identity].append(member)
+        for member in members:
+            self._by_ident[member.spec.name].append(member)
+
+    def add(self, ident: str, member: Member) -> None:
+        self.names.add(member.name)
+        self._by_ident[ident].append(member)
+
+    def find(self, ident: str, env: str | None) -> Member | None:
+        return min(self._by_ident[ident], key=lambda member: member.env != env, default=None)
+
+
+def _supplied(requirer: Member, need: Requirement, spec: WorkloadSpec, where: Origin, taken: Container[str]) -> Member:
+    is_local = need.locality == "local"
+    return Member(
+        name=f"{requirer.name}/{spec.name}" if spec.name in taken else spec.name,
+        spec=spec,
+        origin=inside(where, "provides"),
+        service=requirer.service,
+        replicas=requirer.replicas if is_local else spec.replicas,
+        env=requirer.env,
+        comes_along=is_local,
+    )
+
+
+def _tie(member: Member, need: Requirement, partner: Member | None, where: Origin, findings: Findings) -> None:
+    if need.locality == "anywhere" or partner is member or partner in member.partners:
+        return
+    if need.locality == "prefer-local":
+        findings.lose(where, f"prefer-local is not weighed: {need.ident!r} may be on any machine")
+    elif partner is None:
+        findings.lose(where, f"no workload is {need.ident!r}, so {member.name!r} is placed without it")
+    else:
+        member.partners.append(partner)
+        if partner.replicas < member.replicas:
+            findings.note(
+                where,
+                f"each of the {member.replicas} replicas needs {partner.name!r} on its machine, "
+                f"but that has only {partner.replicas}; no plan exists until the counts agree",
+            )
+
+
+def link(declared: Mapping[str, WorkloadConfig], machines: Sequence[MachineConfig], findings: Findings) -> list[Member]:
+    """Return the workloads, then those that they supply inline, each tied to its `local` partners.
+
+    Args:
+        declared: The workloads, by their names in the fleet.
+        machines: The workspace's machines.
+        findings: Where to report what is left out.
+    """
     members = [
-        _member(entry.name, entry.spec, entry.spec.at(), entry.service, entry.spec.replicas, findings)
-        for entry in declared
+        _checked(Member(name, entry.spec, entry.spec.at(), entry.service, entry.spec.replicas, entry.env), findings)
+        for name, entry in declared.items()
     ]
-    by_ident = {member.name: member for member in reversed(members)}
-    taken = set(by_ident)
-    by_ident |= {
-        member.spec.expose.mesh.identity: member for member in reversed(members) if member.spec.expose.mesh.identity
-    }
+    directory = _Directory(members)
+    some_are_ephemeral = any(machine.ephemeral for machine in machines)
     for member in members:
+        member.prefers_always_on = some_are_ephemeral
         for index, need in enumerate(member.spec.requires):
             where = inside(member.origin, f"requires[{index}]")
-            partner = by_ident.get(need.ident)
-            if spec := need.provides:
-                name = f"{member.name}/{spec.name}" if spec.name in taken else spec.name
-                count = member.replicas if need.locality == "local" else spec.replicas
-                partner = _member(name, spec, inside(where, "provides"), member.service, count, findings)
+            partner = directory.find(need.ident, member.env)
+            if need.provides:
+                partner = _checked(_supplied(member, need, need.provides, where, directory.names), findings)
                 members.append(partner)
-                taken.add(name)
-                by_ident.setdefault(need.ident, partner)
-            if need.locality == "anywhere" or partner is member or partner in member.partners:
-                continue
-            if need.locality == "prefer-local":
-                findings.lose(where, f"prefer-local is not weighed: {need.ident!r} may be on any machine")
-            elif partner is None:
-                findings.lose(where, f"no workload is {need.ident!r}, so {member.name!r} is placed without it")
-            else:
-                member.partners.append(partner)
-                if partner.replicas < member.replicas:
-                    findings.note(
-                        where,
-                        f"each of the {member.replicas} replicas needs {partner.name!r} on its machine, "
-                        f"but that has only {partner.replicas}; no plan exists until the counts agree",
-                    )
+                directory.add(need.ident, partner)
+            _tie(member, need, partner, where, findings)
     _pin_down_stateful(members)
     return members
-
-
-def ephemeral_last(machines: Iterable[MachineConfig]) -> list[MachineConfig]:
-    """The order in which yah offers machines to a workload."""
-    return sorted(machines, key=lambda machine: machine.ephemeral)

@@ -1,13 +1,12 @@
 """Machines and providers."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from fleetplan.importers.findings import Findings
 from fleetplan.importers.yah.documents import Document, Table, Unsigned
 from fleetplan_models.base import Model, Name
-from fleetplan_models.errors import did_you_mean
 from fleetplan_models.machine import Machine
-from fleetplan_models.policy import BUILT_IN_TAINTS
+from fleetplan_models.policy import BUILT_IN_TAINTS, TaintEffect
 
 
 class Allocatable(Table):
@@ -52,15 +51,10 @@ class MachineConfig(Document):
     def participates(self) -> bool:
         return self.sovereign_group is not None and self.sovereign_participation == "in"
 
-    def check(self, findings: Findings) -> None:
-        self.report_misspelt_keys(findings)
-        for taint in self.taints:
-            if taint not in BUILT_IN_TAINTS:
-                findings.error(
-                    self.at("taints"),
-                    f"{taint!r} is inert: it would neither repel nor attract. "
-                    f"The taints are {', '.join(BUILT_IN_TAINTS)}{did_you_mean(taint, BUILT_IN_TAINTS)}",
-                )
+    @property
+    def inert_taints(self) -> list[str]:
+        """The taints that yah loads, though they neither repel nor attract."""
+        return [taint for taint in self.taints if taint not in BUILT_IN_TAINTS]
 
     def to_machine(self) -> Machine:
         role = self.sovereign_role or ("voter" if self.participates else "non-voter")
@@ -81,6 +75,11 @@ class MachineConfig(Document):
             "committed": self.committed.model_dump(exclude_defaults=True),
         }
         return Machine.model_validate({key: value for key, value in fields.items() if value})
+
+
+def inert_vocabulary(machines: Iterable[MachineConfig]) -> dict[str, TaintEffect]:
+    """Class the inert taints for a fleet: they repel nothing, and a workload may still require one."""
+    return {taint: "attracts" for machine in machines for taint in machine.inert_taints}
 
 
 class ProviderConfig(Document):

@@ -15,6 +15,10 @@ def canonical_env(name: str) -> str:
     return _RENAMED.get(name, name)
 
 
+def is_production(env: str | None) -> bool:
+    return env in ("prod", "cloud")
+
+
 class Slot(Table):
     """One role of a service in an environment: who provides it, and on which machines."""
 

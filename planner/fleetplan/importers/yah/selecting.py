@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from fleetplan.importers.yah.infra import MachineConfig
+from fleetplan.importers.yah.infra import MachineConfig, inert_vocabulary
 from fleetplan.solve.admission.admit import admit
 from fleetplan_models.admission import Admission
 from fleetplan_models.fleet import Fleet
@@ -32,6 +32,7 @@ def ask(pool: Sequence[MachineConfig], workloads: Sequence[Workload]) -> Admissi
     """Admit the first workload to a pool, with the others as its companions."""
     names = {machine.name for machine in pool}
     fleet = Fleet(
+        taints=inert_vocabulary(pool),
         machines=tuple(machine.to_machine() for machine in pool),
         workloads=tuple(
             workload if names.issuperset(workload.required.nodes) else _free_to_name_any_node(workload)

@@ -40,6 +40,11 @@ class ServiceWithMirrors:
     service: ServiceConfig
     mirrors: Mapping[str, MirrorConfig]
 
+    def production_first(self) -> dict[str, MirrorConfig]:
+        """Return the mirrors, with `prod` and then `cloud` ahead of the others."""
+        order = sorted(self.mirrors, key=lambda env: (env != "prod", env != "cloud"))
+        return {env: self.mirrors[env] for env in order}
+
     def env_named(self, env: str) -> str | None:
         """Return this service's name for an environment, which may be another spelling of it."""
         if env in self.mirrors:

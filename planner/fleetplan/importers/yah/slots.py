@@ -32,7 +32,7 @@ def _pins(slot: Slot, bundle: bool) -> tuple[str, tuple[str, ...]]:
 
 
 def _pinned(required: RequiredSpec, pins: tuple[str, ...], where: Origin, findings: Findings) -> RequiredSpec:
-    """A pin overrules the choice of machine, but it is still checked for room and against taints."""
+    """A pin overrules the choice of machine, but it is still checked for room, and for taints as a server is."""
     kept = required.model_dump(include={"tolerates", "memory_mb", "cpu_millis"}, exclude_defaults=True)
     if overruled := sorted(required.model_fields_set - {"tolerates", "memory_mb", "cpu_millis"}):
         findings.note(inside(where, "required"), f"the pin to {', '.join(pins)} overrules {', '.join(overruled)}")
@@ -96,7 +96,8 @@ def slot_workloads(
             required = required.replace(mesh_tags=tuple(dict.fromkeys((*required.mesh_tags, "cap:bundle-serving"))))
         name = service.name if key == "compute" and service.name not in taken else f"{service.name}/{key}"
         where = mirror.at(f"providers.{key}")
-        yield Placed(required.to_workload(name, service=service.name), where, inside(where, pin_field))
+        workload = required.to_workload(name, service=service.name, archetype="server" if pins else None)
+        yield Placed(workload, where, inside(where, pin_field))
 
 
 def edge_workloads(service: ServiceConfig, mirror: MirrorConfig, findings: Findings) -> Iterator[Placed]:

@@ -15,6 +15,7 @@ MESH_TAGS = "yah.node-selector.mesh-tags"
 NODE = "yah.node-selector.node"
 REQUIRES_TAINT = "yah.placement.requires-taint"
 MEMORY_REQUEST = "yah.placement.memory-request-mb"
+TRUST = "yah.trust"
 PLACEMENT_ANNOTATIONS = (MESH_TAGS, NODE, REQUIRES_TAINT, MEMORY_REQUEST)
 _EXEC_TAGS = {"native": "cap:native-exec", "microvm": "cap:microvm"}
 
@@ -105,6 +106,11 @@ class WorkloadSpec(Document):
         if self.volumes:
             return "appliance"
         return "job" if self.restart_policy == "never" else "server"
+
+    @property
+    def floats(self) -> bool:
+        """Whether it follows its cluster to another member when its machine is lost."""
+        return self.annotation("yah.float") == "cluster"
 
     def memory_request_mb(self) -> int:
         """What placement counts: the request in either spelling, else the ceiling."""

@@ -6,6 +6,7 @@ from fleetplan.problem.ledger import Ledger
 from fleetplan.problem.obligations import declared_minimum
 from fleetplan.problem.placement.first_fit import FirstFit
 from fleetplan.problem.primitives import Bools, Ints
+from fleetplan.problem.rules.selection import selector_tests
 from fleetplan.solve.survive.guard import SurvivalGuard
 from fleetplan_models.custom import AppliesTo, Context, CustomFilter, Placed, Sorter
 from fleetplan_models.resolved import ResolvedMachine, ResolvedWorkload
@@ -53,7 +54,7 @@ class _Placements:
 
 
 class AdmittingFit(FirstFit):
-    """First fit in declaration order, or in the order of the user's sorters.
+    """First fit in declaration order, or in the order of the user's sorters and `admit_first` preferences.
 
     Args:
         ledger: The placement to add to.
@@ -83,7 +84,7 @@ class AdmittingFit(FirstFit):
             ledger,
             allowed=allowed,
             buy=buy,
-            arrange=self._sorted if self._sorters else None,
+            arrange=self._arranged,
             vetoes=(lambda workload, machine: bool(self.vetoed(workload, machine))) if vetoes or guard else None,
         )
         self._placements = _Placements(self)
@@ -122,7 +123,18 @@ class AdmittingFit(FirstFit):
             if outcome.reason is not None
         ]
 
-    def _sorted(self, workload: int, machine_indices: Ints) -> Iterable[int]:
+    def _arranged(self, workload: int, machine_indices: Ints) -> Iterable[int]:
+        return map(int, self._sorted(workload, self._preferred_first(workload, machine_indices)))
+
+    def _preferred_first(self, workload: int, machine_indices: Ints) -> Ints:
+        for preference in reversed(self.problem.workloads[workload].spec.prefer):
+            if preference.admit_first:
+                meets = self.problem.masks.passing(*(axis.test for axis in selector_tests(preference)))
+                misses = ~meets[self.ledger.candidates[machine_indices]]
+                machine_indices = machine_indices[misses.argsort(kind="stable")]
+        return machine_indices
+
+    def _sorted(self, workload: int, machine_indices: Ints) -> Ints:
         subject = self.problem.workloads[workload]
         context = Context(self._store, self._placements)
         self._placements.new_machine = None
@@ -133,4 +145,4 @@ class AdmittingFit(FirstFit):
                     self.problem.candidates[candidate] for candidate in self.ledger.candidates[machine_indices].tolist()
                 ]
                 machine_indices = machine_indices[rule.order(subject, machines, context)]
-        return map(int, machine_indices)
+        return machine_indices

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from importlib.metadata import version
 import pytest
 import typer
 
+from fleetplan.cli import commands
 from fleetplan.cli.app import app
 from fleetplan_models.extras import MissingExtraError, require_extra
 
@@ -130,3 +132,9 @@ def test_the_shell_completes_commands_and_flags(run, monkeypatch):
         monkeypatch.setenv("COMP_WORDS", words)
         monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
         assert run().stdout.split() == [completed]
+
+
+def test_help_lists_every_command_under_a_job(run):
+    lines = run("--help").stdout.partition("Describe a fleet:")[2].splitlines()
+    listed = [line.split()[0] for line in lines if line.startswith("  ") and not line.startswith("   ")]
+    assert sorted(listed) == sorted(module.name.rstrip("_") for module in pkgutil.iter_modules(commands.__path__))

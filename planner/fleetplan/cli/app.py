@@ -1,6 +1,5 @@
 """The `fleetplan` command, which finds its subcommands in `fleetplan.cli.commands`."""
 
-import pkgutil
 import re
 import sys
 import time
@@ -18,8 +17,7 @@ from fleetplan.cli.options import Verbose
 from fleetplan.cli.signature import with_shared_flags
 
 _MODULES = {
-    module.name.rstrip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
-    for module in pkgutil.iter_modules(commands.__path__)
+    module.rstrip("_"): f"{commands.__name__}.{module}" for modules in commands.BY_JOB.values() for module in modules
 }
 
 
@@ -27,7 +25,14 @@ class _Commands(TyperGroup):
     """Imports only the command that is run, and ends every fault with a message and a status."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return sorted(_MODULES)
+        return list(_MODULES)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _MODULES))
+        for job, modules in commands.BY_JOB.items():
+            names = [module.rstrip("_") for module in modules]
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), self.get_command(ctx, name).short_help) for name in names])
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         # An unknown name loads them all, so that the nearest can be suggested.
@@ -80,7 +85,7 @@ def _root(
 ) -> None:
     """Plan where a whole fleet's workloads run: checked, with a proved bound and a safe rollout.
 
-    Start with `fleetplan init`, then `fleetplan plan fleet.toml`.
+    Start with `fleetplan import` or `fleetplan init`, then `fleetplan plan fleet.toml`.
 
     Exit status: 0 done; 1 the answer is no; 2 bad input or usage; 3 time ran out with neither a plan nor a proof.
     """

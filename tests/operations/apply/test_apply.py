@@ -113,7 +113,7 @@ def test_a_partial_plan_is_applied_only_on_request(tmp_path):
     site.document["workloads"][0]["replicas"] = 4
     site.save()
     found = plan(load(site.path), partial=True, **OPTIONS)
-    assert "--partial" in apply(site.path, found).reason
+    assert "--allow-partial" in apply(site.path, found).reason
     assert apply(site.path, found, allow_partial=True).status == "applied"
     assert site.running() == {"web": ["a", "b", "c"]}
 

@@ -134,6 +134,6 @@ def test_a_partial_plan_is_verified_and_goes_on_like_any_other(run, site):
     site.save()
     run("plan", "site.json", "--partial", "--out", "p.json")
     for wave in (1, 2):
-        assert [run("verify", "site.json", "p.json", *flag).exit_code for flag in ((), ("--partial",))] == [1, 0]
+        assert [run("verify", "site.json", "p.json", *flag).exit_code for flag in ((), ("--allow-partial",))] == [1, 0]
         assert "**Left out:** 1 replica of `giant`" in run("runbook", "site.json", "p.json").stdout
-        assert run("apply", "site.json", "p.json", "--partial", "--through-wave", wave).exit_code == 0
+        assert run("apply", "site.json", "p.json", "--allow-partial", "--through-wave", wave).exit_code == 0

@@ -17,7 +17,7 @@ def command(
         int | None, typer.Option("--through-wave", metavar="N", min=1, help="Record only as far as wave N.")
     ] = None,
     allow_partial: Annotated[
-        bool, typer.Option("--partial", "--allow-partial", help="Accept a partial plan, which leaves replicas out.")
+        bool, typer.Option("--allow-partial", help="Accept a partial plan, which leaves replicas out.")
     ] = False,
     env: Env = None,
     plugins: Plugins = None,

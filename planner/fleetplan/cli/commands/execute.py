@@ -95,7 +95,7 @@ def command(
         float, typer.Option("--timeout", metavar="SECONDS", help="The longest wait for a command, a pod or a Node.")
     ] = DEFAULT_TIMEOUT,
     allow_partial: Annotated[
-        bool, typer.Option("--partial", "--allow-partial", help="Accept a partial plan, which leaves replicas out.")
+        bool, typer.Option("--allow-partial", help="Accept a partial plan, which leaves replicas out.")
     ] = False,
     env: Env = None,
     plugins: Plugins = None,

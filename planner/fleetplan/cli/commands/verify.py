@@ -10,7 +10,7 @@ from fleetplan.cli.output import answer
 from fleetplan.cli.saved_plans import as_violations, open_plan
 from fleetplan.cli.status import Status
 
-Partial = Annotated[bool, typer.Option("--partial", help="Accept what a partial plan says that it leaves out.")]
+Partial = Annotated[bool, typer.Option("--allow-partial", help="Accept what a partial plan says that it leaves out.")]
 
 
 def command(

@@ -125,7 +125,7 @@ class PlanProgress:
     def _refusal_to_begin(self) -> Refusal | None:
         plan, is_partial = self.plan, self.plan.status == "partial"
         if not plan.succeeded and not (self.allow_partial and is_partial):
-            remedy = "; pass --partial to take it as it is" if is_partial else ""
+            remedy = "; pass --allow-partial to take it as it is" if is_partial else ""
             return Refusal(f"the plan is {plan.status}, so it is not one to carry out{remedy}")
         if plan.waves is None:
             return Refusal("the plan has no waves")

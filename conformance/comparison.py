@@ -1,18 +1,15 @@
 """Put the same question to the scheduler and to `explain`."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
 from conformance.client import Object
 from conformance.oracle import SANDBOX, Oracle, fixtures
 from conformance.random_nodes import random_nodes
 from conformance.random_pods import PodMaker
 from fleetplan.explainer.explain import explain
-from fleetplan.importers.kubernetes import import_kubernetes
+from fleetplan.importers.kubernetes import import_kubernetes_objects
 
 PODS_PER_CLUSTER = 8
 
@@ -45,10 +42,8 @@ def compare(cluster: Sequence[Object], pod: Object, scheduler: set[str]) -> Comp
         scheduler: The nodes that the scheduler found feasible for it.
     """
     objects = [*fixtures(), SANDBOX, *cluster, _on_node(pod, "")]
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "cluster.json")
-        file.write_text(json.dumps(objects))
-        fleet = import_kubernetes([file]).fleet
+    # The scheduler does not know what an image was built for.
+    fleet = import_kubernetes_objects(objects, "cluster").fleet.with_policy(multi_arch=True)
     metadata = pod["metadata"]
     owner = metadata.get("ownerReferences", [metadata])[0]["name"]
     verdicts = explain(fleet, f"{metadata['namespace']}/{owner}").machines

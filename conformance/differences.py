@@ -10,7 +10,6 @@ from conformance.random_nodes import HOSTNAME, ZONE
 from conformance.volumes import LABELLED, mounts
 
 _WEB = {"matchLabels": {"app": "web"}}
-_LEAVING = "leaving"
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,6 @@ class Difference:
 
     def run(self, oracle: Oracle) -> Comparison:
         cluster = oracle.reset(self.nodes + self.residents)
-        if cluster[-1]["metadata"]["name"] == _LEAVING:
-            cluster[-1] = oracle.client.request("DELETE", f"/api/v1/namespaces/red/pods/{_LEAVING}")
         feasible, pod = oracle.ask(self.pod)
         return compare(cluster, pod, feasible)
 
@@ -49,8 +46,8 @@ def _pod(name: str, node: str = "", app: str = "web", container: Object | None =
     return {"kind": "Pod", "metadata": metadata, "spec": {"nodeName": node, "containers": containers, **spec}}
 
 
-def _daemon(pod: Object) -> Object:
-    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "agent"}
+def _owned(pod: Object, kind: str) -> Object:
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": "owner", "uid": "owner"}
     return pod | {"metadata": pod["metadata"] | {"ownerReferences": [owner]}}
 
 
@@ -98,10 +95,10 @@ DIFFERENCES = [
     ),
     Difference(
         "A spread must hold in the end",
-        _TWO_ZONES,
-        [_pod(f"old{number}", "a") for number in range(3)],
-        _pod("new", topologySpreadConstraints=_spread()),
-        scheduler="b",
+        [_node("a"), _node("b", unschedulable=True)],
+        [_owned(_pod("waiting", topologySpreadConstraints=_spread()), "ReplicaSet")],
+        _owned(_pod("new", topologySpreadConstraints=_spread()), "ReplicaSet"),
+        scheduler="a",
         ours="",
     ),
     Difference(
@@ -129,14 +126,6 @@ DIFFERENCES = [
         ours="a",
     ),
     Difference(
-        "Pods that are being deleted are gone",
-        _TWO_ZONES,
-        [_pod(_LEAVING, "a", container=_memory("1Gi"))],
-        _pod("new", container=_memory("1Gi")),
-        scheduler="b",
-        ours="ab",
-    ),
-    Difference(
         "A spread counts its own pods",
         _TWO_ZONES,
         [_pod(f"old{number}", "a") for number in range(2)],
@@ -161,10 +150,10 @@ DIFFERENCES = [
         ours="a",
     ),
     Difference(
-        "Daemons keep no pod away",
+        "A spread counts no daemon",
         _TWO_ZONES,
-        [_daemon(_pod("old", "a", app="agent", affinity=_towards_web("podAntiAffinity", HOSTNAME)))],
-        _pod("new"),
+        [_owned(_pod("old", "a"), "DaemonSet")],
+        _pod("new", topologySpreadConstraints=_spread()),
         scheduler="b",
         ours="ab",
     ),

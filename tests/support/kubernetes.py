@@ -77,3 +77,49 @@ def workloads(imported):
 
 def lost(imported):
     return [each.field for each in imported.not_carried]
+
+
+def said(imported):
+    return "\n".join(map(str, (*imported.not_carried, *imported.notes)))
+
+
+def with_status(item, **status):
+    return item | {"status": (item.get("status") or {}) | status}
+
+
+def unready(item):
+    return with_status(item, conditions=[{"type": "Ready", "status": "False"}])
+
+
+def terminating(item):
+    return item | {"metadata": item["metadata"] | {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
+
+
+def app(name, hosts, kind="Deployment", *, annotations=None, owner=None, **spec):
+    """Return an owner, and then one pod for each host. A host of `-` is Pending."""
+    head = controller(kind, name, spec, **({"replicas": len(hosts)} | (owner or {})))
+    head["spec"]["template"]["metadata"]["annotations"] = annotations
+    head["metadata"]["uid"] = name
+    labels = {"app": name, "pod-template-hash": "5f"} if kind == "Deployment" else {"app": name}
+    parent = f"ReplicaSet/{name}-5f" if kind == "Deployment" else f"{kind}/{name}"
+    common = {"owner": parent, "labels": labels, "annotations": annotations, **spec}
+    pods = (
+        pod(f"{name}-{number}", phase="Pending", **common) if on == "-" else pod(f"{name}-{number}", on, **common)
+        for number, on in enumerate(hosts)
+    )
+    return [head, *pods]
+
+
+def budget(target, name="guard", **spec):
+    return thing("PodDisruptionBudget", name, spec={"selector": {"matchLabels": {"app": target}}, **spec})
+
+
+def mounts(*claims):
+    return [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims]
+
+
+def disk(claim, key, value, **spec):
+    """Return a ReadWriteOnce volume that is bound to a claim, and is reached where a label has a value."""
+    reach = {"required": node_affinity([(key, "In", value)])["nodeAffinity"][REQUIRED]}
+    spec = {"nodeAffinity": reach, "claimRef": {"name": claim}, "accessModes": ["ReadWriteOnce"], **spec}
+    return thing("PersistentVolume", f"pv-{claim}", spec=spec)

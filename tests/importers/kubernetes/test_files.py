@@ -142,6 +142,7 @@ RICH_SPEC = {
     "affinity": node_affinity([("gen", "Gt", "1")], [(ZONE, "In", "1")])
     | {"podAffinity": {REQUIRED: [pod_term(app="agent")]}, "podAntiAffinity": {REQUIRED: [pod_term(ZONE, app="web")]}},
 }
+POOL_TESTS = [{"key": ZONE, "operator": "In", "values": ["1"]}, {"key": "gen", "operator": "Gte", "values": ["2"]}]
 RICH_CLUSTER = [
     node("a", {ZONE: "1"}, {"nvidia.com/gpu": "2"}, taints=[{"key": "k", "effect": "NoExecute"}], providerID="aws://x"),
     controller("Deployment", "web", RICH_SPEC, replicas=2, strategy={"rollingUpdate": {"maxSurge": "50%"}}),
@@ -153,6 +154,12 @@ RICH_CLUSTER = [
     thing("PersistentVolumeClaim", "data", spec={"volumeName": "pv", "accessModes": ["ReadWriteOnce"]}),
     thing("PersistentVolume", "pv", labels={ZONE: "1"}),
     thing("PodDisruptionBudget", "b", spec={"selector": {"matchLabels": {"app": "web"}}, "minAvailable": "50%"}),
+    thing("HorizontalPodAutoscaler", "h", spec={"scaleTargetRef": {"name": "web"}, "maxReplicas": 5}),
+    thing("CSINode", "a", spec={"drivers": [{"name": "ebs", "allocatable": {"count": 2}}]}),
+    thing("ResourceQuota", "q", spec={"hard": {"requests.cpu": "9", "requests.nvidia.com/gpu": 4}}),
+    thing("NodePool", "p", spec={"limits": {"cpu": 9, "nodes": 2}, "template": {"spec": {"requirements": POOL_TESTS}}}),
+    controller("Rollout", "canary", replicas=2),
+    controller("Deployment", "web", {"containers": [container(cpu=2)]}),
 ]
 JUNK = [
     None,

@@ -1,7 +1,20 @@
 import pytest
 
 from fleetplan_models.workload import Range
-from support.kubernetes import REQUIRED, ZONE, container, controller, lost, node, node_affinity, pod, thing, workloads
+from support.kubernetes import (
+    REQUIRED,
+    ZONE,
+    container,
+    controller,
+    disk,
+    lost,
+    mounts,
+    node,
+    node_affinity,
+    pod,
+    thing,
+    workloads,
+)
 
 NODES = [node("a", {ZONE: "1"}), node("b", {ZONE: "2"}), node("c", {ZONE: "2"})]
 TAINTED = node("t", taints=[{"key": "k", "effect": "NoSchedule"}])
@@ -105,23 +118,13 @@ def test_daemon_pods_that_differ_or_outstay_a_taint_still_hold_their_room(read):
     assert (found["agent-c"].required.nodes, found["agent-c"].requests["cpu"]) == (("c",), 1)
 
 
-def volume(claim, key, value):
-    reach = {"required": node_affinity([(key, "In", value)])["nodeAffinity"][REQUIRED]}
-    spec = {"nodeAffinity": reach, "claimRef": {"name": claim}, "accessModes": ["ReadWriteOnce"]}
-    return thing("PersistentVolume", f"pv-{claim}", spec=spec)
-
-
-def mounts(claim):
-    return [{"persistentVolumeClaim": {"claimName": claim}}]
-
-
 def test_each_stateful_pod_follows_its_own_volume_even_while_it_is_absent(read):
     imported = read(
         *NODES,
         controller("StatefulSet", "db", replicas=3, volumeClaimTemplates=[{"metadata": {"name": "data"}}]),
         pod("db-0", "a", owner="StatefulSet/db", volumes=mounts("data-db-0")),
-        volume("data-db-0", ZONE, "1"),
-        volume("data-db-1", "kubernetes.io/hostname", "c"),
+        disk("data-db-0", ZONE, "1"),
+        disk("data-db-1", "kubernetes.io/hostname", "c"),
     )
     found = {name: [str(test) for test in each.required.match] for name, each in workloads(imported).items()}
     assert found == {"db": ["zone In [1]"], "db-1": ["machine In [c]"], "db-2": []}

@@ -51,7 +51,7 @@ def _tolerating(daemon: Workload) -> Workload:
 
 def with_present_limits(fleet: Fleet) -> Fleet:
     """Return a fleet whose hard spreads and quotas ask no more of a plan's end than holds today."""
-    spreads = any(one.running and not all(spread.soft for spread in one.spread) for one in fleet.workloads)
+    spreads = any(not spread.soft for workload in fleet.workloads for spread in workload.spread)
     if not fleet.machines or not (spreads or fleet.policy.quotas):
         return fleet
     end = as_it_stands(index_fleet(fleet))
@@ -65,9 +65,10 @@ def with_present_limits(fleet: Fleet) -> Fleet:
 
 def _loosened(workload: Workload, at: int, meter: SpreadMeter) -> Workload:
     """A skewed spread keeps its limit for starts and as a preference, and may end as skewed as it is."""
+    starts_afresh = 0 < len(workload.running) == len(workload.outdated)
     spreads: list[Spread] = []
     for spread in workload.spread:
-        binds = not spread.soft and len(workload.outdated) < len(workload.running)
+        binds = not spread.soft and not starts_afresh
         skew_alone = Spread(**spread.model_dump(exclude_unset=True, exclude=_NOT_SKEW)) if binds else None
         if skew_alone and (excess := sum(meter.excess(at, skew_alone).values())):
             spreads += [spread.replace(max_skew=(spread.max_skew or 0) + excess), skew_alone.replace(soft=True)]

@@ -1,0 +1,1 @@
+"""`make rehearse`: plans carried out on a real control plane on loopback, with faults on the way."""

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 CORE_SOURCES := $(shell find planner/core -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test core-test lint wheel-check conformance bench clean
+.PHONY: demo test core-test lint wheel-check conformance rehearse bench clean
 
 demo: $(READY)
 	$(BIN)/fleetplan plan scenarios/shop.toml
@@ -30,6 +30,9 @@ wheel-check: $(READY)
 
 conformance: $(READY)
 	$(BIN)/python -m conformance
+
+rehearse: $(READY)
+	$(BIN)/pytest -q conformance/rehearsal $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -13,7 +13,7 @@ from fleetplan_models.machine import Catalog
 
 def _objects(api: Api, source: str, unread: list[Diagnostic]) -> Iterator[Object]:
     """Yield every object. A custom kind that may not be listed goes to `unread`; any other kind is an error."""
-    forbidden = []
+    forbidden: list[Diagnostic] = []
     for kind in KINDS:
         try:
             items = api.items(kind.path)

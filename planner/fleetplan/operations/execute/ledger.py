@@ -1,10 +1,9 @@
 """A plan's actions as tasks, and the record of those that are done."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fleetplan.fleet.state.basis import digest_of
 from fleetplan.operations.apply.journal import Journal
@@ -18,6 +17,13 @@ from fleetplan_models.workload import Workload
 Topic = Literal["begun", "ordered", "booted", "reopened"]
 _ID_LENGTH = 12
 _NOTE = "execute"
+
+
+class _Known(NamedTuple):
+    """A step as the journal has it, and as a driver gets it."""
+
+    step: Step
+    task: Task
 
 
 class Ledger:
@@ -37,8 +43,8 @@ class Ledger:
         is_ours = isinstance(noted, dict) and noted.get("plan") == self.plan_id and progress.begun
         self._notes = dict(noted) if isinstance(noted, dict) and is_ours else {}
         # The wave that an earlier run was in when it ended, or 0.
-        self.interrupted_wave = max(map(int, self.recall("begun")), default=0)
-        self._steps: dict[str, Step] = {}
+        self._interrupted_wave = max(map(int, self.recall("begun")), default=0)
+        self._known: dict[str, _Known] = {}
         self._ended: list[Step] = []
         self._lock = Lock()
 
@@ -57,26 +63,26 @@ class Ledger:
         assert self._journal is not None, "a preview records nothing"
         return self._journal
 
-    def _tasks(self, steps: Iterable[Step]) -> list[Task]:
-        tasks = []
-        for step in steps:
-            action, identity = step.action, f"{self.plan_id}-{step.wave}-{step.position + 1}"
-            more: dict[str, object] = {"id": identity, "wave": step.wave, "retry": step.wave == self.interrupted_wave}
-            if action.action == "buy" and action.machine in self._orders:
-                more |= self._orders[action.machine].model_dump(exclude={"name"})
-            elif action.action == "start" and action.workload in self.workloads:
-                more["revision"] = self.workloads[action.workload].revision
-            self._steps[identity] = step
-            tasks.append(Task.model_validate(dict(action) | more))
-        return tasks
+    def _task(self, step: Step) -> Task:
+        action, identity = step.action, f"{self.plan_id}-{step.wave}-{step.position + 1}"
+        known = self._known.get(identity)
+        if known and known.task.machine == action.machine:
+            return known.task
+        more: dict[str, object] = {"id": identity, "wave": step.wave, "retry": step.wave == self._interrupted_wave}
+        if action.action == "buy" and action.machine in self._orders:
+            more |= self._orders[action.machine].model_dump(exclude={"name"})
+        elif action.action == "start" and action.workload in self.workloads:
+            more["revision"] = self.workloads[action.workload].revision
+        self._known[identity] = _Known(step, Task.model_validate(dict(action) | more))
+        return self._known[identity].task
 
     def left(self) -> list[Task]:
         """Return the tasks that are not recorded, with the real names of the machines that are bought so far."""
-        return self._tasks((self._journal or self.progress).left())
+        return list(map(self._task, (self._journal or self.progress).left()))
 
     def done(self) -> list[Task]:
         """Return the tasks that are recorded."""
-        return self._tasks((self._journal or self.progress).done())
+        return list(map(self._task, (self._journal or self.progress).done()))
 
     def running(self, workload: str) -> list[str]:
         """Return the machine of each replica that is recorded as running."""
@@ -91,7 +97,7 @@ class Ledger:
             task: The task.
             real_name: What the machine that it bought, or the replica that it started, is really called.
         """
-        step = self._steps[task.id]
+        step = self._known[task.id].step
         if task.action == "buy" and real_name:
             self._writer.record_purchase(step, real_name)
             return

@@ -9,6 +9,7 @@ from fleetplan.views.terminal.widgets import first, line, listing, more, paragra
 from fleetplan_models.execution import Execution, Task, TaskReport
 from fleetplan_models.words import counted
 
+_OBSTACLE_ADVICE = "Mend that and run this again, or run it with --abort and then import and plan again"
 _SHOWN = 20
 _SHOWN_IN_A_WAVE = 50
 _COLOURS = {"buy": "green", "start": "green", "stop": "red", "release": "red", "maintain": "yellow"}
@@ -78,9 +79,10 @@ def _verdict(run: Execution) -> Text:
     done = counted(sum(1 for report in run.tasks if report.status == "done"), "action")
     recorded = f"carried out {done}, recorded in {run.state_file}."
     if run.status == "refused":
-        return line(("Refused: ", "bold red"), f"{run.reason}. Nothing was done.")
+        advice = f" {_OBSTACLE_ADVICE}." if run.obstacles and run.done_before else ""
+        return line(("Refused: ", "bold red"), f"{run.reason}. Nothing was done.{advice}")
     if run.status == "failed":
-        way_on = "Import and plan again, after --abort" if run.obstacles else "The same command carries on"
+        way_on = _OBSTACLE_ADVICE if run.obstacles else "The same command carries on"
         left = f" {counted(run.left, 'action')} to go." if run.left else ""
         return line(("Stopped: ", "bold red"), f"{run.reason}.{left} {way_on}.")
     if run.status == "aborted":

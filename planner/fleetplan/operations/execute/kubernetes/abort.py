@@ -2,15 +2,16 @@
 
 from fleetplan.importers.kubernetes.client import Api
 from fleetplan.operations.execute.kubernetes import copies
-from fleetplan.operations.execute.kubernetes.budgets import find, objection_to_losing
+from fleetplan.operations.execute.kubernetes.budgets import objection_to_losing
 from fleetplan.operations.execute.kubernetes.closures import Closures, is_closed, list_nodes
 from fleetplan.operations.execute.kubernetes.lease import Lease
 from fleetplan.operations.execute.kubernetes.machines import CORDONED_FOR, has_our_cordon, lift_cordon
-from fleetplan.operations.execute.kubernetes.objects import Node, Pod, node_path, path_of
+from fleetplan.operations.execute.kubernetes.objects import Node, Pod, find, node_path, path_of
 from fleetplan.operations.execute.kubernetes.permissions import missing_permissions
 from fleetplan.operations.execute.kubernetes.survey import list_makers
 from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
+from fleetplan_models.words import listed
 
 
 class Leftovers:
@@ -55,24 +56,26 @@ class Leftovers:
             pods = self._pods()
             for pod in filter(copies.is_marked, pods):
                 copies.unmark(self._api, pod)
-            for pod in pods:
-                if pod.is_copy:
-                    waiter.until(lambda pod=pod: self._remove_copy(pod))  # type: ignore[misc]
+            ours = [pod for pod in pods if pod.is_copy]
+            waiter.until(lambda: listed(filter(None, map(self._remove_copy, ours)), limit=2) or None)
 
     def _remove_copy(self, copy: Pod) -> str | None:
-        """Delete a copy. One that serves in the place of a pod that cannot start is given to its ReplicaSet instead."""
+        """Take a copy one step nearer its end. One that stands in for a pod that cannot start is adopted instead."""
         current = find(self._api, copy)
-        if current is None or current.terminating or not current.is_copy:
+        if current is None or not current.is_copy:
             return None
+        if current.terminating:
+            can_confirm = current.node and Node(self._api.get(node_path(current.node)) or {}).ready
+            return f"the copy {copy} is still being deleted" if can_confirm else None
         makers = list_makers(self._api, "replicasets", copy.namespace)
         replica_set = next((each for each in makers if each.name == copy.replica_set), None)
         if replica_set and current.ready:
             pods = map(Pod, self._api.items(path_of("pods", copy.namespace)))
             own = [pod for pod in pods if pod.active and not pod.is_copy and pod.replica_set == replica_set.name]
-            if sum(1 for pod in own if pod.ready) < replica_set.field("spec", "replicas"):
+            if sum(1 for pod in own if pod.phase == "Running") < replica_set.field("spec", "replicas"):
                 copies.hand_over(self._api, current, replica_set)
                 return None
         if objection := objection_to_losing(self._api, [current]):
             return objection
         copies.delete(self._api, current)
-        return None
+        return f"the copy {copy} is being deleted"

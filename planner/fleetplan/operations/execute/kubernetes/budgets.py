@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from fleetplan.importers.kubernetes.client import Api, ApiError
-from fleetplan.operations.execute.kubernetes.objects import Pod, Resource, path_of
+from fleetplan.operations.execute.kubernetes.objects import Pod, Resource, find, path_of
 from fleetplan.operations.execute.kubernetes.scheduling import selects
 from fleetplan.operations.execute.waiting import ExecutionError
 from fleetplan_models.words import listed
@@ -83,9 +83,3 @@ def evict(api: Api, pod: Pod, *, dry_run: bool = False) -> str | None:
             raise
         raise ExecutionError(refusal) from None
     return None
-
-
-def find(api: Api, pod: Pod) -> Pod | None:
-    """Return a pod as it is now, or None if it is gone or another has its name."""
-    found = api.get(pod.path)
-    return Pod(found) if found and found["metadata"]["uid"] == pod.uid else None

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from fleetplan.importers.kubernetes.client import FIELD_MANAGER, Api, Object, ignoring
 from fleetplan.importers.kubernetes.labels import COPY, PINNED_TO
 from fleetplan.operations.execute.kubernetes.closures import closing_taint
-from fleetplan.operations.execute.kubernetes.objects import COPY_OF, Pod, Resource, path_of
+from fleetplan.operations.execute.kubernetes.objects import COPY_OF, Pod, Resource, find, path_of
 from fleetplan.operations.execute.kubernetes.scheduling import REQUIRED
 from fleetplan.operations.execute.kubernetes.survey import is_revision_label
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
@@ -110,9 +110,9 @@ def await_pod(api: Api, pod: Pod, waiter: Waiter, *, ready_for: float | None) ->
     ready_since: dict[object, float] = {}
 
     def obstacle() -> str | None:
-        now = Pod(api.get(pod.path) or {})
-        if now.uid != pod.uid or not now.active:
-            cause = now.field("status", "message") or "it has ended or was deleted"
+        now = find(api, pod)
+        if now is None or not now.active:
+            cause = (now and now.field("status", "message")) or "it has ended or was deleted"
             raise ExecutionError(f"pod {pod} did not start: {cause}")
         if ready_for is None:
             return None if now.node else now.trouble()
@@ -124,15 +124,16 @@ def await_pod(api: Api, pod: Pod, waiter: Waiter, *, ready_for: float | None) ->
     waiter.until(obstacle)
 
 
-def _standing(pod: Pod) -> tuple[bool, int, bool]:
+def standing(pod: Pod) -> tuple[bool, int, bool]:
+    """Rank a pod as a ReplicaSet does before it reads any cost: unscheduled, pending and unready ones go first."""
     return pod.node is not None, _PHASES.index(pod.phase), pod.ready
 
 
 def goes_first(victim: Pod, others: list[Pod]) -> bool:
-    """Tell whether a ReplicaSet would delete this pod. It takes unscheduled, pending and unready ones before cost."""
+    """Tell whether a ReplicaSet would delete this pod before the others, once it has the lowest cost."""
     return all(
-        _standing(other) > _standing(victim)
-        or (_standing(other) == _standing(victim) and other.annotations.get(_DELETION_COST) != _LOWEST_COST)
+        standing(other) > standing(victim)
+        or (standing(other) == standing(victim) and other.annotations.get(_DELETION_COST) != _LOWEST_COST)
         for other in others
     )
 
@@ -163,8 +164,3 @@ def hand_over(api: Api, copy: Pod, replica_set: Resource) -> None:
     """Let a ReplicaSet adopt a copy."""
     selected = replica_set.field("spec", "selector", "matchLabels")
     _amend(api, copy, ownerReferences=None, labels=selected | {COPY: None}, annotations={COPY_OF: None})
-
-
-def was_a_copy(pod: Pod) -> bool:
-    """Tell whether we made a pod, even if its ReplicaSet has since adopted it."""
-    return PINNED_TO in pod.annotations

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from fleetplan.operations.execute.command import Command
 from fleetplan.operations.execute.kubernetes.copies import copy_name
 from fleetplan.operations.execute.kubernetes.machines import describe_purchase
-from fleetplan.operations.execute.kubernetes.mover import replica_set_for
 from fleetplan.operations.execute.kubernetes.owners import Method, in_order
 from fleetplan.operations.execute.kubernetes.seating import Seating
 from fleetplan_models.execution import Task
@@ -34,7 +33,7 @@ def describe_moves(seating: Seating) -> Iterator[tuple[str, str]]:
         method = owner.methods[task.id]
         if method is Method.STEER:
             yield task.id, f"steer the pod that {key} makes, by closing the other Nodes to it"
-        elif method is Method.COPY and (replica_set := replica_set_for(seating, task)):
+        elif method is Method.COPY and (replica_set := seating.replica_set_for(task)):
             arrived[task.machine] = copy_name(replica_set, task)
             yield task.id, f"create pod {arrived[task.machine]}, a copy from ReplicaSet {replica_set.name}"
         elif task in seating.already_stopped():

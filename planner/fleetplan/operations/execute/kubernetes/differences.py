@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from fleetplan.fleet.state.machines import declared_names
 from fleetplan.importers.kubernetes.labels import COPY
 from fleetplan.operations.execute.kubernetes.closures import can_be_steered
-from fleetplan.operations.execute.kubernetes.mover import replica_set_for
 from fleetplan.operations.execute.kubernetes.objects import Pod
 from fleetplan.operations.execute.kubernetes.owners import Method, in_order
 from fleetplan.operations.execute.kubernetes.scheduling import bar_to
@@ -27,7 +26,7 @@ def _beyond_us(seating: Seating) -> Iterator[str]:
         yield f"nothing would make {key} again, so it cannot be moved; set `movable = false` on it"
     elif any(task.outdated for task in owner.left):
         yield f"the plan changes the size or revision of {key}, which fleetplan never edits; deploy that first"
-    elif any(replica_set_for(seating, task) is None for task in owner.tasks(Method.COPY)):
+    elif any(seating.replica_set_for(task) is None for task in owner.tasks(Method.COPY)):
         yield f"{key} cannot have a pod more than it wants; give it `max_surge = 0`"
     elif owner.tasks(Method.STEER) and not all(map(can_be_steered, seating.pods)):
         yield f"{key} tolerates every taint, so its own pods cannot be steered; set `movable = false` on it"
@@ -92,19 +91,18 @@ def _of_releases(left: Sequence[Task], seatings: Mapping[str, Seating], survey: 
 
 def _size_of(seating: Seating, task: Task) -> Counter[str]:
     """Return what a start takes or a stop frees. Where an owner's pods differ, the doubt favours the plan."""
-    named = [pod for pod in seating.pods if pod.name in seating.owner.pod_names(task.workload)]
+    names = seating.owner.pod_names(task.workload)
+    named = [pod for pod in seating.pods if pod.name in names]
     sizes = [pod.requests for pod in (named if task.action == "start" and named else seating.pods)]
     choose = min if task.action == "start" else max
-    return Counter({resource: choose(size[resource] for size in sizes) for size in sizes for resource in size})
+    return Counter({resource: choose(size[resource] for size in sizes) for resource in set().union(*sizes)})
 
 
 def _of_room(
     tasks: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey, *, with_jobs: bool
 ) -> Iterator[str]:
     """Follow the tasks on each Node that gets a start. A pod that did not fit could preempt others."""
-    each_once = set(seatings.values())
-    unseated = {pod.uid for seating in each_once for pod in seating.pods}
-    unseated -= {pod.uid for seating in each_once for pods in seating.seated.values() for pod in pods}
+    unseated = {pod.uid for each in set(seatings.values()) for pod in each.pods if pod.uid not in each.seated_uids}
     targets = {task.machine for task in tasks if task.action == "start"} & survey.nodes.keys()
     used = {name: Counter[str]() for name in targets}
     for name in targets:
@@ -119,7 +117,7 @@ def _of_room(
             room = survey.nodes[task.machine].allocatable
             if short := [name for name in +size if used[task.machine][name] > room.get(name, 0)]:
                 yield f"{task.machine} has too little {listed(short)} left for {task.workload}"
-        elif task in seating.owner.left and task not in seating.already_stopped():
+        elif seating.owner.methods[task.id] is not Method.OUTLAST and task not in seating.already_stopped():
             used[task.machine] -= size
 
 

@@ -9,9 +9,10 @@ from fleetplan.operations.execute.driver import Preview
 from fleetplan.operations.execute.kubernetes import copies
 from fleetplan.operations.execute.kubernetes.closures import Closures
 from fleetplan.operations.execute.kubernetes.describe import describe_machine_task, describe_moves
+from fleetplan.operations.execute.kubernetes.evictor import Site
 from fleetplan.operations.execute.kubernetes.lease import Lease
 from fleetplan.operations.execute.kubernetes.machines import Machines
-from fleetplan.operations.execute.kubernetes.mover import Mover, Site
+from fleetplan.operations.execute.kubernetes.mover import Mover
 from fleetplan.operations.execute.kubernetes.owners import Method, OwnerKey, owners_of
 from fleetplan.operations.execute.kubernetes.permissions import missing_permissions
 from fleetplan.operations.execute.kubernetes.wave import Wave

@@ -6,11 +6,11 @@ from threading import Lock
 
 from fleetplan.fleet.state.machines import declared_names
 from fleetplan.importers.kubernetes.client import FIELD_MANAGER, Api, ignoring
-from fleetplan.importers.kubernetes.labels import INSTANCE_TYPE, ZONE, first_of, market_of, pool_of
+from fleetplan.importers.kubernetes.labels import INSTANCE_TYPE, MARKET_LABELS, ZONE, first_of, market_of, pool_of
 from fleetplan.operations.execute.command import Command
-from fleetplan.operations.execute.kubernetes.budgets import find, objection_to_losing
+from fleetplan.operations.execute.kubernetes.budgets import objection_to_losing
 from fleetplan.operations.execute.kubernetes.closures import Closures, list_nodes
-from fleetplan.operations.execute.kubernetes.objects import Node, Pod, node_path
+from fleetplan.operations.execute.kubernetes.objects import Node, Pod, find, node_path
 from fleetplan.operations.execute.kubernetes.survey import list_pods
 from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
@@ -88,7 +88,8 @@ class Machines:
         found = {
             "type": (first_of(labels, INSTANCE_TYPE), task.instance_type),
             "zone": (first_of(labels, ZONE), task.zone),
-            "market": (market_of(labels), task.market),
+            # Not every cloud labels its spot machines.
+            "market": (market_of(labels), None if labels.keys().isdisjoint(MARKET_LABELS) else task.market),
         }
         for what, (actual, wanted) in found.items():
             if wanted is not None and actual != wanted:
@@ -164,8 +165,12 @@ class Machines:
             self._await_operator(task, waiter)
         waiter.until(lambda: None if Node(self._api.get(path) or {}).ready else f"{task.machine} is not ready")
         lift_cordon(self._api, task.machine)
-        for pod in tenants:
-            waiter.until(lambda pod=pod: (now := find(self._api, pod)) and now.trouble())  # type: ignore[misc]
+
+        def unready() -> str | None:
+            remaining = (now for pod in tenants if (now := find(self._api, pod)) and now.active)
+            return next((pod.trouble() for pod in remaining if not pod.ready), None)
+
+        waiter.until(unready)
 
     def _await_operator(self, task: Task, waiter: Waiter) -> None:
         path = node_path(task.machine)

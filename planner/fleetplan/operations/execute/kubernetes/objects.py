@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from fleetplan.importers.kubernetes.client import Object
-from fleetplan.importers.kubernetes.labels import COPY
+from fleetplan.importers.kubernetes.client import Api, Object
+from fleetplan.importers.kubernetes.labels import COPY, PINNED_TO
 from fleetplan.importers.kubernetes.pods.demand import effective_requests
 from fleetplan.importers.kubernetes.schema.cluster import Node as NodeSchema
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
@@ -131,6 +131,11 @@ class Pod(Resource):
         return COPY in self.labels
 
     @property
+    def was_a_copy(self) -> bool:
+        """Whether we made it, even if its ReplicaSet has since adopted it."""
+        return PINNED_TO in self.annotations
+
+    @property
     def goes_with_its_node(self) -> bool:
         return self.controller.get("kind") in ("DaemonSet", "Node") or _MIRROR in self.annotations
 
@@ -166,3 +171,9 @@ class Pod(Resource):
         words = ", ".join(self._waiting_containers()) or self.field("status", "message")
         words = words or self.condition("Ready").get("message") or self.phase
         return f"pod {self} is not ready on {self.node} ({words})"
+
+
+def find(api: Api, pod: Pod) -> Pod | None:
+    """Return a pod as it is now, or None if it is gone or another has its name."""
+    found = api.get(pod.path)
+    return Pod(found) if found and found["metadata"]["uid"] == pod.uid else None

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from fleetplan.operations.execute.kubernetes.copies import copy_suffix
-from fleetplan.operations.execute.kubernetes.objects import Pod
+from fleetplan.operations.execute.kubernetes.copies import can_copy, copy_suffix
+from fleetplan.operations.execute.kubernetes.objects import Pod, Resource
 from fleetplan.operations.execute.kubernetes.owners import Method, Owner
 from fleetplan.operations.execute.kubernetes.survey import Survey
 from fleetplan_models.execution import Task
@@ -19,6 +19,7 @@ class Seating:
         owner: What is expected.
         controller: The owner in the cluster.
         pods: Its pods that are not being deleted, and our copies, the oldest first.
+        terminating: Those that are being deleted.
         seated: By Node, those that are recorded replicas.
         loose: The others, but for copies: they wait for a Node, or have arrived on one before their start.
         victims: The pod that each stop of this wave ends, by the task's id. None if it is already gone.
@@ -34,6 +35,7 @@ class Seating:
         self.seated: dict[str, list[Pod]] = defaultdict(list)
         self.loose: list[Pod] = []
         self._seat()
+        self.seated_uids = {pod.uid for pods in self.seated.values() for pod in pods}
         self.missing = owner.placed - Counter({node: len(pods) for node, pods in self.seated.items()})
         self.victims: dict[str, Pod | None] = {}
         self._choose_victims([task for task in owner.left if task.action == "stop" and task.wave == wave])
@@ -69,6 +71,19 @@ class Seating:
         names = self.owner.pod_names(task.workload)
         return min((*self.pods, *self.terminating), key=lambda pod: pod.name not in names, default=None)
 
+    def replica_set_for(self, start: Task) -> Resource | None:
+        """Return the ReplicaSet to copy from: that of the workload's next pod to stop. An update has several."""
+        stops = [task for task in self.owner.left if task.action == "stop" and task.workload == start.workload]
+        leaving = [pod for task in stops for pod in self.seated.get(task.machine, ())]
+        makers = (self.controller.makers.get(pod.replica_set or "") for pod in (*leaving, *self.pods))
+        return next((maker for maker in makers if maker and can_copy(maker)), None)
+
+    @property
+    def has_copy_over(self) -> bool:
+        """Whether a pod was stopped, and the copy that is to take its place was not yet handed over."""
+        awaited = self.owner.placed.total() - self.owner.final - len(self.already_stopped())
+        return sum(1 for pod in self.pods if pod.is_copy and pod.uid in self.seated_uids) > awaited
+
     def already_stopped(self) -> list[Task]:
         """Return this wave's stops whose pod is gone."""
         return [task for task in self.owner.left if task.id in self.victims and self.victims[task.id] is None]
@@ -76,7 +91,8 @@ class Seating:
     def lost_copies(self) -> list[Task]:
         """Return the recorded starts whose copy has gone before its hand-over, as after an abort."""
         surplus = self.owner.placed.total() - self.owner.final
-        missing, lost = self.missing.copy(), []
+        missing = self.missing.copy()
+        lost: list[Task] = []
         for task in reversed(self.owner.done):
             if task.action == "start" and missing[task.machine] and len(lost) < surplus:
                 missing[task.machine] -= 1

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from threading import Lock
 
 from fleetplan.importers.kubernetes.client import Api, ignoring
+from fleetplan.importers.kubernetes.labels import CLOSED
 from fleetplan.operations.execute.kubernetes.closures import closing_taint, list_nodes
 from fleetplan.operations.execute.kubernetes.objects import Pod
 from fleetplan.operations.execute.kubernetes.scheduling import reach_of, tolerates
@@ -23,7 +24,7 @@ def nodes_to_close(api: Api, pods: Iterable[Pod], target: str | None) -> set[str
 
 
 def _is_sent(pod: Pod) -> bool:
-    return any(toleration.get("key") == closing_taint("")["key"] for toleration in pod.tolerations)
+    return any(toleration.get("key") == CLOSED for toleration in pod.tolerations)
 
 
 class Steering:
@@ -36,7 +37,7 @@ class Steering:
 
     def __init__(self, api: Api, seating: Seating) -> None:
         self._api, self._seating = api, seating
-        self._taken = {pod.uid for pods in seating.seated.values() for pod in pods}
+        self._taken = set(seating.seated_uids)
         self._chosen: dict[str, str] = {}
         self._lock = Lock()
 
@@ -63,7 +64,7 @@ class Steering:
 
     def guide(self, start: Task) -> Pod | None:
         """Return the pod that a start stands for, if it is made yet. If it has no Node, open the start's to it."""
-        pods = [pod for pod in self._seating.controller.pods(self._api) if pod.active and not pod.is_copy]
+        pods = [pod for pod in self._seating.controller.pods(self._api) if pod.active and not pod.was_a_copy]
         pod, taint = self._choose(start, pods), closing_taint(start.machine)
         if pod and pod.node is None and not tolerates(pod, taint):
             unchanged = {"resourceVersion": pod.field("metadata", "resourceVersion")}

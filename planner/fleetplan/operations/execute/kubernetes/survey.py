@@ -36,6 +36,11 @@ class Controller:
         return sum(maker.field("spec", "replicas") for maker in self.makers.values()) if self.makers else None
 
     @property
+    def min_ready_seconds(self) -> int:
+        """How long a pod must have been ready before it counts as available."""
+        return max((maker.field("spec", "minReadySeconds") or 0 for maker in self.makers.values()), default=0)
+
+    @property
     def is_stateful(self) -> bool:
         """Whether a pod's replacement has its name, and so is made only once it is gone."""
         return self.key.kind == "StatefulSet"
@@ -49,10 +54,8 @@ class Controller:
     def owns(self, pod: Pod) -> bool:
         if pod.replica_set and not self.is_stateful:
             return pod.replica_set in self.makers
-        return (pod.controller.get("kind", "Pod"), pod.controller.get("name", pod.name)) == (
-            self.key.kind,
-            self.key.name,
-        )
+        parent = pod.controller or {"kind": "Pod", "name": pod.name}
+        return bool(parent["kind"] == self.key.kind and parent["name"] == self.key.name)
 
     def pods(self, api: Api) -> list[Pod]:
         """Return its unfinished pods as they are now, and our copies of them."""

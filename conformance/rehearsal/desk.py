@@ -15,7 +15,7 @@ from conformance.rehearsal.cluster import NAMESPACE, TYPES, Cluster, eventually
 from conformance.rehearsal.kubelet import app_of
 
 EXECUTE = ("execute", "fleet.toml", "plan.json", "--context", "local")
-_LONGEST_RUN_SECONDS = 240
+_LONGEST_RUN_SECONDS = 120
 
 
 class Running(NamedTuple):

@@ -77,13 +77,18 @@ class Kubelet:
         self._due.put((time.monotonic() + DELAY_SECONDS, uid))
 
     def _act(self, admin: Admin) -> None:
-        with suppress(OSError, HTTPException):
-            while True:
-                moment, uid = self._due.get()
-                time.sleep(max(0, moment - time.monotonic()))
+        while True:
+            moment, uid = self._due.get()
+            time.sleep(max(0, moment - time.monotonic()))
+            try:
                 if pod := self.pods.get(uid):
-                    with suppress(ControlPlaneError):
-                        self._advance(admin, pod)
+                    self._advance(admin, pod)
+            except ControlPlaneError:
+                pass
+            except (OSError, HTTPException):
+                # The server closes a connection that has been idle.
+                admin.close()
+                self._due.put((time.monotonic() + DELAY_SECONDS, uid))
 
     def _advance(self, admin: Admin, pod: Object) -> None:
         metadata = pod["metadata"]

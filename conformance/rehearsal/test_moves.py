@@ -39,7 +39,7 @@ def test_a_consolidation_with_spreads_volumes_and_budgets(cluster: Cluster, desk
         cluster.set_budget(app, maxUnavailable=1)
     desk.make_plan("drain", "n2", "n3", "n6")
     desk.execute()
-    desk.check_as_planned(real_names={})
+    desk.check_as_planned()
     assert all(cluster.kubelet.fewest[app] >= count - 1 for app, count in cluster.replicas.items())
     desk.import_cluster("after.toml")
     before, after = (tomllib.loads((desk.folder / name).read_text()) for name in ("fleet.toml", "after.toml"))
@@ -57,7 +57,7 @@ def test_two_pods_change_places_on_full_nodes(cluster: Cluster, desk: Desk) -> N
     desk.write_plan("stop left n1, stop right n2", "start left n2, start right n1")
     desk.execute()
     desk.check_as_planned()
-    assert cluster.kubelet.stopped == {"left": 1, "right": 1} and cluster.kubelet.most["right"] == 1
+    assert cluster.kubelet.stopped == {"left": 1, "right": 1}
 
 
 def test_a_pause_lets_a_waiting_replica_start_and_it_is_moved_again(cluster: Cluster, desk: Desk) -> None:

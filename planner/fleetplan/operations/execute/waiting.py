@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 
-_FIRST_PAUSE_SECONDS = 0.05
+_FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 2.0
-_PAUSE_GROWTH = 1.3
+_PAUSE_GROWTH = 1.5
 # Shorter waits are not worth a line.
 _QUIET_SECONDS = 5.0
 

@@ -2,9 +2,11 @@
 
 import tomllib
 
-from conformance.rehearsal.cluster import APPS, HOSTNAME, NAMESPACE, ZONE, Cluster, eventually
+from conformance.rehearsal.cluster import APPS, HOSTNAME, NAMESPACE, NODES, ZONE, Cluster, eventually
 from conformance.rehearsal.desk import EXECUTE, Desk
 from conformance.rehearsal.kubelet import app_of
+
+UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
 def add_nodes(cluster: Cluster, zones: str) -> None:
@@ -113,3 +115,24 @@ def test_replica_sets_of_other_owners(cluster: Cluster, desk: Desk) -> None:
     desk.execute()
     desk.check_as_planned()
     assert (cluster.kubelet.fewest["canary"], cluster.kubelet.fewest["plain"]) == (1, 1)
+
+
+def test_a_node_that_is_down_and_a_pod_that_is_being_deleted(cluster: Cluster, desk: Desk) -> None:
+    add_nodes(cluster, "aaa")
+    cluster.add_owner("deployments", "web", on=["n1", "n2"])
+    cluster.add_owner("statefulsets", "db", on=["n2", "n1"])
+    cluster.add_owner("deployments", "gone", on=["n3"])
+    cluster.kubelet.is_stuck = lambda pod: True
+    cluster.admin.patch(f"{APPS}/deployments/gone", {"spec": {"replicas": 0}})
+    cluster.replicas["gone"] = 0
+    cluster.admin.patch(f"{NODES}/n1/status", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
+    cluster.admin.patch(f"{NODES}/n1", {"spec": {"taints": [{"key": UNREACHABLE, "effect": "NoSchedule"}]}})
+    desk.make_plan("plan")
+    assert "shop/gone" in desk.execute("--timeout", "2", status=1)
+    cluster.kubelet.mend()
+    cluster.kubelet.is_stuck = lambda pod: pod["spec"]["nodeName"] == "n1"
+    assert "forces no deletion" in desk.execute("--timeout", "4", status=1)
+    cluster.admin.request("DELETE", f"{NODES}/n1")
+    cluster.kubelet.mend()
+    desk.execute()
+    desk.check_as_planned(cordoned=set(desk.plan["release"]) - {"n1"})

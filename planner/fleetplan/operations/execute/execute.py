@@ -24,6 +24,7 @@ from fleetplan.operations.load import read_sources
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.errors import InputError
 from fleetplan_models.execution import DEFAULT_PARALLEL, DEFAULT_TIMEOUT, Execution, TaskReport
+from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Plan
 
 Words = str | Sequence[str]
@@ -44,10 +45,15 @@ def _driver_for(context: str | None, run: Words | None, maintain_with: Words | N
         yield CommandDriver(command)
 
 
-def _warnings_of(plan: Plan) -> tuple[str, ...]:
+def _warnings_of(fleet: Fleet, plan: Plan) -> tuple[str, ...]:
+    autoscalers = (
+        f"{pool.autoscaler} may add or remove machines of pool {pool.name} meanwhile; the runbook says how"
+        for pool in fleet.pools
+        if pool.autoscaler
+    )
     risks = (f"risk: {risk.message}" for risk in plan.risks)
     commitments = (f"make this yourself; it is recorded as made: {each.message}" for each in plan.new_commitments)
-    return (*risks, *commitments)
+    return (*risks, *autoscalers, *commitments)
 
 
 def _stopped(outcome: Execution, error: ExecutionError | ApiError, *, acted: bool) -> Execution:
@@ -90,7 +96,8 @@ class _Run:
             return _stopped(outcome, error, acted=False)
         due = (task for task in self.ledger.left() if task.wave <= last_wave)
         tasks = [TaskReport(task=task, detail=details.get(task.id)) for task in due]
-        preview = outcome.replace(status="preview", tasks=tasks, warnings=_warnings_of(self.ledger.progress.plan))
+        warnings = _warnings_of(self.ledger.progress.fleet, self.ledger.progress.plan)
+        preview = outcome.replace(status="preview", tasks=tasks, warnings=warnings)
         if obstacles:
             reason = f"the plan cannot be carried out on {outcome.target} as it stands"
             return preview.replace(status="refused", reason=reason, obstacles=obstacles)

@@ -4,7 +4,7 @@ Pods and Nodes that the plan does not touch may change freely, unless they take 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fleetplan.fleet.state.machines import declared_names
 from fleetplan.importers.kubernetes.labels import COPY
@@ -32,24 +32,36 @@ def _beyond_us(seating: Seating) -> Iterator[str]:
         yield f"{key} tolerates every taint, so its own pods cannot be steered; set `movable = false` on it"
 
 
-def _of_owner(seating: Seating, survey: Survey, ledger: Ledger) -> Iterator[str]:
-    owner, key, wanted = seating.owner, seating.controller.key, seating.controller.wanted
+def _of_count(seating: Seating, has_begun: bool) -> str | None:
+    """Say how an owner's count differs from the one that the plan ends with."""
+    controller, planned = seating.controller, seating.owner.final + seating.owner.left_out
+    wanted = controller.wanted
+    if wanted is None and not has_begun:
+        if not seating.pods and not seating.terminating:
+            return f"{controller.key} is not in the cluster"
+        wanted = len(seating.pods)
+    if wanted is None or wanted == planned:
+        return None
+    if sum(1 for maker in controller.makers.values() if maker.field("spec", "replicas")) > 1:
+        return f"{controller.key} is in the middle of an update; let that end, or set `movable = false` on it"
+    return f"{controller.key} wants {counted(wanted, 'pod')}, and the plan has {planned}"
+
+
+def _of_owner(seating: Seating, ledger: Ledger, down: Collection[str]) -> Iterator[str]:
+    owner, key = seating.owner, seating.controller.key
     for task in owner.outlasted:
-        if any(pod.name == task.replica for pod in seating.pods) and not seating.controller.is_stateful:
-            yield f"pod {key.namespace}/{task.replica} is not being deleted"
+        if any(pod.name == task.replica and pod.node == task.machine for pod in seating.pods):
+            yield f"the plan only waits for pod {key.namespace}/{task.replica} to end, and it is not being deleted"
     if not owner.left:
         return
-    if wanted is None and not seating.pods and not ledger.has_begun:
-        yield f"{key} is not in the cluster"
-        return
-    wanted = len(seating.pods) if wanted is None and not ledger.has_begun else wanted
-    if wanted not in (None, owner.final + owner.left_out):
-        yield f"{key} wants {counted(wanted or 0, 'pod')}, and the plan has {owner.final + owner.left_out}"
+    if difference := _of_count(seating, ledger.has_begun):
+        yield difference
         return
     yield from _beyond_us(seating)
     missing = seating.missing - Counter(task.machine for task in seating.lost_copies())
     missing.update(task.machine for task in seating.already_stopped() if not task.retry)
-    if nodes := [node for node in missing if not survey.is_down(node) or node not in _down_machines(ledger)]:
+    # Kubernetes itself deletes the pods of a Node that stays down.
+    if nodes := [node for node in missing if node not in down]:
         yield f"{key} has fewer pods than the plan expects on {listed(nodes)}"
     elif not ledger.has_begun and not missing:
         yield from (f"pod {pod} is on {pod.node}, where the plan has none" for pod in seating.strays())
@@ -136,8 +148,9 @@ def differences(ledger: Ledger, seatings: Mapping[str, Seating], survey: Survey)
         str(pod) for pod in survey.pods if pod.is_copy and pod.active and pod.labels[COPY] != ledger.plan_id
     ]:
         return [f"another plan has left its copy {listed(foreign, limit=3)}; remove it with --abort"]
+    down = _down_machines(ledger)
     found = [
-        *(each for seating in dict.fromkeys(seatings.values()) for each in _of_owner(seating, survey, ledger)),
+        *(each for seating in dict.fromkeys(seatings.values()) for each in _of_owner(seating, ledger, down)),
         *_of_targets(left, seatings, survey, ledger),
         *_of_releases(left, seatings, survey),
         # A Job's pod may well have ended before a later wave needs its room.

@@ -8,14 +8,12 @@ from typing import Any
 from urllib.parse import quote
 
 from fleetplan.importers.kubernetes.client import Api, Object
-from fleetplan.importers.kubernetes.labels import COPY, PINNED_TO
+from fleetplan.importers.kubernetes.labels import COPY, COPY_OF, PINNED_TO
 from fleetplan.importers.kubernetes.pods.demand import effective_requests
 from fleetplan.importers.kubernetes.schema.cluster import Node as NodeSchema
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 
 NODES = "/api/v1/nodes"
-# The annotation that names the ReplicaSet whose template a copy was made from.
-COPY_OF = "fleetplan.io/copy-of"
 _MIRROR = "kubernetes.io/config.mirror"
 
 

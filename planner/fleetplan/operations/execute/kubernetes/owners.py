@@ -1,6 +1,6 @@
 """What the state and the plan expect of each owner of pods, and the way in which each start and stop is made."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -68,6 +68,16 @@ class Owner:
     outlasted: list[Task] = field(default_factory=list)
     left_out: int = 0
 
+    def expect(self, task: Task, workload: Workload) -> None:
+        """Add a task that is left. A StatefulSet's pod that is being deleted was imported as unready and outdated."""
+        if TERMINATING in workload.labels:
+            self.outlasted.append(task)
+        elif self.key.kind == "StatefulSet" and task.outdated and task.machine in workload.unready:
+            self.outlasted.append(task)
+            self.placed -= Counter([task.machine])
+        else:
+            self.left.append(task)
+
     @cached_property
     def final(self) -> int:
         """How many replicas it has at the end."""
@@ -125,11 +135,6 @@ def _growth(tasks: Iterable[Task]) -> int:
     return kinds["start"] - kinds["stop"]
 
 
-def _was_being_deleted(stop: Task, workload: Workload) -> bool:
-    """A StatefulSet's pod that is being deleted is imported as unready and outdated. Others are a workload apart."""
-    return TERMINATING in workload.labels or bool(stop.outdated and stop.machine in workload.unready)
-
-
 def owners_of(ledger: Ledger) -> dict[str, Owner]:
     """Return the owner of each workload that the rest of the plan starts or stops, and of its siblings."""
     imported = {workload.name: workload for workload in ledger.progress.sources.declared.workloads}
@@ -139,18 +144,11 @@ def owners_of(ledger: Ledger) -> dict[str, Owner]:
     owners = {name: by_key[key_of(each)] for name, each in workloads.items() if key_of(each) in by_key}
     for name, owner in owners.items():
         owner.imported.append(workloads[name])
-        owner.placed.update(ledger.running(name) if name in ledger.workloads else ())
+        if name in ledger.workloads and TERMINATING not in workloads[name].labels:
+            owner.placed.update(ledger.running(name))
         owner.left_out += ledger.progress.plan.left_out.get(name, 0)
-    leaving: dict[Owner, Counter[str]] = defaultdict(Counter)
     for task in left:
-        owner = owners[str(task.workload)]
-        if task.action == "stop" and _was_being_deleted(task, workloads[str(task.workload)]):
-            owner.outlasted.append(task)
-            leaving[owner][task.machine] += 1
-        else:
-            owner.left.append(task)
-    for owner, machines in leaving.items():
-        owner.placed -= machines
+        owners[str(task.workload)].expect(task, workloads[str(task.workload)])
     for task in ledger.done():
         if task.workload in owners and TERMINATING not in workloads[task.workload].labels:
             owners[task.workload].done.append(task)

@@ -115,7 +115,8 @@ class Desk:
         eventually(
             lambda: not any("deletionTimestamp" in pod["metadata"] for pod in cluster.kubelet.pods.values()), "ends"
         )
-        assert {app: sorted(nodes) for app, nodes in self._bound().items() if app in planned} == planned
+        bound = self._bound()
+        assert {app: sorted(bound.get(app, ())) for app in planned} == planned
         assert cluster.generations() == self._generations
         assert not cluster.copies() and not cluster.nodes_with("taints")
         assert cluster.nodes_with("unschedulable") == (set(self.plan["release"]) if cordoned is None else cordoned)

@@ -30,7 +30,9 @@ def orders_of(running: Running, folder: Path) -> Iterator[Object]:
 
 def test_a_plan_that_buys_waits_for_a_like_node(cluster: Cluster, desk: Desk) -> None:
     cluster.add_node("big")
+    cluster.add_node("spare")
     cluster.add_node("small", kind="m.small")
+    cluster.add_owner("deployments", "cart", on=["spare"], cpu="4")
     cluster.add_owner("deployments", "web", on=["big", "small"], cpu="1500m")
     desk.make_plan("plan", "--goals", "cost")
     (order,) = desk.plan["buy"]

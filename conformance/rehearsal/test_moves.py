@@ -24,7 +24,7 @@ def test_a_dry_run_names_real_pods_and_changes_nothing(shop: Desk) -> None:
 
 
 def test_a_consolidation_with_spreads_volumes_and_budgets(cluster: Cluster, desk: Desk) -> None:
-    add_nodes(cluster, "aaabbb")
+    add_nodes(cluster, "aaabbba")
     cluster.add_daemon()
     selector = {"labelSelector": {"matchLabels": {"app": "web"}}, "matchLabelKeys": ["pod-template-hash"]}
     spread = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **selector}

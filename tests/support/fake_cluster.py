@@ -124,7 +124,9 @@ class FakeCluster:
         def worth(pod):
             return bool(node_of(pod)), is_ready(pod), int(pod["metadata"].get("annotations", {}).get(COST, 0))
 
-        for pod in sorted(pods[::-1], key=worth)[: max(0, len(pods) - owner["spec"]["replicas"])]:
+        # Among equals, the newest goes first.
+        pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+        for pod in sorted(pods, key=worth)[: max(0, len(pods) - owner["spec"]["replicas"])]:
             self.end(pod["metadata"]["name"])
 
     def _free(self, name):

@@ -105,10 +105,7 @@ class _SearchSpace:
         """Return the machines for temporary replicas: those with room now, and those where room may come."""
         if not self._may_detour(workload):
             return []
-        is_taken = self.state.availability.health.has_staying_unready
-        allowed = [
-            each for each in np.flatnonzero(self.state.open_to(workload)).tolist() if not is_taken(workload, each)
-        ]
+        allowed: list[int] = np.flatnonzero(self.state.open_to(workload)).tolist()
         if len(allowed) <= _MOST_MACHINES:
             return allowed
         with_room = (machine for machine in allowed if self._has_room(workload, machine))
@@ -128,6 +125,8 @@ class _SearchSpace:
         problem = self.state.problem
         wanted = math.ceil(problem.gpu_need[workload] / WHOLE_GPU)
         for machine in self.machines_of[workload]:
+            if not self.state.availability.health.may_detour(workload, machine):
+                continue
             devices = range(problem.gpu_count[self.state.target.candidates[machine]])
             for choice in islice(combinations(devices, wanted), _MOST_DEVICE_CHOICES):
                 yield RolloutReplica(workload, machine, to_mask(choice))

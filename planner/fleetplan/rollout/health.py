@@ -33,7 +33,7 @@ class Health:
     """Follows the replicas that are unready, or on machines that are down.
 
     A stop takes such a replica first, if its machine has one. The first starts of a workload make up for its unready
-    replicas that stop, and are unready too.
+    replicas that stop, and are unready too. No stop is taken for one of those, so that no second move heals it.
 
     Args:
         problem: The fleet.
@@ -61,6 +61,7 @@ class Health:
         if self.down:
             seats = zip(origin.workload.tolist(), origin.machine.tolist(), strict=True)
             self.not_up.update(workload for workload, machine in seats if machine in self.down)
+        self._restarted: Counter[Seat] = Counter()
         # In the open wave: whether each stop was of a replica that is up, and whether each start will be.
         self._stops: list[bool] = []
         self._starts: list[Seat | None] = []
@@ -77,8 +78,17 @@ class Health:
         return replica.machine not in self.down and not self._unready.get((replica.workload, replica.machine))
 
     def has_staying_unready(self, workload: int, machine: int) -> bool:
-        """Tell whether an unready replica is to stay there. A detour's stop would be taken for that replica's."""
+        """Tell whether an unready replica is to stay there."""
         return (workload, machine) in self._staying
+
+    def may_detour(self, workload: int, machine: int) -> bool:
+        """Tell whether a temporary replica would be up, and its stop could not be taken for an unready one's."""
+        is_taken = self.has_staying_unready(workload, machine) or (workload, machine) in self._restarted
+        return not is_taken and not self._unhealed.get(workload)
+
+    def unready(self) -> Counter[Seat]:
+        """Return where the unready replicas are, between waves."""
+        return self._unready + self._restarted
 
     def may_start(self, workload: int) -> bool:
         """A wave's starts of one workload are all ready or all unready, since it does not say which come first."""
@@ -121,7 +131,7 @@ class Health:
 
     def close(self) -> None:
         """Finish the open wave."""
-        self._unready.update(filter(None, self._starts))
+        self._restarted.update(filter(None, self._starts))
         self.not_up.update(self._starting_unready)
         self._starts, self._stops, self._starting_unready = [], [], Counter()
 
@@ -132,16 +142,13 @@ class Health:
 
     def condition(self) -> Condition:
         """Return how things will be once the open wave is closed."""
-        unready = self._unready + Counter(filter(None, self._starts)) if self._unready or self._unhealed else {}
-        return Condition(frozenset(unready.items()), frozenset((+self._unhealed).items()))
+        return Condition(frozenset((+self._unready).items()), frozenset((+self._unhealed).items()))
 
     def restore(self, condition: Condition) -> Iterable[int]:
-        """Go to a condition, between waves. Return the workloads that have more or fewer replicas up for it."""
-        change = Counter[int]()
-        if self._unready or condition.unready:
-            before, self._unready = self._unready, Counter(dict(condition.unready))
-            change = self._by_workload(self._unready)
-            change.subtract(self._by_workload(before))
-            self.not_up.update(change)
-        self._unhealed = Counter(dict(condition.unhealed))
+        """Go to a condition, between waves. Return the workloads that may have more or fewer replicas up for it."""
+        unready, unhealed = Counter(dict(condition.unready)), Counter(dict(condition.unhealed))
+        change = self._by_workload(unready) + self._unhealed
+        change.subtract(self._by_workload(self._unready) + unhealed)
+        self.not_up.update(change)
+        self._unready, self._unhealed = unready, unhealed
         return change

@@ -235,7 +235,7 @@ class RolloutState:
 
     def _may_pass_through(self, workload: int, machine: int) -> bool:
         """What a detour leaves behind is never freed, so it must not be room that the end state needs."""
-        if self.availability.health.has_staying_unready(workload, machine):
+        if not self.availability.health.may_detour(workload, machine):
             return False
         demand = self.occupancy.demand(RolloutReplica(workload, machine))
         free, booked = self.occupancy.free[machine], self.booked[machine]

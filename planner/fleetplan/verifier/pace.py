@@ -25,9 +25,12 @@ class Health:
                     self._unready[at, machine] += 1
                     self.up[at] -= 1
         self._unhealed: Counter[int] = Counter()
+        # Those that started unready in this round. No stop is taken for one of them, so a second move heals none.
+        self._restarted: Counter[Replica] = Counter()
 
     def expect(self, waves: Sequence[Sequence[Action]]) -> None:
         """Count the starts of a round that only replace an unready replica, and so will be unready too."""
+        self._unready, self._restarted = self._unready + self._restarted, Counter()
         if not self._unready:
             return
         end, workloads = self._end, self._end.index.workloads
@@ -53,7 +56,7 @@ class Health:
         for at, machine in starts:
             if self._unhealed.get(at):
                 self._unhealed[at] -= 1
-                self._unready[at, machine] += 1
+                self._restarted[at, machine] += 1
             else:
                 self.up[at] += 1
 
@@ -62,7 +65,7 @@ class Health:
         serving: Counter[int] = Counter()
         for (at, machine), count in replicas.items():
             if not machine.resolved.down:
-                serving[at] += count - self._unready[at, machine]
+                serving[at] += count - self._unready[at, machine] - self._restarted[at, machine]
         return +serving
 
 

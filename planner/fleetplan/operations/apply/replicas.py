@@ -114,11 +114,11 @@ class RunningReplicas:
         self._on[str(action.workload)][action.machine].append(replica)
 
     def stop(self, action: Action) -> None:
-        """Remove the replica that an action stops. If its machine has an unready one, that has one fewer."""
+        """Remove the replica that an action stops. Of a machine's like replicas, an unready one goes first."""
         replicas = self._on[str(action.workload)][action.machine]
         stopped = replicas.pop(self._stopped_by(action, replicas))
         unready = next((position for position, each in enumerate(replicas) if each.unready), None)
-        if unready is not None and not stopped.unready:
+        if unready is not None and not (stopped.unready or stopped.outdated):
             replicas[unready] = replicas[unready]._replace(unready=False)
 
     def _stopped_by(self, action: Action, replicas: list[Replica]) -> int:

@@ -1,6 +1,5 @@
 """Rounds of maintenance for the machines in a given order, each with its waves."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,7 +155,7 @@ class Scheduler:
         route = route._replace(waves=[*buying_waves(position.new_machines(target), max_parallel), *route.waves])
         replay = Replay(problem, route, position.unready)
         downtime = list(replay.downtimes(name_machines(problem, target.candidates.tolist())[0]))
-        end = position.after(problem, route, Counter(dict(replay.health.condition().unready)))
+        end = position.after(problem, route, replay.health.unready())
         moves = sum(count for count in difference(problem, origin, target).values() if count > 0)
         return Leg(end, route.waves, moves, downtime)
 

@@ -97,12 +97,16 @@ class Availability:
 
     def spare(self, workload: int) -> int:
         """Return how many more replicas may stop with none down that could be up, or minus the number that are."""
-        could_be_up = self._after[workload] - self.health.not_up_at_the_end.get(workload, 0)
-        return self._up[workload] - min(self.steady[workload], could_be_up)
+        return self._up[workload] - min(self.steady[workload], self._up_after(workload))
+
+    def _up_after(self, workload: int) -> int:
+        return self._after[workload] - self.health.not_up_at_the_end.get(workload, 0)
 
     def stop_barred_by(self, workload: int) -> str | None:
         """Name the rule that forbids one more stop of a replica that is up."""
-        least = min(self.steady[workload] - self._workloads[workload].max_unavailable, self.up_before[workload])
+        # A workload that is short of its pace, before and after, need only get no shorter.
+        best = max(self.up_before[workload], self._up_after(workload))
+        least = min(self.steady[workload] - self._workloads[workload].max_unavailable, best)
         if self._up[workload] <= least:
             return "max_unavailable"
         if workload in self.reached and not self._keeps_quorum(workload):

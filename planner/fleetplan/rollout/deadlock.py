@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.problem.primitives import Ints, Resource, TopologySpread
-from fleetplan.problem.tallies import OUTSIDE, LimitRow
+from fleetplan.problem.primitives import Ints, Resource
+from fleetplan.rollout.early_releases import release_early
 from fleetplan.rollout.obstacles import column_of, in_the_way, waiting
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import RolloutReplica
@@ -65,7 +65,7 @@ class DeadlockBreaker:
         if not self._is_worth_trying():
             return False
         blocked = {start: obstacle for start in waiting(state) if (obstacle := state.occupancy.obstacle(start))}
-        if not size and (self._release_for_daemons(blocked) or self._release_for_skews(blocked)):
+        if not size and release_early(state, blocked):
             return True
         self._survey_room(blocked)
         for tactic in _TACTICS:
@@ -108,39 +108,6 @@ class DeadlockBreaker:
         traits = np.column_stack([problem.demand, problem.profile, problem.gpu_need > 0])
         _, shapes = np.unique(traits, axis=0, return_inverse=True)
         return list(shapes.ravel().tolist())
-
-    def _release_for_daemons(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
-        """Release the empty machines whose daemons count against a blocked start. Return whether there were any."""
-        state, problem, buckets = self.state, self.state.problem, self.state.occupancy.buckets
-        domains = {
-            (obstacle.tally, buckets[obstacle.tally][start.machine])
-            for start, obstacle in blocked.items()
-            if isinstance(obstacle, LimitRow) and not problem.daemons.keys().isdisjoint(obstacle.rule.members)
-        }
-        if not domains:
-            return False
-        for machine in np.flatnonzero(state.on & ~state.target.on).tolist():
-            is_near = any(buckets[tally][machine] == bucket for tally, bucket in domains)
-            if is_near and (daemons := self._daemons_on(machine)):
-                state.try_release(machine, daemons)
-        return bool(state.wave)
-
-    def _release_for_skews(self, blocked: dict[RolloutReplica, Obstacle]) -> bool:
-        """Release the empty machines that hold down the emptiest domain of a spread. Return whether there were any."""
-        state = self.state
-        spreads = (obstacle for obstacle in blocked.values() if isinstance(obstacle, TopologySpread))
-        doomed: set[int] = set()
-        for domains in {state.occupancy.skews.counter_of(spread).domains for spread in spreads}:
-            lasting = {OUTSIDE, *(domains.of[machine] for machine in np.flatnonzero(state.target.on).tolist())}
-            doomed.update(machine for machine, domain in enumerate(domains.of) if domain not in lasting)
-        for machine in sorted(doomed):
-            state.try_release(machine, self._daemons_on(machine))
-        return bool(state.wave)
-
-    def _daemons_on(self, machine: int) -> list[RolloutReplica]:
-        origin = self.state.origin
-        rows = np.flatnonzero((origin.machine == machine) & self.state.problem.is_daemon[origin.workload])
-        return list(origin.replicas(rows))
 
     def _unblock_all(self, blocked: dict[RolloutReplica, Obstacle], tactic: _Tactic) -> None:
         """Make room for each blocked start that nothing in the open wave will set going."""

@@ -45,7 +45,7 @@ class Health:
     Attributes:
         down: The machines that are down.
         not_up: By workload, its replicas that are not up, but for those that start or stop in the open wave.
-        not_up_at_the_end: By workload, the unready replicas that stay or are moved.
+        not_up_at_the_end: By workload, the replicas that the rollout does not bring up.
     """
 
     def __init__(
@@ -60,7 +60,9 @@ class Health:
         self.not_up = self._by_workload(self._unready)
         if self.down:
             seats = zip(origin.workload.tolist(), origin.machine.tolist(), strict=True)
-            self.not_up.update(workload for workload, machine in seats if machine in self.down)
+            stranded = Counter(seat for seat in seats if seat[1] in self.down)
+            self.not_up += self._by_workload(stranded)
+            self.not_up_at_the_end += self._by_workload(stranded - Counter(stops))
         self._restarted: Counter[Seat] = Counter()
         # In the open wave: whether each stop was of a replica that is up, and whether each start will be.
         self._stops: list[bool] = []

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import add, sub
 from typing import NamedTuple
 
 from fleetplan.problem.devices import best_fit
@@ -13,6 +12,7 @@ from fleetplan.problem.primitives import Bools
 from fleetplan.problem.problem import OPEN, Problem
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow
 from fleetplan.rollout.availability import Availability
+from fleetplan.rollout.backlog import Backlog
 from fleetplan.rollout.health import Seat
 from fleetplan.rollout.occupancy import RolloutOccupancy
 from fleetplan.rollout.outset import Outset
@@ -51,7 +51,7 @@ class Mark(NamedTuple):
 _EMPTY_WAVE = Mark()
 
 
-class RolloutState:
+class RolloutState(Backlog):
     """The waves so far, the one that is open, and what is left to do.
 
     Args:
@@ -75,7 +75,7 @@ class RolloutState:
         outset: Outset,
     ) -> None:
         self.problem, self.origin, self.target, self.max_parallel = problem, origin, target, max_parallel
-        self.occupancy = RolloutOccupancy(problem, target.candidates, origin, strict=strict)
+        super().__init__(RolloutOccupancy(problem, target.candidates, origin, strict=strict), excess)
         self.occupancy.inherit(outset, gone=~(outset.on | target.on))
         stops: Counter[Seat] = Counter()
         for replica, count in excess.items():
@@ -86,12 +86,6 @@ class RolloutState:
         self.wave = Wave()
         # Whether the time limit ended the ordering, rather than a deadlock.
         self.out_of_time = False
-        # What is left to do, by workload: above 0 for replicas to stop, and below 0 for replicas to start.
-        self.excess: dict[int, dict[RolloutReplica, int]] = defaultdict(dict)
-        self.to_start = self.to_stop = self.unfinished = 0
-        # For each machine: the replicas that are to leave it, and the room that those to come will take.
-        self.leavers: dict[int, dict[RolloutReplica, None]] = defaultdict(dict)
-        self.booked = [[0] * len(problem.resources)] * len(target.candidates)
         self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
         self.workload_of = self.occupancy.versions.workload_of
         for affinity in self.occupancy.versions.tallies.affinities:
@@ -101,57 +95,13 @@ class RolloutState:
         self._passing: Counter[tuple[int, int, int]] = Counter()
         self._fresh: set[RolloutReplica] = set()
         for replica, count in excess.items():
-            for _ in range(abs(count)):
-                self._owe(replica, 1 if count > 0 else -1)
             if count > 0 and strict:
                 self.occupancy.note_crowding(replica)
-
-    def owed(self, replica: RolloutReplica) -> int:
-        """Return how many of this replica are yet to stop, or minus how many are yet to start."""
-        return self.excess[replica.workload].get(replica, 0)
-
-    def to_leave(self, workload: int) -> list[RolloutReplica]:
-        """Return the replicas of a workload that have yet to stop."""
-        return [replica for replica, count in self.excess.get(workload, {}).items() if count > 0]
-
-    def to_come(self, workload: int) -> list[RolloutReplica]:
-        """Return the replicas of a workload that have yet to start."""
-        return [replica for replica, count in self.excess.get(workload, {}).items() if count < 0]
 
     def beside(self, replicas: Iterable[RolloutReplica], tally: int, machine: int) -> list[RolloutReplica]:
         """Return those of some replicas that lie in the same domain of a tally as a machine."""
         buckets = self.occupancy.buckets[tally]
         return [replica for replica in replicas if buckets[replica.machine] == buckets[machine]]
-
-    @property
-    def actions_left(self) -> int:
-        """The starts and stops that are left."""
-        return self.to_start + self.to_stop
-
-    def _owe(self, replica: RolloutReplica, sign: int) -> None:
-        """Count one more of a replica as running, or with -1 one fewer, in all that says what is left to do."""
-        excess = self.excess[replica.workload]
-        before = excess.get(replica, 0)
-        after = before + sign
-        if not excess:
-            self.unfinished += 1
-        if after:
-            excess[replica] = after
-        else:
-            del excess[replica]
-            if not excess:
-                self.unfinished -= 1
-        machine = replica.machine
-        if before < 0 or after < 0:
-            self.to_start -= sign
-            change = sub if sign > 0 else add
-            self.booked[machine] = list(map(change, self.booked[machine], self.occupancy.demand(replica)))
-            return
-        self.to_stop += sign
-        if after:
-            self.leavers[machine][replica] = None
-        else:
-            del self.leavers[machine][replica]
 
     def shift(self, replica: RolloutReplica, sign: int, *, is_leaver: bool) -> None:
         """Put a replica in place or take it away, outside any wave and with no check."""

@@ -234,7 +234,8 @@ class WaveBuilder:
             down = -availability.spare(workload)
             if down >= 0:
                 replaceable = self._replaceable(workload) if replaceable is None else replaceable
-                saves_a_wave = down < replaceable and not self._starts_first(leaver)
+                allowed = state.problem.workloads[workload].max_unavailable
+                saves_a_wave = down < min(replaceable, allowed) and not self._starts_first(leaver)
                 if not saves_a_wave and not (awaited and self._is_worth_downtime(leaver)):
                     return
             if not state.try_stop(leaver):

@@ -96,6 +96,5 @@ def test_random_fleets_keep_their_budgets():
     statuses = Counter()
     for seed in range(45):
         fleet = random_fleet(seed, extensions=seed % 2 == 0)
-        if not any(workload.outdated for workload in fleet.workloads):
-            statuses[checked(fleet).status] += 1
+        statuses[checked(fleet).status] += 1
     assert statuses["optimal"] > 10 and statuses["partial"]

@@ -4,12 +4,12 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace as with_fields
 from itertools import islice
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from fleetplan.fleet.resolve.fleet import ResolvedFleet, resolve_fleet, warnings_of
 from fleetplan.operations.job.machines import Names, choose_machines
 from fleetplan.operations.job.problem import job_problem
-from fleetplan.operations.maintain.answer import answer
+from fleetplan.operations.maintain.answer import Answer, answer
 from fleetplan.operations.maintain.causes import group_too_frail, machine_skipped
 from fleetplan.operations.maintain.lower_bound import fewest_rounds
 from fleetplan.operations.maintain.replacement import why_irreplaceable
@@ -50,14 +50,18 @@ def _machine_orders(problem: Problem, machines: Sequence[int], seed: int) -> Ite
         return not votes_in(problem.candidates[machine])
 
     with_immovable = set(problem.running_machine[problem.pinned[problem.running_workload]].tolist())
-    yield sorted(machines, key=lambda machine: (is_no_voter(machine), machine not in with_immovable))
+    first = sorted(machines, key=lambda machine: (is_no_voter(machine), machine not in with_immovable))
+    yield first
 
     effort = 1 + len(machines) + len(problem.running_machine)
     generator = random.Random(seed)
     shuffled = list(machines)
+    tried = {tuple(first)}
     for _ in range(min(_MOST_SHUFFLES, _SHUFFLE_EFFORT // effort)):
         generator.shuffle(shuffled)
-        yield sorted(shuffled, key=is_no_voter)
+        if (order := tuple(sorted(shuffled, key=is_no_voter))) not in tried:
+            tried.add(order)
+            yield list(order)
 
 
 def _fewest_rounds(scheduler: Scheduler, machines: Sequence[int]) -> int:
@@ -80,6 +84,19 @@ def _best_schedule(scheduler: Scheduler, machines: Sequence[int]) -> Schedule | 
     if best and problem.survival and not scheduler.replace:
         scheduler.search_for_skipped(best)
     return best
+
+
+class _Answered(NamedTuple):
+    """A schedule, and the same with names."""
+
+    schedule: Schedule
+    answer: Answer
+
+
+def _answered(fleet: Fleet, scheduler: Scheduler, machines: Sequence[int], lost: Sequence[Cause]) -> _Answered | None:
+    searching = with_fields(scheduler, run=scheduler.run.within(scheduler.run.clock.left * _SEARCH_SHARE))
+    best = _best_schedule(searching, machines)
+    return best and _Answered(best, answer(fleet, scheduler, best, lost))
 
 
 def _problem(fleet: ResolvedFleet, releases: set[int]) -> Problem:
@@ -147,13 +164,15 @@ def maintain(
 
     ruled_out = _ruled_out(problem, wanted, replace)
     hopeful = [machine for machine in wanted if machine not in ruled_out]
-    scheduler = Scheduler(problem, run.within(run.clock.left * _SEARCH_SHARE), most, replace)
-    best = _best_schedule(scheduler, hopeful)
-    if best is None:
+    scheduler = Scheduler(problem, run, most, replace, one_way=replace)
+    found = _answered(fleet, scheduler, hopeful, lost)
+    if found and found.answer.faults and found.schedule.rounds and not replace:
+        found = _answered(fleet, with_fields(scheduler, one_way=True), hopeful, lost) or found
+    if found is None:
         lower_bound = _fewest_rounds(scheduler, hopeful)
         return Maintenance(status="unknown", fewest_rounds=lower_bound, max_down=most, warnings=warnings_of(fleet))
 
-    rounds, restore, plan, faults = answer(fleet, with_fields(scheduler, run=run), best, lost)
+    best, (rounds, restore, plan, faults) = found
     hindered = (machine_skipped(problem, machine, why, replace=replace) for machine, why in best.skipped.items())
     distinct = {cause.message: cause for cause in (*ruled_out.values(), *hindered)}
     causes = (*islice(distinct.values(), _MOST_CAUSES), *faults)

@@ -42,12 +42,14 @@ class Scheduler:
         run: The options, and the time.
         max_down: The most machines in one round.
         replace: Whether the machines are replaced, rather than taken down and brought back.
+        one_way: Whether each round must leave a valid end state, since there is no way back from it.
     """
 
     problem: Problem
     run: PlanRun
     max_down: int
     replace: bool
+    one_way: bool
 
     @cached_property
     def first(self) -> Position:
@@ -124,15 +126,12 @@ class Scheduler:
         return audit(self.problem, self.first.layout).broken is None
 
     def _fault_in(self, target: Layout, machines: Sequence[int]) -> Hindrance | None:
-        """A replacement cannot be taken back, so each of its rounds must leave a valid end state."""
-        if self.replace and self._can_audit:
+        if self.one_way and self._can_audit:
             broken, goals = audit(self.problem, target)
             if broken:
-                return Hindrance(
-                    broken.rule, f"with a like machine in its place, {broken.rule} is broken", broken.workload
-                )
+                return Hindrance(broken.rule, f"its moves would break {broken.rule} for good", broken.workload)
             if goals.get("risk"):
-                return Hindrance("risk", "with a like machine in its place, a workload would be less resilient")
+                return Hindrance("risk", "its moves would leave a workload less resilient for good")
         if self.problem.survival and not survives_without(self.problem, target, machines, self.run.clock):
             return UNSURVIVED
         return None

@@ -35,7 +35,7 @@ from fleetplan.problem.primitives import (
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rules.closures import IsUp
 from fleetplan.problem.supply import SupplyLimit
-from fleetplan.problem.verdicts import limit_terms, spread_terms, supply_terms
+from fleetplan.problem.terms import limit_terms, spread_terms, supply_terms
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.resolved import ResolvedMachine
 from fleetplan_models.words import counted, listed

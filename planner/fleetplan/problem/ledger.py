@@ -7,13 +7,13 @@ import numpy as np
 
 from fleetplan.problem.holdings import Holdings
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Bools, Devices, Filter, Ints, Resource, Source, TopologySpread, Transient
+from fleetplan.problem.primitives import Bools, Devices, Filter, Ints, Resource, Source, Transient
 from fleetplan.problem.problem import OPEN, STAY_ONLY, Problem
 from fleetplan.problem.rows import rows_by_workload
-from fleetplan.problem.running import holders
-from fleetplan.problem.start_skew import counted_domains, within_start_skew
+from fleetplan.problem.start_skew import AllowedStarts
 from fleetplan.problem.supply import SupplyLimit, allowances
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.transient import overdraws
 
 _FEW_MEMBERS = 50
 _FEW_DOMAINS = 16
@@ -49,8 +49,7 @@ class Ledger(Holdings):
         self.rows = rows_by_workload(problem)
         self.minimum: list[int] = problem.low.tolist()
         self._transients = problem.all(Transient)
-        self._starts_judged_at = self.changes
-        self._starts_allowed: dict[int, Bools] = {}
+        self._starts = AllowedStarts()
         self._daemons_by_candidate: dict[int, list[int]] = {}
         # The daemons that take only room. A hundred of them start on a machine in one step.
         self._inert = {
@@ -144,7 +143,7 @@ class Ledger(Holdings):
         yield from (row for row in rows.spreads if not self._keeps_spread(row, workload, machine, staying))
         yield from (share for share in rows.share_limits if not self._keeps_share(share, machine))
         yield from (gang for gang in rows.gangs if self.counts[gang.tally] and not self.count(gang.tally, machine))
-        yield from (rule for rule in self._transients if not self._keeps_transient(rule, workload, machine))
+        yield from (rule for rule in self._transients if overdraws(self, rule, workload, machine))
 
     def to_blame(self, blocker: Blocker, workload: int, machine: int) -> Blocker:
         """Return a blocker with the very rule that is in the way, where equal rules of several workloads share it."""
@@ -156,32 +155,6 @@ class Ledger(Holdings):
         """Count a workload's replicas in the same bucket of a tally as this machine."""
         bucket = self.bucket(tally, machine)
         return sum(count for host, count in self.machines_of[workload].items() if self.bucket(tally, host) == bucket)
-
-    def left_behind(self, rule: Transient, machine: int) -> dict[int, int]:
-        """Return, by workload, how much of a transient resource is held by replicas that have left a machine."""
-        guests = self.guests[machine]
-        return {
-            workload: (count - guests.get(workload, 0)) * int(rule.demand[workload])
-            for workload, count in holders(self.problem.fleet).get(machine, {}).items()
-            if count > guests.get(workload, 0) and rule.demand[workload]
-        }
-
-    def transient_room(self, rule: Transient, machine: int) -> int:
-        """Return what a machine has left of a transient resource, for replicas that are new to it."""
-        before = holders(self.problem.fleet).get(machine, {})
-        arrived = (
-            max(0, count - before.get(guest, 0)) * int(rule.demand[guest])
-            for guest, count in self.guests[machine].items()
-        )
-        return int(rule.spare[self.candidates[machine]]) - sum(arrived)
-
-    def _keeps_transient(self, rule: Transient, workload: int, machine: int) -> bool:
-        left_behind = self.left_behind(rule, machine)
-        # Where nothing has left, the rule says no more than capacity does.
-        if not left_behind:
-            return True
-        wanted = 0 if workload in left_behind else int(rule.demand[workload])
-        return wanted <= self.transient_room(rule, machine)
 
     def _failed_filters(self, workload: int, candidate: int, staying: bool) -> Iterator[Filter]:
         for rule in self.problem.filters[workload]:
@@ -204,7 +177,8 @@ class Ledger(Holdings):
         rule, bucket = spread.rule, self.bucket(spread.tally, machine)
         if bucket == OUTSIDE:
             return True
-        if not staying and rule.max_skew_at_start and rule.workload == workload and not self._may_start(rule)[machine]:
+        checked_at_start = rule.max_skew_at_start and rule.workload == workload
+        if checked_at_start and not staying and not self._starts.under(self, rule)[machine]:
             return False
         here = self.count(spread.tally, machine) + 1
         if rule.max_per_domain is not None and here > rule.max_per_domain:
@@ -219,16 +193,6 @@ class Ledger(Holdings):
             return True
         # Past the minimum, a replica may also mend a spread that is already uneven.
         return after < (self._missing(spread) or before)
-
-    def _may_start(self, rule: TopologySpread) -> Bools:
-        """Return the machines on which `max_skew_at_start` allows one more replica. That is kept until a change."""
-        if self._starts_judged_at != self.changes:
-            self._starts_judged_at, self._starts_allowed = self.changes, {}
-        if id(rule) not in self._starts_allowed:
-            machines = np.arange(len(self.candidates))
-            gives_none = counted_domains(self.problem, rule, self.candidates) == OUTSIDE
-            self._starts_allowed[id(rule)] = gives_none | within_start_skew(self, rule, (), machines, more=1)
-        return self._starts_allowed[id(rule)]
 
     def _missing(self, spread: SpreadRow) -> int:
         """Count the replicas that a spread's members lack of their minimum. For many members, that is kept current."""

@@ -19,7 +19,6 @@ from fleetplan.problem.immutable import Immutable, read_only
 from fleetplan.problem.masks import Masks
 from fleetplan.problem.pricing import Pricing
 from fleetplan.problem.primitives import (
-    UNLIMITED,
     Bools,
     Ceiling,
     Daemon,
@@ -30,9 +29,7 @@ from fleetplan.problem.primitives import (
     MachinePreference,
     Minimum,
     Pin,
-    PoolLimit,
     Primitive,
-    PurchaseLimit,
     Reserve,
     Resource,
     Survival,
@@ -276,18 +273,6 @@ class Problem(Immutable):
         for rule in self.all(MachinePreference):
             found[rule.workload].append((self.masks.passing(*rule.tests), rule.weight))
         return MappingProxyType({workload: tuple(own) for workload, own in found.items()})
-
-    @cached_property
-    def purchase_limits(self) -> tuple[PurchaseLimit, ...]:
-        """The limits on what may be bought, with those that the pools' limits imply."""
-        return *self.all(PurchaseLimit), *map(self._implied_by, self.all(PoolLimit))
-
-    def _implied_by(self, limit: PoolLimit) -> PurchaseLimit:
-        """Return how many of its smallest offers a pool has room for beside the machines that must stay."""
-        left = limit.ceiling - int(limit.sizes[~self.releasable[limit.candidates]].sum())
-        counted = (limit.candidates >= self.declared) & (limit.sizes > 0)
-        smallest = int(limit.sizes[counted].min(initial=UNLIMITED))
-        return PurchaseLimit(limit.source, tuple(limit.candidates[counted].tolist()), max(0, left) // smallest)
 
     @property
     def budget(self) -> Fraction | None:

@@ -52,3 +52,21 @@ def within_start_skew(
     emptiest = in_domains.min() if len(in_domains) else 0
     within: Bools = counts[domain_of[machines]] + more - emptiest <= (rule.max_skew_at_start or 0)
     return within
+
+
+class AllowedStarts:
+    """Remembers where each spread allows a start, until the one set of holdings that it is asked about changes."""
+
+    def __init__(self) -> None:
+        self._changes: int | None = None
+        self._by_rule: dict[int, Bools] = {}
+
+    def under(self, holdings: Holdings, rule: TopologySpread) -> Bools:
+        """Return the machines on which a spread's `max_skew_at_start` allows one more replica."""
+        if self._changes != holdings.changes:
+            self._changes, self._by_rule = holdings.changes, {}
+        if id(rule) not in self._by_rule:
+            machines = np.arange(len(holdings.candidates))
+            gives_none = counted_domains(holdings.problem, rule, holdings.candidates) == OUTSIDE
+            self._by_rule[id(rule)] = gives_none | within_start_skew(holdings, rule, (), machines, more=1)
+        return self._by_rule[id(rule)]

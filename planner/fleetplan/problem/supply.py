@@ -34,6 +34,20 @@ def machines_lacking(rule: PoolMinimum, on: Ints) -> int:
     return max(0, rule.machines - int(np.isin(on, rule.candidates).sum()))
 
 
+def _implied_by(problem: Problem, limit: PoolLimit) -> PurchaseLimit:
+    """Return how many of its smallest offers a pool has room for beside the machines that must stay."""
+    left = limit.ceiling - int(limit.sizes[~problem.releasable[limit.candidates]].sum())
+    counted = (limit.candidates >= problem.declared) & (limit.sizes > 0)
+    smallest = int(limit.sizes[counted].min(initial=UNLIMITED))
+    return PurchaseLimit(limit.source, tuple(limit.candidates[counted].tolist()), max(0, left) // smallest)
+
+
+@per_object
+def purchase_limits(problem: Problem) -> tuple[PurchaseLimit, ...]:
+    """Return the limits on what may be bought, with those that the pools' limits imply."""
+    return *problem.all(PurchaseLimit), *(_implied_by(problem, limit) for limit in problem.all(PoolLimit))
+
+
 @per_object
 def _limits_by_candidate(problem: Problem) -> Mapping[int, list[tuple[SupplyLimit, int]]]:
     """Return the limits that each candidate counts in, each with what one machine counts for."""

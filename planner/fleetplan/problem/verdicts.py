@@ -7,45 +7,16 @@ import numpy as np
 
 from fleetplan.problem.devices import best_fit, charge
 from fleetplan.problem.ledger import Blocker, Ledger
-from fleetplan.problem.primitives import Devices, Filter, Limit, PoolLimit, Resource, TopologySpread, Transient
+from fleetplan.problem.primitives import Devices, Filter, Limit, PoolLimit, Resource, Transient
 from fleetplan.problem.problem import BARRED
 from fleetplan.problem.rules.custom import Answers
-from fleetplan.problem.supply import SupplyLimit, amount_used
+from fleetplan.problem.supply import amount_used
 from fleetplan.problem.tallies import OUTSIDE, AffinityRow, GangRow, LimitRow, ShareLimitRow, SpreadRow
+from fleetplan.problem.terms import limit_terms, spread_terms, supply_terms
+from fleetplan.problem.transient import claim_on
 from fleetplan_models.quantities import WHOLE_GPU, show_amount
 from fleetplan_models.verdicts import Retry, Verdict
-from fleetplan_models.words import counted, listed
-
-
-def spread_terms(rule: TopologySpread) -> str:
-    """Say what a spread asks, as in "max_skew 1, min_domains 3"."""
-    terms = {
-        "max_skew": rule.max_skew,
-        "max_per_domain": rule.max_per_domain,
-        "min_domains": rule.min_domains or None,
-        "max_skew_at_start": rule.max_skew_at_start,
-    }
-    return ", ".join(f"{name} {value}" for name, value in terms.items() if value is not None)
-
-
-def limit_terms(rule: Limit) -> str:
-    """Say what a limit allows, as in "at most 2 replicas of web"."""
-    if rule.resource:
-        return f"at most {show_amount(rule.resource, rule.ceiling)} {rule.what}"
-    if not rule.ceiling:
-        return f"no {rule.what}"
-    what = rule.plural if rule.plural and rule.ceiling > 1 else rule.what
-    return f"at most {rule.ceiling:,} {what}"
-
-
-def supply_terms(limit: SupplyLimit) -> str:
-    """Say what a limit on purchases or on a pool allows."""
-    if isinstance(limit, PoolLimit):
-        most = show_amount(limit.resource, limit.ceiling) if limit.resource else counted(limit.ceiling, "machine")
-        return f"the pool {limit.pool} may have at most {most}"
-    kind = f"of type {limit.source.key} " if limit.source.section == "instance_types" else ""
-    most = f"at most {counted(limit.ceiling, 'machine')}" if limit.ceiling else "no machine"
-    return f"{most} {kind}may be bought"
+from fleetplan_models.words import listed
 
 
 def _retry(hopeless: bool) -> Retry:
@@ -192,11 +163,11 @@ def _gang(ledger: Ledger, workload: int, machine: int, row: GangRow) -> Verdict:
 
 
 def _transient(ledger: Ledger, workload: int, machine: int, rule: Transient) -> Verdict:
-    left_behind = ledger.left_behind(rule, machine)
-    wanted = 0 if workload in left_behind else int(rule.demand[workload])
+    claim = claim_on(ledger, rule, workload, machine)
+    assert claim is not None
     note = " while the replicas that leave keep theirs"
-    free, holders = ledger.transient_room(rule, machine), _names(ledger, left_behind)
-    return _shortage(rule.source.rule, rule.resource, wanted, free, note, holders, hopeless=False)
+    holders = _names(ledger, claim.leavers)
+    return _shortage(rule.source.rule, rule.resource, claim.wanted, claim.free, note, holders, hopeless=False)
 
 
 def _spread(ledger: Ledger, _: int, machine: int, row: SpreadRow) -> Verdict:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fleetplan.problem.layout import name_machines
 from fleetplan.problem.primitives import Filter, Limit, Resource, Source, TopologySpread
 from fleetplan.problem.tallies import LimitRow
-from fleetplan.problem.verdicts import limit_terms
+from fleetplan.problem.terms import limit_terms
 from fleetplan.rollout.obstacles import in_the_way, waiting
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica

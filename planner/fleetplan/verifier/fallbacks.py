@@ -1,19 +1,16 @@
 """`survive`: lose each domain in turn, start the plan's replacements, and judge the result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from fleetplan.verifier.devices import Devices, can_pack, device_fault
 from fleetplan.verifier.end_state import EndState
 from fleetplan.verifier.faults import Fault
 from fleetplan.verifier.index import IndexedMachine
 from fleetplan.verifier.occupancy import Occupancy
-from fleetplan.verifier.spread import StartSkew
+from fleetplan.verifier.replacements import Replacements
 from fleetplan_models.plan import Plan
 from fleetplan_models.resolved import ResolvedMachine
 
-# A workload, a machine, and the replica's devices if the plan gives them.
-Replacement = tuple[int, IndexedMachine, Devices | None]
 _SMALLEST_QUORUM = 3
 # The subject of a fault that is a loss not survived, as against a fallback that makes no sense.
 UNSURVIVED = "unsurvived"
@@ -81,52 +78,24 @@ class _Loss:
     """The loss of one domain's machines, with the replacements that the plan gives for it."""
 
     def __init__(self, whole: _Whole, occupancy: Occupancy, key: str, machines: Sequence[IndexedMachine]) -> None:
-        self._whole, self._end, self._index, self._occupancy = whole, whole.end, whole.end.index, occupancy
+        self._whole, self._index, self._occupancy = whole, whole.end.index, occupancy
         self._key, self._domain = key, machines[0].resolved.domain(key)
-        self._machines = set(machines)
-        self._lost = [
-            (version, machine, count) for machine in machines for version, count in occupancy.tenants[machine].items()
-        ]
-        self._replacements: list[Replacement] = []
+        self._machines = machines
+        self._replacements = Replacements(whole.end, occupancy, machines)
 
     def check(self, plan: Plan, name: str) -> Iterator[Fault]:
-        named, devices = (plan.fallbacks or {}).get(name, {}), (plan.fallback_devices or {}).get(name, {})
-        yield from (Fault("survive", message) for message in self.read(named, devices))
+        yield from (Fault("survive", message) for message in self._replacements.read(plan, name))
         lost: Counter[int] = Counter()
-        for version, _, count in self._lost:
+        for version, _, count in self._replacements.lost:
             lost[self._index.versions.all[version].workload] += count
-        gained = Counter(at for at, _, _ in self._replacements)
+        gained = Counter(at for at, _, _ in self._replacements.started)
         for at in lost | gained:
             yield from self._check_workload(at, lost[at], gained[at])
         yield from self._check_sets(lost, gained)
         yield from self._check_voters()
         yield from self._check_spares()
-        for fault in self._check_starts():
+        for fault in self._replacements.check_starts():
             yield Fault("survive", f"{fault.message} ({fault.rule})")
-
-    def read(self, named: Mapping[str, Sequence[str]], devices: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[str]:
-        for name, machines in named.items():
-            at = self._index.fleet.workload_index.get(name)
-            if at is None:
-                yield f"{name} is not a declared workload"
-                continue
-            workload, lists = self._index.workloads[at], devices.get(name)
-            if machines and (workload.daemon or workload.spec.on_failure == "drop"):
-                yield f"{name} is not one to replace"
-                continue
-            if lists is not None and len(lists) != len(machines):
-                yield f"{name} has {len(machines)} replacements and {len(lists)} lists of devices"
-                lists = None
-            for position, target in enumerate(machines):
-                machine = self._end.machines.get(target)
-                if machine is None or machine in self._machines or machine in self._end.released:
-                    yield f"{name} is replaced on {target}, which is not on"
-                elif lists is not None and (
-                    fault := device_fault(self._index.gpu[at], lists[position], machine.resolved)
-                ):
-                    yield f"{name} on {target} {fault}"
-                else:
-                    self._replacements.append((at, machine, None if lists is None else frozenset(lists[position])))
 
     def _check_workload(self, at: int, lost: int, gained: int) -> Iterator[Fault]:
         workload, count = self._index.workloads[at], self._whole.counts[at]
@@ -170,50 +139,10 @@ class _Loss:
     def _check_spares(self) -> Iterator[Fault]:
         """A spot machine may be taken back just when it is needed, so it is no spare."""
         index = self._index
-        for at, machine, _ in self._replacements:
+        for at, machine, _ in self._replacements.started:
             if machine.resolved.market == "spot" and machine.resolved.releasable:
                 tenants = (version for version, count in self._occupancy.tenants[machine].items() if count)
                 stands_by = all(index.workloads[index.versions.all[version].workload].daemon for version in tenants)
                 if stands_by and self._whole.can_avoid_spot(at):
                     name = index.workloads[at].name
                     yield Fault("survive", f"{name} is replaced on {machine.name}, a spot machine that only stands by")
-
-    def _check_starts(self) -> list[Fault]:
-        if not self._replacements:
-            return []
-        occupancy = self._occupancy
-        faults = list(self._check_skew())
-        unstated: dict[IndexedMachine, list[tuple[int, int]]] = defaultdict(list)
-        self._shift(1)
-        for workload, machine, devices in self._replacements:
-            faults += occupancy.check_start(workload, machine)
-            faults += occupancy.check_partners(workload, machine)
-            faults += occupancy.check_devices(machine, devices or ())
-            if devices is None and self._index.gpu[workload]:
-                unstated[machine].append((self._index.gpu[workload], 1))
-        for machine, replicas in unstated.items():
-            if not can_pack(([left] for left in occupancy.free_shares(machine)), replicas):
-                faults.append(Fault("gpu", f"no devices of {machine.name} were found to fit the replacements"))
-        self._shift(-1)
-        return faults
-
-    def _check_skew(self) -> Iterator[Fault]:
-        """Replacements start one by one, the emptiest domain first, so they are judged once all have started."""
-        gained: dict[int, Counter[IndexedMachine]] = defaultdict(Counter)
-        for at, machine, _ in self._replacements:
-            gained[at][machine] += 1
-
-        def placed(at: int) -> Counter[IndexedMachine]:
-            left = {machine: count for machine, count in self._end.placed[at].items() if machine not in self._machines}
-            return Counter(left) + gained.get(at, Counter())
-
-        skew = StartSkew(self._index, self._end.on, placed, placed, self._machines)
-        for at, targets in gained.items():
-            yield from skew.check(at, targets)
-
-    def _shift(self, sign: int) -> None:
-        for version, machine, count in self._lost:
-            self._occupancy.add(version, machine, -sign * count)
-        for workload, machine, devices in self._replacements:
-            self._occupancy.add(workload, machine, sign)
-            self._occupancy.take_devices(workload, machine, devices or frozenset(), sign)

@@ -4,29 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fleetplan.verifier.device_history import DeviceHistory, Stay
-from fleetplan.verifier.devices import device_fault
 from fleetplan.verifier.end_state import EndState
 from fleetplan.verifier.faults import Fault
 from fleetplan.verifier.index import IndexedMachine
+from fleetplan.verifier.live import Change, LiveReplicas
 from fleetplan.verifier.occupancy import Occupancy
 from fleetplan.verifier.pace import Health, Pace, Replica
 from fleetplan.verifier.spread import StartSkew
 from fleetplan_models.plan import Plan
 from fleetplan_models.quantities import resource_of
 from fleetplan_models.rollout import Action
-from fleetplan_models.workload import Outdated
-
-
-class _Change(NamedTuple):
-    workload: int
-    machine: IndexedMachine
-    version: int
 
 
 class _Wave(NamedTuple):
-    starts: list[_Change]
-    stops: list[_Change]
+    starts: list[Change]
+    stops: list[Change]
     # By action: the machines that are bought, released or maintained.
     machines: dict[str, list[IndexedMachine]]
 
@@ -47,11 +39,11 @@ def check_waves(end: EndState, plan: Plan) -> Iterator[Fault]:
     yield from replay.check_arrival()
 
 
-def _replicas(changes: Sequence[_Change]) -> list[Replica]:
+def _replicas(changes: Sequence[Change]) -> list[Replica]:
     return [(change.workload, change.machine) for change in changes]
 
 
-def _by_workload(changes: Sequence[_Change]) -> Mapping[int, Counter[IndexedMachine]]:
+def _by_workload(changes: Sequence[Change]) -> Mapping[int, Counter[IndexedMachine]]:
     counts: dict[int, Counter[IndexedMachine]] = defaultdict(Counter)
     for change in changes:
         counts[change.workload][change.machine] += 1
@@ -74,17 +66,10 @@ class _Replay:
         self._end, self._index, self._job = end, end.index, plan.job
         self._last_to_judge = _last_to_judge(end, plan)
         self._transient = set(map(resource_of, end.index.policy.transient))
-        self._occupancy, self._pace, self._history = Occupancy(end.index), Pace(end, health), DeviceHistory()
+        self._occupancy, self._pace, self._live = Occupancy(end.index), Pace(end, health), LiveReplicas(end)
         self._on = set(end.index.machines.values())
         self._to_buy = set(end.bought)
         self._maintained: set[IndexedMachine] = set()
-        # By workload: its up-to-date replicas on each machine.
-        self._current = [dict(running) for running in end.index.running]
-        # By workload and machine: its outdated replicas, each with its version.
-        self._outdated: dict[Replica, list[tuple[Outdated, int]]] = defaultdict(list)
-        # Where any workload has stopped an up-to-date replica, and where an immovable one has started any.
-        self._stopped: set[Replica] = set()
-        self._started: set[Replica] = set()
         self._checked_at_start = {
             at
             for at, workload in enumerate(end.index.workloads)
@@ -92,40 +77,13 @@ class _Replay:
         }
         for machine in end.index.machines.values():
             self._start_daemons(machine)
-        for at in range(len(end.placed)):
-            self._begin(at)
-        for at, replicas in end.devices.items():
-            for machine, devices in replicas:
-                self._history.tenancy(machine, end.index.workloads[at].name).final.append(devices)
-
-    def _begin(self, at: int) -> None:
-        index, spec = self._index, self._index.workloads[at].spec
-        lists: dict[str, list[frozenset[int]]] = defaultdict(list)
-        for name, devices in zip(spec.running, spec.running_devices or (), strict=False):
-            lists[name].append(frozenset(devices))
-        for old, version in zip(spec.outdated, index.versions.of_outdated.get(at, ()), strict=True):
-            machine = index.machines[old.machine]
-            self._current[at][machine] -= 1
-            self._outdated[at, machine].append((old, version))
-            self._occupancy.add(version, machine, 1)
-            if frozenset(old.devices) in lists[machine.name]:
-                lists[machine.name].remove(frozenset(old.devices))
-            if demand := index.versions.all[version].requests.get("gpu"):
-                stay = Stay(demand, frozenset(old.devices) or None)
-                self._history.tenancy(machine, spec.name, id(old)).stays.append(stay)
-        for machine, count in self._current[at].items():
-            if count:
-                self._occupancy.add(at, machine, count)
-            if index.gpu[at]:
-                known: Sequence[frozenset[int] | None] = lists[machine.name][:count] or [None] * count
-                self._history.tenancy(machine, spec.name).stays += [Stay(index.gpu[at], one) for one in known]
+        self._live.begin(self._occupancy)
 
     def _start_daemons(self, machine: IndexedMachine) -> None:
         self._occupancy.add_overhead(machine)
         for daemon in self._index.overhead(machine)[1]:
             self._occupancy.add(daemon, machine, 1)
-            if demand := self._index.gpu[daemon]:
-                self._history.tenancy(machine, self._index.workloads[daemon].name).stays.append(Stay(demand, None))
+            self._live.start_daemon(daemon, machine)
 
     def _read(self, number: int, action: Action, wave: _Wave) -> Iterator[Fault]:
         """Look up an action's names, and add it to its wave if it makes sense."""
@@ -140,10 +98,10 @@ class _Replay:
         elif machine not in self._on:
             yield Fault("waves", f"{machine.name} is not on for the {action.action} of {action.workload}")
         elif action.action == "start":
-            wave.starts.append(_Change(at, machine, at))
+            wave.starts.append(Change(at, machine, at))
             if self._index.gpu[at] or action.devices:
-                yield from self._take_devices(number, at, machine, action)
-        elif stop := self._find_stop(number, at, machine, action):
+                yield from self._live.take_devices(number, at, machine, action)
+        elif stop := self._live.stop(number, at, machine, action):
             wave.stops.append(stop)
         else:
             age = "outdated" if action.outdated else "up-to-date"
@@ -167,7 +125,7 @@ class _Replay:
             for at, machine, _ in starts:
                 yield from self._occupancy.check_partners(at, machine)
 
-    def _maintain(self, machines: Sequence[IndexedMachine], changes: Sequence[_Change]) -> Iterator[Fault]:
+    def _maintain(self, machines: Sequence[IndexedMachine], changes: Sequence[Change]) -> Iterator[Fault]:
         busy = {change.machine for change in changes} if machines else set()
         for machine in machines:
             if self._job is None or machine.name not in self._job.machines or machine not in self._on:
@@ -186,18 +144,16 @@ class _Replay:
                     hosted[at, machine] += count
         return hosted
 
-    def _start(self, starts: Sequence[_Change], may_overfill: bool) -> Iterator[Fault]:
+    def _start(self, starts: Sequence[Change], may_overfill: bool) -> Iterator[Fault]:
         for at, machine, _ in starts:
-            self._current[at][machine] = self._current[at].get(machine, 0) + 1
-            if not self._index.workloads[at].movable:
-                self._started.add((at, machine))
+            self._live.start(at, machine)
             if may_overfill or self._index.relations.needs:
                 self._occupancy.add(at, machine, 1)
         check = self._occupancy.check_start if may_overfill else self._occupancy.check_filters
         for at, machine, _ in starts:
             yield from check(at, machine)
 
-    def _check_skew(self, starts: Sequence[_Change], stops: Sequence[_Change]) -> Iterator[Fault]:
+    def _check_skew(self, starts: Sequence[Change], stops: Sequence[Change]) -> Iterator[Fault]:
         """Judge each start with the wave's stops still to come in its own domain, and done in the others."""
         checked = self._checked_at_start.intersection(change.workload for change in starts)
         if not checked:
@@ -206,46 +162,11 @@ class _Replay:
         skew = StartSkew(
             self._index,
             self._on,
-            fullest=lambda member: self._live(member) + stopped[member],
-            emptiest=lambda member: self._live(member) - started[member],
+            fullest=lambda member: self._live.on_machines(member) + stopped[member],
+            emptiest=lambda member: self._live.on_machines(member) - started[member],
         )
         for at in sorted(checked):
             yield from skew.check(at, started[at])
-
-    def _live(self, at: int) -> Counter[IndexedMachine]:
-        """Return a workload's replicas of every version, as the current wave will leave them."""
-        live = Counter(self._current[at])
-        for name in {old.machine for old in self._index.workloads[at].spec.outdated}:
-            machine = self._index.machines[name]
-            live[machine] += len(self._outdated[at, machine])
-        return live
-
-    def _take_devices(self, number: int, at: int, machine: IndexedMachine, action: Action) -> Iterator[Fault]:
-        demand, devices = self._index.gpu[at], action.devices or ()
-        if fault := device_fault(demand, devices, machine.resolved):
-            yield Fault("gpu", f"the start of {action.workload} on {machine.name} {fault}")
-        if demand:
-            stay = Stay(demand, frozenset(devices), number)
-            self._history.tenancy(machine, self._index.workloads[at].name).stays.append(stay)
-
-    def _find_stop(self, number: int, at: int, machine: IndexedMachine, action: Action) -> _Change | None:
-        name, devices = self._index.workloads[at].name, frozenset(action.devices or ()) or None
-        if not action.outdated:
-            if not self._current[at].get(machine):
-                return None
-            self._current[at][machine] -= 1
-            self._stopped.add((at, machine))
-            if self._index.gpu[at]:
-                self._history.tenancy(machine, name).stops.append((number, devices))
-            return _Change(at, machine, at)
-        olds = self._outdated[at, machine]
-        if not olds:
-            return None
-        alike = (place for place, (old, _) in enumerate(olds) if frozenset(old.devices) == devices)
-        old, version = olds.pop(next(alike, 0))
-        if self._index.versions.all[version].requests.get("gpu"):
-            self._history.tenancy(machine, name, id(old)).stops.append((number, devices))
-        return _Change(at, machine, version)
 
     def _buy(self, machines: Sequence[IndexedMachine]) -> Iterator[Fault]:
         for machine in machines:
@@ -256,7 +177,7 @@ class _Replay:
             else:
                 yield Fault("waves", f"{machine.name} is bought, but is not waiting to be")
 
-    def _release(self, machines: Sequence[IndexedMachine], stops: list[_Change]) -> Iterator[Fault]:
+    def _release(self, machines: Sequence[IndexedMachine], stops: list[Change]) -> Iterator[Fault]:
         """Turn machines off, and add their daemons to the wave's stops."""
         for machine in machines:
             if machine not in self._end.released or machine not in self._on:
@@ -266,20 +187,20 @@ class _Replay:
             for version in self._occupancy.tenants[machine]:
                 at = self._index.versions.all[version].workload
                 if self._index.workloads[at].daemon:
-                    stops.append(_Change(at, machine, at))
+                    stops.append(Change(at, machine, at))
                 else:
                     yield Fault(
                         "waves", f"{machine.name} is released while {self._index.workloads[at].name} may be on it"
                     )
 
-    def _stop(self, stops: Sequence[_Change]) -> None:
+    def _stop(self, stops: Sequence[Change]) -> None:
         for at, machine, version in stops:
             self._occupancy.add(version, machine, -1)
             # An outdated replica is replaced, and leaves nothing behind to be copied.
             if self._transient and version == at:
                 self._occupancy.hold(version, machine, self._transient, 1)
 
-    def _check_left_alone(self, stops: Sequence[_Change], starts: Sequence[_Change]) -> Iterator[Fault]:
+    def _check_left_alone(self, stops: Sequence[Change], starts: Sequence[Change]) -> Iterator[Fault]:
         """Find the replicas that a wave's stops leave without a partner until its starts are ready."""
         relations = self._index.relations
         starting = Counter(
@@ -300,27 +221,7 @@ class _Replay:
                         yield Fault("colocate_with", f"{gone} before {relations.titles[needer]}, which needs it")
 
     def check_arrival(self) -> Iterator[Fault]:
-        self._keep_outdated()
-        messages = [*self._machines_left(), *self._replicas_left()]
-        yield from (Fault("waves", message) for message in messages)
-        for at, name in sorted((at, machine.name) for at, machine in self._started & self._stopped):
-            workload = self._index.workloads[at]
-            yield Fault("movable", f"{workload.name} is not movable, and both starts and stops on {name}")
-        if not messages:
-            yield from self._history.check()
-
-    def _keep_outdated(self) -> None:
-        """Count the outdated replicas that a job leaves alone among those that it ends with."""
-        for at, machine, _ in self._end.outdated:
-            if not self._outdated[at, machine]:
-                continue
-            old, _ = self._outdated[at, machine].pop()
-            self._current[at][machine] += 1
-            if self._index.gpu[at]:
-                name = self._index.workloads[at].name
-                kept = self._history.tenancy(machine, name, id(old)).stays
-                self._history.tenancy(machine, name).stays += kept or [Stay(self._index.gpu[at], None)]
-                kept.clear()
+        return self._live.check_arrival(list(self._machines_left()))
 
     def _machines_left(self) -> Iterator[str]:
         end = self._end
@@ -329,13 +230,3 @@ class _Replay:
         if self._job and self._job.kind == "maintain":
             done = {machine.name for machine in self._maintained | end.released}
             yield from (f"{name} is never maintained" for name in self._job.machines if name not in done)
-
-    def _replicas_left(self) -> Iterator[str]:
-        workloads = self._index.workloads
-        for (at, machine), olds in self._outdated.items():
-            if olds:
-                yield f"an outdated replica of {workloads[at].name} on {machine.name} is never stopped"
-        for workload, current, placed in zip(workloads, self._current, self._end.placed, strict=True):
-            for machine in () if workload.daemon or current == placed else current | placed:
-                if (left := current.get(machine, 0)) != (wanted := placed.get(machine, 0)):
-                    yield f"the waves leave {left} of {workload.name} on {machine.name}, and the plan has {wanted}"

@@ -16,6 +16,7 @@ from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Bools, Ints, Loss
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.staying import match_running
+from fleetplan.problem.supply import purchase_limits
 from fleetplan.solve.presolve.offers import useful_offers
 from fleetplan.solve.presolve.pools import pool_minimums
 from fleetplan_models.quantities import WHOLE_GPU
@@ -168,7 +169,7 @@ def _copies_needed(problem: Problem, offers: Ints, wanted: Ints, ceilings: Ceili
         # For each key, a spare may stand ready for each replica.
         copies *= 1 + len(problem.survival.keys)
     copies = np.maximum(ceilings.most_bought(offers, copies), pool_minimums(problem)[offers])
-    for limit in problem.purchase_limits:
+    for limit in purchase_limits(problem):
         limited = np.isin(offers, list(limit.candidates))
         copies[limited] = np.minimum(copies[limited], limit.ceiling)
     return copies

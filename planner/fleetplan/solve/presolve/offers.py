@@ -13,6 +13,7 @@ from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.net_room import net_room
 from fleetplan.problem.primitives import Ints, PurchaseLimit
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.problem.supply import purchase_limits
 from fleetplan.solve.presolve.pools import pool_minimums, pool_numbers, pool_sizes
 
 
@@ -48,7 +49,7 @@ def _usable_offers(problem: Problem, profiles: Ints) -> Ints:
     usable = (problem.access[profiles] != BARRED).any(axis=0) & (net_room(problem) >= 0).all(axis=1)
     usable |= pool_minimums(problem) > 0
     usable[: problem.declared] = False
-    for limit in problem.purchase_limits:
+    for limit in purchase_limits(problem):
         if limit.ceiling == 0:
             usable[list(limit.candidates)] = False
     return np.flatnonzero(usable)

@@ -13,6 +13,7 @@ from fleetplan.problem.obligations import Obligations
 from fleetplan.problem.placement.net_room import net_sizes
 from fleetplan.problem.primitives import Bools, Floats, Ints, Source, Survival
 from fleetplan.problem.problem import BARRED, Problem
+from fleetplan.problem.supply import purchase_limits
 
 ANY_NUMBER = 1e30
 
@@ -38,7 +39,7 @@ class Demand(NamedTuple):
 def _copies(problem: Problem) -> Floats:
     copies = np.full(len(problem.candidates), ANY_NUMBER)
     copies[: problem.declared] = 1
-    for limit in problem.purchase_limits:
+    for limit in purchase_limits(problem):
         offers = list(limit.candidates)
         copies[offers] = np.minimum(copies[offers], limit.ceiling)
     return copies

@@ -7,6 +7,7 @@ import numpy as np
 from fleetplan.problem.placement.net_room import net_sizes
 from fleetplan.problem.primitives import Bools, Floats, Ints, Source
 from fleetplan.problem.problem import Problem
+from fleetplan.problem.supply import purchase_limits
 
 # The share by which a sum in floating point may be off.
 _ROUNDING = 1e-12
@@ -72,7 +73,7 @@ class FleetCapacity:
         self.usable: Bools = np.asarray((self.room >= 0).all(axis=1))
 
         self._declared = problem.declared
-        loosest_first = sorted(problem.purchase_limits, key=lambda limit: -limit.ceiling)
+        loosest_first = sorted(purchase_limits(problem), key=lambda limit: -limit.ceiling)
         # The first ceiling is for the offers under no limit.
         self._ceilings = np.array([np.inf, *(limit.ceiling for limit in loosest_first)])
         tightest = np.zeros(len(problem.candidates), dtype=np.int64)

@@ -7,6 +7,7 @@ import numpy as np
 from fleetplan.fleet.resolve.memo import per_object
 from fleetplan.problem.counts import sum_by
 from fleetplan.problem.goals.ceilings import limited_goal
+from fleetplan.problem.placement.net_room import net_ceiling
 from fleetplan.problem.primitives import Ceiling, Limit, Pin, TopologySpread
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.tallies import OUTSIDE, Tally
@@ -73,10 +74,7 @@ def _room_under_limit(
     if not tally.scope.per_machine:
         domains = np.unique(tally.scope.of_candidate[reach & (capacity.copies > 0)])
         return np.inf if OUTSIDE in domains else float(limit.ceiling * len(domains))
-    free = np.full(len(problem.candidates), limit.ceiling)
-    for member, weight in zip(tally.members, tally.weights, strict=True):
-        if member in problem.daemons:
-            free[problem.daemons[member]] -= weight
+    free = net_ceiling(problem, limit.ceiling, zip(tally.members, tally.weights, strict=True))
     return capacity.total(np.where(reach, free.clip(0), 0))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.placement.net_room import net_ceiling
 from fleetplan.problem.primitives import Affinity, Bools, Floats, Ints, Source
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rows import rows_by_workload
@@ -147,9 +148,7 @@ class Slots:
                 yield _Allowance(scope, left, weights.get(workload, 0), daemon_weights)
 
     def _allowed_on_each(self, allowance: _Allowance) -> Ints:
-        free = np.full(len(self._problem.candidates), allowance.left)
-        for daemon, weight in allowance.daemon_weights:
-            free[self._problem.daemons[daemon]] -= weight
+        free = net_ceiling(self._problem, allowance.left, allowance.daemon_weights)
         # A workload that does not count is limited only where the others break the limit already.
         allowed = free // allowance.weight if allowance.weight else np.where(free >= 0, MAX_REPLICAS, 0)
         return np.where(allowance.scope.of_candidate == OUTSIDE, MAX_REPLICAS, allowed)

@@ -82,7 +82,7 @@ def buying(homes):
 
 
 def pooled(sizes, kept, broken):
-    machines = dict.fromkeys("ab", has(cpu=2) | {"pool": "p", "price": 1})
+    machines = dict.fromkeys("ab", has(cpu=2) | gpus(2) | {"pool": "p", "price": 1})
     return example("pools", machines, {"w": stacked(2)}, kept, broken, pools=[{"name": "p", **sizes}])
 
 
@@ -216,6 +216,9 @@ EXAMPLES = {
     "a pin": picks("movable", {}, {}, {"running": "a", "movable": False}),
     "the moves": example("max_moves", "abcd", {"w": stacked(2, running="ab")}, "ac", "cd", policy={"max_moves": 1}),
     "an architecture": picks("arch", {"arch": "amd64"}, {"arch": "arm64"}, {"running": "a"}),
+    "another architecture that is asked for": picks(
+        "constraints", {"arch": "arm64"}, {"arch": "amd64"}, {"running": "b", "constraints": "arch=arm64"}
+    ),
     "a machine that is down": picks("down", {}, {"down": True}, {"running": "b", "movable": False}),
     "an axis for starts only": example(
         "zones", ZONES, {"w": stacked(2, running="c", required={"zones": ["x"], "starts_only": True})}, "ac", "cc"
@@ -264,6 +267,7 @@ EXAMPLES = {
     ),
     "a pool's max": pooled({"max": 1}, ON_ONE, "ab"),
     "a pool's limits": pooled({"limits": {"cpu": 3}}, ON_ONE, "ab"),
+    "a pool's GPUs": pooled({"limits": {"gpu": 3}}, ON_ONE, "ab"),
     "a pool's min": pooled({"min": 2}, "aa", ON_ONE),
     "the most of a type": example(
         "max_count",

@@ -153,3 +153,14 @@ def test_a_partial_plan_is_held_to_every_other_rule_and_never_passes_for_whole()
     crowded = plan_of({"w": "aa"}, status="partial", left_out={"w": 1})
     assert [violation.rule for violation in broken_rules(fleet, crowded)] == ["capacity"]
     assert broken_rules(fleet, plan_of({"w": "a"}, status="partial", left_out={"w": 1}))
+
+
+@pytest.mark.parametrize(
+    ("asks", "policy", "rule"),
+    [({"spread": [{"over": "machine", "min_domains": 2}]}, {}, "spread"), ({}, {"survive": "machine"}, "survive")],
+)
+def test_only_a_workload_that_is_really_left_out_is_excused(asks, policy, rule):
+    fleet = fleet_of("ab", {"w": ANY | {"replicas": 3} | asks}, policy=policy)
+    assert not broken_rules(fleet, plan_of({}, status="partial", left_out={"w": 3}))
+    overstated = plan_of({"w": "aa"}, status="partial", left_out={"w": 3})
+    assert {violation.rule for violation in broken_rules(fleet, overstated)} == {rule}

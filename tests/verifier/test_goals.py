@@ -146,6 +146,11 @@ def test_traffic_is_what_is_not_local(over, cache, remote):
     assert measure_goals(fleet, plan_of({"web": "abce", "cache": cache}))["traffic"] == remote
 
 
+def test_machines_that_lack_a_flows_key_are_not_local():
+    fleet = fleet_of("a", "vw", traffic=[{"between": ["v", "w"], "amount": 40, "over": "zone"}])
+    assert measure_goals(fleet, plan_of({"v": "a", "w": "a"}))["traffic"] == 40
+
+
 def test_a_soft_separation_costs_its_weight_for_each_crowded_replica_and_breaks_nothing():
     apart = {"workload": "w", "over": "zone", "soft": True, "weight": 3}
     fleet = fleet_of(ZONED, {"w": {"replicas": 3, "separate_from": [apart]}})

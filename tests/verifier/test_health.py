@@ -69,7 +69,9 @@ def test_maintenance_takes_replicas_down_within_their_pace(rounds, rules):
     assert {violation.rule for violation in verify(fleet, plan)} == rules
 
 
-@pytest.mark.parametrize(("voters", "rules"), [("abc", set()), ("abd", {"survive"}), ("ad", set())])
+@pytest.mark.parametrize(
+    ("voters", "rules"), [("abc", set()), ("abd", {"survive"}), ("abcd", {"survive"}), ("ad", set())]
+)
 def test_three_or_more_voters_are_a_quorum(voters, rules):
     machines = {name: fields | ({"sovereign_group": "g"} if name in voters else {}) for name, fields in ZONED.items()}
     assert broken(fleet_of(machines, {}, policy={"survive": "zone"}), {}) == rules
@@ -77,13 +79,26 @@ def test_three_or_more_voters_are_a_quorum(voters, rules):
 
 @pytest.mark.parametrize(
     ("homes", "quorum", "rules"),
-    [("abc", True, set()), ("abd", True, {"survive"}), ("abd", False, set()), ("ad", False, {"survive"})],
+    [
+        ("abc", True, set()),
+        ("abd", True, {"survive"}),
+        ("ab", True, {"survive"}),
+        ("abd", False, set()),
+        ("ad", False, {"survive"}),
+    ],
 )
 def test_a_set_of_zonal_members_survives_as_one(homes, quorum, rules):
     members = {f"m{home}": {"required": {"zones": [ZONED[home]["zone"]]}} for home in homes}
     group = {"name": "zk", "workloads": list(members), "quorum": quorum}
     fleet = fleet_of(ZONED, members, sets=[group], policy={"survive": "zone"})
     assert broken(fleet, {f"m{home}": home for home in homes}) == rules
+
+
+@pytest.mark.parametrize(("spare", "rules"), [({}, {"survive"}), ({"keep": True}, set())])
+def test_a_spot_machine_that_could_be_released_is_no_spare(spare, rules):
+    machines = {"a": {}, "b": {"market": "spot", "price": 1} | spare}
+    fleet = fleet_of(machines, {"w": {"spot": True}}, policy={"survive": "machine"})
+    assert broken(fleet, {"w": "a"}, fallbacks={"a": {"w": ["b"]}}) == rules
 
 
 def test_each_of_several_keys_binds_the_machines_that_have_it():

@@ -116,8 +116,10 @@ def _as_asked(workload: ResolvedWorkload, plan: Plan) -> ResolvedWorkload:
     # A migrating appliance is movable, unless it says otherwise itself.
     if plan.migration and plan.migration.workload == workload.name and workload.spec.movable is None:
         workload = replace(workload, movable=True)
-    if plan.status == "partial" and (lacking := plan.left_out.get(workload.name, 0)) > 0:
-        workload = replace(workload, low=max(0, workload.low - lacking))
+    # A plan is excused only what it lists and really lacks, so to list a replica that it places lifts no rule.
+    lacking = min(plan.left_out.get(workload.name, 0), workload.low - len(plan.placement.get(workload.name, ())))
+    if plan.status == "partial" and lacking > 0:
+        workload = replace(workload, low=workload.low - lacking)
         if not workload.low:
             # Left out whole, it has no domains to fill and no majority to keep.
             spread = tuple(each for each in workload.spec.spread if each.soft or not each.min_domains)

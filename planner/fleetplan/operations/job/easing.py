@@ -11,6 +11,7 @@ from fleetplan.operations.job.leeway import leeway
 from fleetplan.operations.job.uneven_spreads import UnevenSpreads
 from fleetplan.problem.goals.measurement import Measurement
 from fleetplan.problem.layout import running_layout, with_only
+from fleetplan.problem.placement.net_room import daemon_load
 from fleetplan.problem.primitives import (
     Affinity,
     Ceiling,
@@ -73,9 +74,9 @@ class _Easing:
 
     @_ease.register
     def _transient(self, rule: Transient) -> Iterator[Primitive]:
-        spare = rule.spare.copy()
-        overfull = np.flatnonzero((spare[: self._problem.declared] < 0) & ~self._is_drained)
-        spare[overfull] = 0
+        spare, stays_on = rule.spare.copy(), np.flatnonzero(~self._is_drained)
+        # Daemons count as new to their machines.
+        spare[stays_on] = np.maximum(spare, daemon_load(self._problem, rule.demand))[stays_on]
         yield rule._replace(spare=spare)
 
     @_ease.register

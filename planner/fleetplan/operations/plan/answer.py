@@ -1,6 +1,7 @@
 """From a problem to an answer: search, and then order the waves or explain why there are none."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from fleetplan.operations.plan.assemble import assemble
 from fleetplan.operations.plan.prune_spares import prune_spares
@@ -8,6 +9,7 @@ from fleetplan.operations.plan.reachability import best_reachable
 from fleetplan.operations.plan.refusals import blocked_plan, refusal
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.scores import scores
+from fleetplan.operations.plan.ties import reuse_idle_machines
 from fleetplan.problem.audit import audit
 from fleetplan.problem.layout import Layout, running_layout
 from fleetplan.problem.problem import Problem
@@ -30,17 +32,33 @@ def warm_starts(problem: Problem, others: Sequence[Layout], run: PlanRun) -> lis
     running = running_layout(problem)
     # Under `survive` a layout counts only with its fallbacks.
     if problem.survival and not audit(problem, running).broken:
-        clock = run.clock.share(run.params.schedule.running_fallback_share)
-        running = with_fallbacks(problem, running, lambda: clock.left > 0) or running
+        clock, params = run.clock, run.params
+        end = clock.now + max(params.schedule.running_fallback_share * clock.left, params.finishing.grace_seconds)
+        running = with_fallbacks(problem, running, lambda: clock.now < end) or running
     return [running, *others]
 
 
 def _roll_out(incumbent: Incumbent, solution: Solution, run: PlanRun) -> Plan:
     solution = prune_spares(incumbent, solution, run.clock.share(run.params.schedule.fallback_share))
-    reachable = best_reachable(incumbent, solution, run)
+    reachable = best_reachable(incumbent, reuse_idle_machines(incumbent, solution, run), run)
     if isinstance(reachable, RolloutState):
         return blocked_plan(incumbent, reachable, run)
     return assemble(incumbent.problem, reachable.route, **scores(incumbent, reachable.solution))
+
+
+def _refuse_or_search_on(incumbent: Incumbent, run: PlanRun) -> Plan:
+    """Whatever time the diagnosis leaves goes back to the search, so that `unknown` means that time ran out."""
+    refused, least = refusal(incumbent, run), run.params.schedule.answer_seconds
+    for attempt in count(1):
+        if refused.status != "unknown" or run.clock.interrupted or run.clock.left < 2 * least:
+            break
+        again = run.reseeded(attempt).search(incumbent.problem, [], without_layout=least)
+        if again.solution is not None:
+            again.adopt_proofs(incumbent)
+            return _roll_out(again, again.solution, run)
+        if again.infeasible:
+            return refusal(again, run)
+    return refused
 
 
 def unchecked_plan(problem: Problem, run: PlanRun, start: Sequence[Layout] = (), *, partial: bool = False) -> Plan:
@@ -59,7 +77,7 @@ def unchecked_plan(problem: Problem, run: PlanRun, start: Sequence[Layout] = (),
     if incumbent.solution is not None:
         return _roll_out(incumbent, incumbent.solution, run)
     if not partial:
-        return refusal(incumbent, run)
+        return _refuse_or_search_on(incumbent, run)
     refused = refusal(incumbent, run, schedule.partial_diagnosis_share)
     if run.clock.interrupted:
         return refused

@@ -63,7 +63,8 @@ def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams,
 class FinishingReserve:
     """Says how many seconds to keep back from a search, given its incumbent. Any engine's thread may ask.
 
-    The 1st, 2nd, 4th, 8th... incumbents get a short trial rollout. A blocked one foretells further searches.
+    The 1st, 2nd, 4th, 8th... incumbents get a short trial rollout, and on a small fleet all do. A blocked one
+    foretells further searches.
 
     Args:
         problem: What is being planned.
@@ -89,8 +90,8 @@ class FinishingReserve:
 
     def _is_due_a_trial(self, layout: Layout) -> bool:
         is_power_of_two = next(self._incumbents).bit_count() == 1
-        is_small = len(layout.workload) <= self._params.trial_replicas
-        return is_power_of_two and is_small and len(self._problem.running_machine) > 0
+        most_replicas = self._params.trial_replicas if is_power_of_two else self._params.every_trial_replicas
+        return not self._blocked and len(layout.workload) <= most_replicas and len(self._problem.running_machine) > 0
 
     def _trial_is_blocked(self, layout: Layout) -> bool:
         steps = count()

@@ -2,31 +2,32 @@
 
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
+from fractions import Fraction
 
 import numpy as np
 
 from fleetplan.operations.plan.drop_optional import optional_replica_limits
 from fleetplan.operations.plan.finishing import finishing_seconds
-from fleetplan.operations.plan.restrictions import ban_choices, frozen_pins
+from fleetplan.operations.plan.restrictions import (
+    ROLLOUT_SOURCE,
+    ban_choices,
+    free_room_only,
+    frozen_pins,
+    is_held_by_pace,
+)
+from fleetplan.operations.plan.route_trials import Reachable, RouteTrials
 from fleetplan.operations.plan.run import PlanRun
-from fleetplan.problem.layout import Layout, settle
-from fleetplan.problem.primitives import Filter, Ints, Primitive
-from fleetplan.problem.problem import OPEN, Problem
+from fleetplan.operations.plan.ties import shortest_route
+from fleetplan.problem.goals.objective import leading_rank
+from fleetplan.problem.layout import settle
+from fleetplan.problem.primitives import Ceiling, Filter, Ints, Primitive
+from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
-from fleetplan.rollout.retreat import retreat
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent, Solution
 
 _log = logging.getLogger(__package__)
-
-
-class Reachable(NamedTuple):
-    """An end state, with the waves that lead to it."""
-
-    solution: Solution
-    route: Route
 
 
 def _offers_for_detours(blocked: RolloutState) -> Ints:
@@ -58,89 +59,72 @@ class _ReachabilitySearch:
         self._blocked = blocked
         self._run = run
         self._params = run.params.reachability
-        self._seconds_per_search = max(self._params.search_seconds, self._params.search_multiple * run.clock.now)
+        self._trials = RouteTrials(incumbent, run)
         self._pins = frozen_pins(self._problem)
-        self._best: Reachable | None = None
-        # Whether it is proved that no better end state has a rollout.
-        self._proved = False
+        self._random = np.random.default_rng(run.options.seed)
+        self._excluded = [wanted.layout]
+        # Whether the best end state that could have a rollout has been tried.
+        self._exhausted = False
 
     def run(self) -> Reachable | None:
-        """Try each heuristic, the cheapest first."""
-        self._give_up_moves()
+        """Try each heuristic, the cheapest first. With no rollout yet, go on for as long as there is time."""
+        trials = self._trials
+        trials.give_up_moves(self._blocked, grace=True)
         self._try_earlier_incumbents()
+        if trials.best is None and is_held_by_pace(self._blocked):
+            return None
         self._drop_optional_replicas()
-        if self._would_improve(self._wanted):
+        if trials.best is None:
+            self._try_fewest_moves(self._pins)
+        if self._may_improve:
             self._ban_starts()
-        if self._runners_up_may_help():
+        if self._may_improve:
+            self._try_under(free_room_only(self._problem))
+        if self._may_improve and self._incumbent.finished and self._blocked.to_start <= self._params.few_blocked_starts:
             self._try_runners_up()
-        if self._best is None and not self._proved and not self._problem.survival:
+        if trials.best is None:
             self._buy_spare()
-        return self._best
+        while trials.best is None and self._may_improve:
+            self._try_again()
+        self._close_in()
+        return trials.best
 
     @property
-    def _has_time(self) -> bool:
-        return self._run.clock.left > 0 and not self._run.clock.interrupted
-
-    def _would_improve(self, solution: Solution) -> bool:
-        return self._best is None or solution.objectives < self._best.solution.objectives
-
-    def _try(self, solution: Solution, near: Route | None = None, *, grace: bool = False) -> RolloutState | None:
-        """Order an end state if it would be the best yet. Return where its rollout is blocked, if it is."""
-        if not self._would_improve(solution):
-            return None
-        outcome = self._run.order(self._problem, solution.layout, near, grace=grace)
-        if isinstance(outcome, RolloutState):
-            return outcome
-        self._best = Reachable(solution, outcome)
-        return None
-
-    def _search(self, problem: Problem, share: float, exclude: Sequence[Layout] = ()) -> Incumbent:
-        start = [self._best.solution.layout] if self._best else []
-        seconds = min(share * self._run.clock.left, self._seconds_per_search)
-        return self._run.within(seconds).search_again(problem, start, exclude)
+    def _may_improve(self) -> bool:
+        return self._trials.has_time and not self._exhausted and self._trials.would_improve(self._wanted)
 
     def _search_under(self, rules: Sequence[Primitive]) -> Incumbent:
-        return self._search(self._problem.derive(add=[*self._pins, *rules]), self._params.restricted_share)
+        return self._trials.search(self._problem.derive(add=[*self._pins, *rules]), self._params.restricted_share)
 
-    def _give_up_moves(self) -> None:
-        """Keep the waves that worked, and leave the replicas that could not move where they are."""
-        if self._problem.survival:
-            return
-        blocked = self._blocked
-        for _ in range(self._params.retreats):
-            near = retreat(blocked)
-            solution = self._incumbent.judge(near.target) if near else None
-            if solution is None:
-                return
-            blocked_again = self._try(solution, near, grace=True)
-            if blocked_again is None:
-                self._order_afresh(solution)
-                return
-            blocked = blocked_again
-
-    def _order_afresh(self, solution: Solution) -> None:
-        """A fresh route takes none of the detours that led nowhere."""
-        if self._has_time:
-            route = self._run.order(self._problem, solution.layout)
-            if isinstance(route, Route):
-                self._best = Reachable(solution, route)
+    def _try_under(self, rules: Sequence[Primitive]) -> RolloutState | None:
+        solution = self._search_under(rules).solution
+        return self._trials.attempt(solution.layout) if solution else None
 
     def _try_earlier_incumbents(self) -> None:
         """The first incumbents are nearest to what runs, so bisect for the last that has a rollout."""
-        earlier = list(filter(self._would_improve, self._incumbent.history))
-        if earlier and self._best is None:
-            self._try(earlier.pop(0), grace=True)
-        while earlier and self._has_time:
+        trials = self._trials
+        earlier = list(filter(trials.would_improve, self._incumbent.history))
+        if earlier and trials.best is None:
+            trials.order(earlier.pop(0), grace=True)
+        while earlier and trials.has_time:
             middle = len(earlier) // 2
-            is_blocked = self._try(earlier[middle]) is not None
+            is_blocked = trials.order(earlier[middle]) is not None
             earlier = earlier[:middle] if is_blocked else earlier[middle + 1 :]
 
     def _drop_optional_replicas(self) -> None:
         for limits in optional_replica_limits(self._blocked):
-            if self._best or not self._has_time:
+            if self._trials.best or not self._trials.has_time:
                 return
-            if solution := self._search_under(limits).solution:
-                self._try(solution)
+            self._try_under(limits)
+
+    def _try_fewest_moves(self, rules: Sequence[Primitive]) -> RolloutState | None:
+        """Rank nothing but `risk` and `moves`, so that no machine is filled for the sake of another goal."""
+        if not self._trials.has_time:
+            return None
+        safeguards = self._problem.ranks[: leading_rank(self._problem)]
+        variant = self._problem.derive(add=rules, goals=[*safeguards, "moves"])
+        solution = self._trials.search(variant, self._params.fewest_moves_share).solution
+        return self._trials.attempt(solution.layout) if solution else None
 
     def _ban_choices(self, blocked: RolloutState) -> list[Sequence[Filter]]:
         pinned = {pin.workload for pin in self._pins}
@@ -154,42 +138,64 @@ class _ReachabilitySearch:
         banned: list[Filter] = []
         choices = self._ban_choices(self._blocked)
         for _ in range(self._params.bans):
-            if not choices or not self._has_time:
+            if not choices or not self._trials.has_time:
                 return
             bans = [*banned, *choices.pop(0)]
             restricted = self._search_under(bans)
-            if restricted.solution and (blocked := self._try(restricted.solution)):
+            if restricted.solution and (blocked := self._trials.attempt(restricted.solution.layout)):
                 banned, choices = bans, self._ban_choices(blocked)
                 continue
-            self._proved = restricted.finished and not bans
+            self._exhausted = restricted.finished and not bans
             if restricted.solution:
                 return
 
-    def _runners_up_may_help(self) -> bool:
-        few_are_blocked = self._blocked.to_start <= self._params.few_blocked_starts
-        return self._would_improve(self._wanted) and self._incumbent.finished and not self._proved and few_are_blocked
-
     def _try_runners_up(self) -> None:
         """Enumerate end states in order of merit, by excluding each that is blocked."""
-        params, excluded = self._params, [self._wanted.layout]
-        clock = self._run.clock.part(params.runners_up_searches * self._seconds_per_search)
+        params, trials = self._params, self._trials
+        clock = self._run.clock.part(params.runners_up_searches * trials.seconds_per_search)
         has_few_replicas = len(self._wanted.layout.workload) <= params.few_replicas
         for _ in range(params.runners_up_of_few if has_few_replicas else params.runners_up):
-            if not self._has_time or not clock.left:
+            if not trials.has_time or not clock.left:
                 return
-            rest = self._search(self._problem, params.runner_up_share, excluded)
-            if rest.solution is None or self._try(rest.solution) is None or not rest.finished:
+            rest = trials.search(self._problem, params.runner_up_share, self._excluded)
+            if rest.solution is None or trials.order(rest.solution) is None or not rest.finished:
+                self._exhausted = rest.finished
                 return
-            excluded.append(rest.solution.layout)
+            self._excluded.append(rest.solution.layout)
 
     def _buy_spare(self) -> None:
         """Buy a machine that only the detours need. It stays on, as no plan releases what it has bought."""
         layout = self._blocked.target
         for offer in _offers_for_detours(self._blocked)[: self._params.spare_offers]:
             candidates, on = np.append(layout.candidates, offer), np.append(layout.on, True)
-            larger = settle(self._problem, candidates, layout.workload, layout.machine, layout.devices, keep_on=on)
-            if self._has_time and (solution := self._incumbent.judge(larger)):
-                self._try(solution)
+            if self._trials.has_time:
+                replicas = layout.workload, layout.machine, layout.devices
+                self._trials.attempt(settle(self._problem, candidates, *replicas, keep_on=on))
+
+    def _try_again(self) -> None:
+        """Take a random walk of bans from the fewest moves, and go further down the runners-up."""
+        bans: list[Primitive] = [*self._pins]
+        for _ in range(self._params.bans):
+            blocked = self._try_fewest_moves(bans)
+            choices = ban_choices(blocked, most_singly=self._params.bans // 2) if blocked else []
+            if self._trials.best or not choices:
+                break
+            bans += choices[self._random.integers(len(choices))]
+        if self._trials.best is None and self._incumbent.finished:
+            self._try_runners_up()
+
+    def _close_in(self) -> None:
+        """Bisect on a cap on moves, between the end state that can be reached and the one that is wanted."""
+        trials = self._trials
+        if trials.best is None or "moves" not in self._wanted.goals:
+            return
+        reached, blocked = trials.best.solution.goals["moves"], self._wanted.goals["moves"]
+        while blocked - reached > 1 and self._may_improve:
+            cap = Fraction((reached + blocked) // 2)
+            if self._try_under([Ceiling(ROLLOUT_SOURCE, "moves", cap)]):
+                blocked = cap
+            else:
+                reached = cap
 
 
 def best_reachable(incumbent: Incumbent, wanted: Solution, run: PlanRun) -> Reachable | RolloutState:
@@ -205,7 +211,7 @@ def best_reachable(incumbent: Incumbent, wanted: Solution, run: PlanRun) -> Reac
     before_finishing = run.within(run.clock.left - finishing)
     outcome = run.order(problem, wanted.layout, grace=True)
     if isinstance(outcome, Route):
-        return Reachable(wanted, outcome)
+        return shortest_route(incumbent, Reachable(wanted, outcome), before_finishing)
     _log.info("no rollout was found to the best end state; trying others")
     others = before_finishing.within(run.params.reachability.share * before_finishing.clock.left)
     return _ReachabilitySearch(incumbent, wanted, outcome, others).run() or outcome

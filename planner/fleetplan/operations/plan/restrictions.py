@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
-from fleetplan.problem.primitives import Filter, Pin, Source
-from fleetplan.problem.problem import Problem
+import numpy as np
+
+from fleetplan.problem.counts import sum_by
+from fleetplan.problem.placement.net_room import daemon_load
+from fleetplan.problem.primitives import UNLIMITED, Filter, Pin, Source, Transient
+from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rules.closures import Elsewhere
 from fleetplan.rollout.obstacles import is_frozen, waiting
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
@@ -43,3 +47,34 @@ def ban_choices(blocked: RolloutState, most_singly: int) -> list[Sequence[Filter
     bans = [_ban(blocked, start) for start in starts]
     singly: list[Sequence[Filter]] = [[ban] for ban in bans]
     return [bans, *singly] if len(bans) > most_singly else singly
+
+
+def free_room_only(problem: Problem) -> list[Transient]:
+    """Return rules under which each start of `problem` fits in room that is free today, and so waits for no stop."""
+    rules = []
+    for resource in problem.resources:
+        held = sum_by(problem.running_machine, resource.demand[problem.running_workload], len(problem.candidates))
+        # Daemons count as new to their machines.
+        spare = np.maximum(resource.capacity - held, daemon_load(problem, resource.demand))
+        rules.append(Transient(ROLLOUT_SOURCE, resource.name, resource.demand, np.where(held > 0, spare, UNLIMITED)))
+    return rules
+
+
+def is_held_by_pace(blocked: RolloutState) -> bool:
+    """Tell whether a replica that may not stay is kept from leaving by its pace alone, wherever it were to go."""
+    problem, availability = blocked.problem, blocked.availability
+    unfinished = {workload for workload, replicas in blocked.excess.items() if replicas}
+    for workload in unfinished:
+        is_fixed = problem.low[workload] == problem.high[workload]
+        budgets = set(availability.budgets_of.get(workload, ()))
+        waits_for_others = any(
+            budgets.intersection(availability.budgets_of.get(each, ())) for each in unfinished - {workload}
+        )
+        if not is_fixed or waits_for_others or availability.may_start(workload):
+            continue
+        leavers = list(blocked.to_leave(workload))
+        access = problem.access[problem.profile[workload]]
+        must_leave = any(access[blocked.target.candidates[each.machine]] == BARRED for each in leavers)
+        if must_leave and not problem.workloads[workload].max_surge and not any(map(availability.may_stop, leavers)):
+            return True
+    return False

@@ -13,10 +13,12 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.options import SearchOptions
 from fleetplan.solve.params import SearchParams
-from fleetplan.solve.portfolio.search import search
+from fleetplan.solve.portfolio.search import Enough, search
 
 # In a repeatable run, each step of ordering the waves counts as this much work.
 _SECONDS_PER_STEP = 2e-4
+# A search counts up from its seed, once for each level that it works on.
+_SEED_STRIDE, _SEEDS = 1_000, 2**30
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class PlanRun:
     def within(self, seconds: float) -> "PlanRun":
         """Return the same run, ending no later than `seconds` from now."""
         return replace(self, clock=self.clock.part(seconds))
+
+    def reseeded(self, offset: int) -> "PlanRun":
+        """Return the same run, with a seed that is `offset` strides further on."""
+        return replace(self, options=replace(self.options, seed=(self.options.seed + _SEED_STRIDE * offset) % _SEEDS))
 
     def order(
         self, problem: Problem, layout: Layout, near: Route | None = None, *, grace: bool = False
@@ -58,16 +64,19 @@ class PlanRun:
         max_parallel = self.options.max_parallel
         return order(problem, layout, max_parallel=max_parallel, go_on=go_on, origin=origin, lead_in=lead_in)
 
-    def search(self, problem: Problem, start: Sequence[Layout], *, without_layout: float = 0.0) -> Incumbent:
+    def search(
+        self, problem: Problem, start: Sequence[Layout], *, without_layout: float = 0.0, enough: Enough | None = None
+    ) -> Incumbent:
         """Run the main search, which reports its progress and leaves time to finish the plan.
 
         Args:
             problem: What to solve.
             start: Layouts to begin from.
             without_layout: The seconds to leave if no layout is found.
+            enough: Asked at each new incumbent whether the search may end there.
         """
         reserve = FinishingReserve(problem, self.clock.left, without_layout, self.params.finishing)
-        return self._search(problem, start=start, reserve=reserve, on_progress=self.options.on_progress)
+        return self._search(problem, start=start, reserve=reserve, enough=enough, on_progress=self.options.on_progress)
 
     def search_again(
         self,
@@ -75,7 +84,7 @@ class PlanRun:
         start: Sequence[Layout],
         exclude: Sequence[Layout] = (),
         *,
-        enough: Callable[[Incumbent], bool] | None = None,
+        enough: Enough | None = None,
     ) -> Incumbent:
         """Run a further search, quietly and to the clock's end.
 

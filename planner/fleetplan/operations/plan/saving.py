@@ -67,13 +67,14 @@ def saving_plan(problem: Problem, share: float, run: PlanRun, start: Sequence[La
     target, policy = _target(problem, share), problem.fleet.spec.policy
     by_cost = problem.derive(goals=led_by(policy, ["cost", "moves"]))
 
-    def saves_enough(incumbent: Incumbent) -> bool:
-        found = incumbent.solution
-        is_safest = all(map(incumbent.proved, range(leading_rank(by_cost))))
-        return found is not None and found.goals["cost"] <= target and is_safest
+    def is_decided(incumbent: Incumbent) -> bool:
+        found, cost_rank = incumbent.solution, leading_rank(by_cost)
+        if found is None or not all(map(incumbent.proved, range(cost_rank))):
+            return False
+        return found.goals["cost"] <= target or incumbent.proved(cost_rank)
 
-    lowering = run.within(run.params.schedule.saving_share * run.clock.left)
-    cheapest = lowering.search_again(by_cost, warm_starts(by_cost, start, lowering), enough=saves_enough)
+    for_diagnosis = run.params.schedule.diagnosis_share * run.clock.left
+    cheapest = run.search(by_cost, warm_starts(by_cost, start, run), without_layout=for_diagnosis, enough=is_decided)
     if (found := cheapest.solution) is None:
         return refusal(cheapest, run)
     if found.goals["cost"] > target:

@@ -22,6 +22,7 @@ class FinishingParams:
         grace_share: Or this share of the limit, if that is more.
         optional_share: The most of the time that optional replicas may add to it. Wider ranges are narrowed.
         trial_replicas: Up to this many replicas, some incumbents get a trial rollout during the search.
+        every_trial_replicas: Up to this many, every one does.
         trial_steps: The length of a trial rollout.
         blocked_share: Kept for further searches once a trial rollout is blocked.
     """
@@ -40,5 +41,6 @@ class FinishingParams:
     grace_share: float = 0.05
     optional_share: float = 0.4
     trial_replicas: int = 5_000
+    every_trial_replicas: int = 300
     trial_steps: int = 500
     blocked_share: float = 1 / 3

@@ -10,6 +10,7 @@ class ReachabilityParams:
     Attributes:
         share: For all of it. The rest is for the remedies, should it find nothing.
         restricted_share: For one search under further rules.
+        fewest_moves_share: For one search for the fewest moves.
         runner_up_share: For one search for the next best end state.
         search_seconds: One search may take this long.
         search_multiple: Or this many times as long as the first one took, if that is more.
@@ -21,10 +22,14 @@ class ReachabilityParams:
         runners_up_of_few: See `few_replicas`.
         few_blocked_starts: With more starts blocked than this, the runners-up are blocked too, and none is tried.
         spare_offers: How many of the cheapest offers are tried as room for detours.
+        tie_seconds: The most that is spent on end states that are as good, for a shorter rollout.
+        tied_runners_up: How many of those are tried in turn, while the rollout takes a detour.
+        tied_replicas: Past this many replicas, none is tried merely for fewer waves.
     """
 
     share: float = 0.85
     restricted_share: float = 0.4
+    fewest_moves_share: float = 0.2
     runner_up_share: float = 0.5
     search_seconds: float = 5.0
     search_multiple: float = 3.0
@@ -36,3 +41,6 @@ class ReachabilityParams:
     runners_up_of_few: int = 400
     few_blocked_starts: int = 10
     spare_offers: int = 4
+    tie_seconds: float = 2.0
+    tied_runners_up: int = 12
+    tied_replicas: int = 300

@@ -21,7 +21,6 @@ class ScheduleParams:
         survival_share: For the search under `survive`. The rest is for its lower bounds.
         fallback_share: For finding the fallbacks of a plan with fewer spares.
         running_fallback_share: For finding those of what runs, which is then a plan in hand.
-        saving_share: For reaching the saving that was asked for. The rest is for doing so in fewer moves.
         standing_losses_share: For finding the losses that a fleet does not survive before a job.
         diagnosis_share: Kept, while there is no incumbent, for finding out why.
         partial_reserve_share: Kept in its place when a partial plan would do.
@@ -43,7 +42,6 @@ class ScheduleParams:
     survival_share: float = 0.97
     fallback_share: float = 0.1
     running_fallback_share: float = 0.8
-    saving_share: float = 0.7
     standing_losses_share: float = 0.3
     diagnosis_share: float = 0.15
     partial_reserve_share: float = 2 / 3

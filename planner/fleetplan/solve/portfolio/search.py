@@ -13,6 +13,7 @@ from fleetplan.solve.portfolio.supervisor import Supervisor
 from fleetplan.solve.portfolio.wide_ranges import search_in_time
 from fleetplan_models.plan import Progress
 
+Enough = Callable[[Incumbent], bool]
 Reserve = Callable[[Layout | None], float]
 
 
@@ -35,7 +36,7 @@ def search(
     reserve: Reserve | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     exact: bool = True,
-    enough: Callable[[Incumbent], bool] | None = None,
+    enough: Enough | None = None,
 ) -> Incumbent:
     """Find the best layout under a problem's goals; with no goals, any valid one.
 

@@ -131,6 +131,13 @@ def running_layout(problem: Problem) -> Layout:
     )
 
 
+def is_running(problem: Problem, layout: Layout) -> bool:
+    """Tell whether `layout` lists the running replicas of `problem` in their order, and no others but daemons."""
+    ordinary = ~problem.is_daemon[layout.workload]
+    is_alike = np.array_equal(layout.workload[ordinary], problem.running_workload)
+    return is_alike and np.array_equal(layout.machine[ordinary], problem.running_machine)
+
+
 def name_machines(problem: Problem, candidates: Sequence[int]) -> tuple[list[str], tuple[Purchase, ...]]:
     """Return every machine's name, and the purchases, each under a name that no machine has."""
     names = [machine.name for machine in problem.fleet.machines]

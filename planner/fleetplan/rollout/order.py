@@ -1,15 +1,17 @@
 """Order the way to an end state: the quick methods first, and the thorough one where they fail."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
+from fleetplan.rollout.bulk import order_in_bulk
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
+from fleetplan.rollout.health import unready_replicas
 from fleetplan.rollout.obstacles import is_hopeless
 from fleetplan.rollout.outset import Outset
 from fleetplan.rollout.releases import add_releases, daemons_reach_far
@@ -152,6 +154,25 @@ class _Ordering:
             return None
         return waves
 
+    def in_bulk(self) -> list[Wave] | None:
+        """Return the waves of a large change, if most of it is plain moves and a greedy rollout finishes the rest."""
+        if self.lead_in or self.max_parallel is not None or self.outset.unready != unready_replicas(self.problem):
+            return None
+        bulk = order_in_bulk(self.problem, self.origin, self.target, self.excess, self.go_on)
+        if bulk is None:
+            return None
+        buying = list(filter(None, [Wave(buys=self.outset.to_buy(self.target))]))
+        if not (left := difference(self.problem, bulk.reached, self.target)):
+            return [*buying, *bulk.waves]
+        rest = replace(self, origin=bulk.reached, excess=left, lead_in=buying)
+        state, done = rest.greedily(rest.new_state())
+        return [*buying, *bulk.waves, *state.waves[len(buying) :]] if done else None
+
+    def by_shortcut(self) -> list[Wave] | None:
+        """Return the waves of a change that need not be ordered one action at a time, if this is one."""
+        waves = self.all_at_once()
+        return self.in_bulk() if waves is None else waves
+
     def greedily(self, state: RolloutState) -> tuple[RolloutState, bool]:
         """Return the better of two greedy rollouts from a new state, and whether it reaches the end."""
         actions = state.actions_left
@@ -224,7 +245,7 @@ def order(
         origin = standing(problem, target)
     excess, outset = difference(problem, origin, target), outset or Outset.of(problem, target)
     ordering = _Ordering(problem, origin, target, excess, max_parallel, go_on, lead_in, outset)
-    waves = ordering.all_at_once()
+    waves = ordering.by_shortcut()
     if waves is not None:
         return ordering.route(waves)
 

@@ -36,9 +36,10 @@ class Descent:
     Args:
         level: What to work on.
         start: Where to begin while there is no incumbent.
+        first_slack_scale: Scales the slack of the first restart.
     """
 
-    def __init__(self, level: Level, start: Layout) -> None:
+    def __init__(self, level: Level, start: Layout, *, first_slack_scale: float = 1.0) -> None:
         self._level = level
         self._residual = level.residual
         self._params = level.params.local_search.descent
@@ -51,7 +52,7 @@ class Descent:
         self._last_seen: Solution | None = None
         self._patience = 1.0
         self._stride = 1
-        self._slack = self._params.first_slack
+        self._slack = self._params.first_slack * first_slack_scale
         self._misses = 0
 
     def run(self) -> Engine:

@@ -23,7 +23,11 @@ class PortfolioParams:
     Attributes:
         local_search: The first local search.
         further_local_search: Each of the others, one for each further worker.
+        further_slack_scale: Their first restart leaves this much of the slack of the first search's, which is the
+            surer to succeed. A short time limit may leave room for no second one.
         column_generation: Column generation until its first rounded solution, which is often the best plan by far.
+        column_generation_delay_per_replica: More handicap for each running replica. The first restarts of the local
+            search take about that long, and gain the most.
         later_column_generation_weight: Its weight from then on.
         large_neighbourhood: Large neighbourhood search.
         later_bounds: Lower bounds on the later levels.
@@ -39,7 +43,9 @@ class PortfolioParams:
 
     local_search: Share = Share(1.0)
     further_local_search: Share = Share(0.5)
+    further_slack_scale: float = 0.16
     column_generation: Share = Share(2.0, handicap_seconds=0.2)
+    column_generation_delay_per_replica: float = 6e-5
     later_column_generation_weight: float = 0.7
     large_neighbourhood: Share = Share(0.08, handicap_seconds=0.05)
     later_bounds: Share = Share(1.0, handicap_seconds=0.3)

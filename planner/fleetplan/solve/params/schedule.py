@@ -9,6 +9,7 @@ class ScheduleParams:
 
     Attributes:
         first_fit_share: For the first layout.
+        last_first_fit_share: The same, once local search has failed to find one.
         insertion_share: For a first layout by local search, where that is tried before first fit.
         tiny_model_share: For CP-SAT on a tiny problem, before any other engine.
         refutation_share: For proving infeasible the workloads that first fit left short.
@@ -30,6 +31,7 @@ class ScheduleParams:
     """
 
     first_fit_share: float = 0.4
+    last_first_fit_share: float = 0.9
     insertion_share: float = 0.3
     tiny_model_share: float = 0.3
     refutation_share: float = 1 / 8

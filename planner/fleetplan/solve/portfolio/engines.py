@@ -11,12 +11,12 @@ from fleetplan.solve.column_generation.engines import (
     prove_quick_bounds,
     suits_column_generation,
 )
-from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
 from fleetplan.solve.cpsat.proof import prove_rank
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.level import Engine, Level
 from fleetplan.solve.local_search.annealing import Annealing
 from fleetplan.solve.local_search.descent import Descent
+from fleetplan.solve.local_search.model import search_model
 from fleetplan.solve.params import SearchParams
 from fleetplan.solve.params.portfolio import Share
 from fleetplan.solve.portfolio.log import SearchLog, values_of
@@ -37,9 +37,15 @@ def _whole_model_engine(level: Level) -> Engine:
         yield
 
 
-def _local_search_engine(level: Level, first: Layout) -> Engine:
+def _large_neighbourhood_engine(level: Level) -> Engine:
+    from fleetplan.solve.cpsat.large_neighbourhood import large_neighbourhood_engine
+
+    yield from large_neighbourhood_engine(level)
+
+
+def _local_search_engine(level: Level, first: Layout, slack_scale: float = 1.0) -> Engine:
     if level.objective.follows_machines:
-        yield from Descent(level, first).run()
+        yield from Descent(level, first, first_slack_scale=slack_scale).run()
     else:
         yield from Annealing(level).run()
 
@@ -56,19 +62,21 @@ def _column_generation_job(level: Level) -> Job:
             return params.later_column_generation_weight
         return params.column_generation.weight
 
-    return Job("column generation", patterns_engine(level), weight, params.column_generation.handicap_seconds)
+    delay = params.column_generation_delay_per_replica * len(level.problem.running_machine)
+    return Job("column generation", patterns_engine(level), weight, params.column_generation.handicap_seconds + delay)
 
 
 def _jobs(level: Level, first: Layout, workers: int, exact: bool) -> Iterator[Job]:
     params = level.params.portfolio
     yield _job("local search 1", _local_search_engine(level, first), params.local_search)
     for number in range(2, workers + 1):
-        yield _job(f"local search {number}", _local_search_engine(level, first), params.further_local_search)
+        engine = _local_search_engine(level, first, params.further_slack_scale)
+        yield _job(f"local search {number}", engine, params.further_local_search)
     if suits_column_generation(level):
         yield _column_generation_job(level)
     if not level.seeking:
         if level.problem.low.sum() <= params.large_neighbourhood_replicas:
-            yield _job("large neighbourhood search", large_neighbourhood_engine(level), params.large_neighbourhood)
+            yield _job("large neighbourhood search", _large_neighbourhood_engine(level), params.large_neighbourhood)
         yield _job("bounds on later levels", later_bounds_engine(level), params.later_bounds)
     if exact:
         yield _job("CP-SAT", _whole_model_engine(level), params.whole_model)
@@ -95,6 +103,8 @@ def work_on(level: Level, first: Layout, log: SearchLog, *, workers: int, exact:
         prove_quick_bounds(level)
         if level.over or not level.clock.left:
             return
+        # Built here, or else each local search would build it at the same time.
+        search_model(level.problem)
         jobs = list(_jobs(level, first, workers, exact))
         log.say("%s: up to %.1f s for %s", name, level.clock.left, ", ".join(job.name for job in jobs))
         Scheduler(level, jobs).run(workers)

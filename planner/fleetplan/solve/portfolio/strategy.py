@@ -5,7 +5,9 @@ The solvers are imported only when needed: a plan that first fit proves never pa
 
 from collections.abc import Sequence
 
-from fleetplan.problem.layout import Layout
+import numpy as np
+
+from fleetplan.problem.layout import Layout, is_running, with_only
 from fleetplan.problem.primitives import Survival
 from fleetplan.problem.problem import Problem
 from fleetplan.solve.bounds.infeasibility.shortage import find_shortage
@@ -65,13 +67,26 @@ class Strategy:
 
     def _construct(self) -> Layout:
         """Return a first layout, which may leave replicas short."""
+        if (tidied := self._tidied_start()) is not None:
+            return tidied
         if not self._insertion_is_quicker():
             return self._first_fit(self._schedule.first_fit_share)
         empty = self._first_fit(share=0)
         if self._incumbent.finished:
             return empty
         self._work_on(0, empty, self._schedule.insertion_share)
-        return empty if self._incumbent.solution else self._first_fit(self._schedule.first_fit_share)
+        return empty if self._incumbent.solution else self._first_fit(self._schedule.last_first_fit_share)
+
+    def _tidied_start(self) -> Layout | None:
+        """Where what runs is valid, first fit would only release its empty machines."""
+        problem, found = self._problem, self._incumbent.solution
+        if found is None or problem.survival or not is_running(problem, found.layout):
+            return None
+        tidied = with_only(problem, found.layout, np.ones(len(found.layout.workload), dtype=np.bool_))
+        if not np.array_equal(tidied.on, found.layout.on) or tidied.commit != found.layout.commit:
+            self._incumbent.offer(tidied)
+        self._prove_simple_bounds()
+        return tidied
 
     def _insertion_is_quicker(self) -> bool:
         """For many replicas on an empty fleet, the local search's greedy insertion has a layout before first fit."""

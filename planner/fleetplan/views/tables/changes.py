@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -33,18 +33,35 @@ class ChangeRow(NamedTuple):
     target: Slot | None
 
 
-@dataclass(frozen=True, slots=True)
 class WorkloadChanges:
-    """All that a plan does to one workload."""
+    """All that a plan does to one workload. A summary needs only the counts, so the rows are made when asked for."""
 
-    workload: str
-    replicas_after: int
-    rows: Sequence[ChangeRow]
+    def __init__(self, workload: Workload, plan: Plan) -> None:
+        self._spec = workload
+        self.workload = workload.name
+        self._placed = plan.placement.get(workload.name, ())
+        # Devices that were never stated cannot have changed.
+        self._devices = plan.gpu_devices.get(workload.name, ()) if workload.running_devices else ()
+        self.replicas_after = len(self._placed)
+        # How many of its replicas have each kind of change. A kind that does not occur is left out.
+        self.counts = self._count()
+        self.size = sum(self.counts.values())
 
-    @property
-    def counts(self) -> Counter[str]:
-        """How many of its replicas have each kind of change."""
-        return Counter(row.change for row in self.rows)
+    def _count(self) -> dict[str, int]:
+        running, placed = self._spec.running, self._placed
+        if self._devices or self._spec.outdated:
+            return Counter(row.change for row in self.rows)
+        machines = set(running)
+        is_stacked = len(machines) < len(running)
+        staying = (Counter(running) & Counter(placed)).total() if is_stacked else len(machines.intersection(placed))
+        kept = min(len(running), len(placed))
+        counts = {"start": len(placed) - kept, "move": kept - staying, "stop": len(running) - kept}
+        return {kind: count for kind, count in counts.items() if count}
+
+    @cached_property
+    def rows(self) -> list[ChangeRow]:
+        """One for each replica that changes."""
+        return _rows(self._spec, _slots(self._placed, self._devices))
 
 
 def device_list(devices: Iterable[int] | None) -> str | None:
@@ -93,15 +110,10 @@ def _split_outdated(workload: Workload) -> tuple[Counter[Slot], list[Slot]]:
     return Counter(slot for slots in running.values() for slot in slots), outdated
 
 
-def _rows(workload: Workload, plan: Plan) -> list[ChangeRow]:
+def _rows(workload: Workload, placed: Sequence[Slot]) -> list[ChangeRow]:
     name = workload.name
-    placed = plan.placement.get(name, ())
-    # Devices that were never stated cannot have changed.
-    devices = plan.gpu_devices.get(name, ()) if workload.running_devices else ()
-    if not devices and not workload.outdated and sorted(placed) == sorted(workload.running):
-        return []
     current, outdated = _split_outdated(workload)
-    after = Counter(_slots(placed, devices))
+    after = Counter(placed)
     left = list((current - after).elements())
     arrived = list((after - current).elements())
     replaced = _pair(outdated, arrived)
@@ -116,24 +128,21 @@ def _rows(workload: Workload, plan: Plan) -> list[ChangeRow]:
 
 def workload_changes(fleet: Fleet, plan: Plan) -> list[WorkloadChanges]:
     """Return the workloads that change, in declaration order. Daemons follow their machines, and are left out."""
-    changed = []
-    for workload in fleet.workloads:
-        if workload.declared_replicas != "every" and (rows := _rows(workload, plan)):
-            replicas_after = len(plan.placement.get(workload.name, ()))
-            changed.append(WorkloadChanges(workload.name, replicas_after, rows))
-    return changed
+    every = (WorkloadChanges(each, plan) for each in fleet.workloads if each.declared_replicas != "every")
+    return [changes for changes in every if changes.size]
 
 
 def busiest_first(changed: Iterable[WorkloadChanges]) -> list[WorkloadChanges]:
     """Order workloads by how many of their replicas change."""
-    return sorted(changed, key=lambda each: -len(each.rows))
+    return sorted(changed, key=lambda each: -each.size)
 
 
 def totals(plan: Plan, changed: Iterable[WorkloadChanges]) -> dict[str, int]:
     """Return how many of each kind of change there are, leaving out the kinds that do not occur."""
     found = Counter(commit=len(plan.new_commitments), buy=len(plan.buy), release=len(plan.release))
     for each in changed:
-        found.update(each.counts)
+        for kind, count in each.counts.items():
+            found[kind] += count
     found["maintain"] = sum(action.action == "maintain" for wave in plan.waves or () for action in wave)
     return {kind: found[kind] for kind in ("commit", "buy", *REPLICA_CHANGES, "release", "maintain") if found[kind]}
 
@@ -176,5 +185,5 @@ def workloads(plan: Plan) -> Table:
     rows = []
     for each in busiest_first(_changed(plan)):
         counts = each.counts
-        rows.append((each.workload, each.replicas_after, *(counts[kind] for kind in REPLICA_CHANGES)))
+        rows.append((each.workload, each.replicas_after, *(counts.get(kind, 0) for kind in REPLICA_CHANGES)))
     return Table("Changes by workload", heads, rows)

@@ -95,7 +95,7 @@ def _count_cells(changed: WorkloadChanges, kinds: Sequence[str]) -> Row:
     cells: list[Part] = [(changed.workload, "bold"), f"{changed.replicas_after:,}"]
     counts = changed.counts
     for kind in kinds:
-        cells.append((f"{counts[kind]:,}", MARKS[kind].colour) if counts[kind] else "")
+        cells.append((f"{counts[kind]:,}", MARKS[kind].colour) if kind in counts else "")
     return cells
 
 
@@ -109,7 +109,7 @@ def _busiest(changed: Sequence[WorkloadChanges]) -> RenderableType:
 
 
 def _is_short(plan: Plan, changed: Sequence[WorkloadChanges]) -> bool:
-    replicas = sum(len(each.rows) for each in changed)
+    replicas = sum(each.size for each in changed)
     return replicas <= _MOST_REPLICAS and max(len(plan.buy), len(plan.release)) <= _MOST_MACHINES
 
 

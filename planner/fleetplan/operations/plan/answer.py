@@ -1,9 +1,11 @@
 """From a problem to an answer: search, and then order the waves or explain why there are none."""
 
+import math
 from collections.abc import Sequence
 from itertools import count
 
 from fleetplan.operations.plan.assemble import assemble
+from fleetplan.operations.plan.finishing import finishing_seconds, within_time
 from fleetplan.operations.plan.prune_spares import prune_spares
 from fleetplan.operations.plan.reachability import best_reachable
 from fleetplan.operations.plan.refusals import blocked_plan, refusal
@@ -16,7 +18,7 @@ from fleetplan.problem.problem import Problem
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.survive.fallbacks import with_fallbacks
-from fleetplan_models.plan import Plan
+from fleetplan_models.plan import Note, Plan
 
 
 def warm_starts(problem: Problem, others: Sequence[Layout], run: PlanRun) -> list[Layout]:
@@ -38,12 +40,20 @@ def warm_starts(problem: Problem, others: Sequence[Layout], run: PlanRun) -> lis
     return [running, *others]
 
 
-def _roll_out(incumbent: Incumbent, solution: Solution, run: PlanRun) -> Plan:
+def _out_of_time_note(incumbent: Incumbent, best: Solution, run: PlanRun) -> Note:
+    needed = run.clock.now + finishing_seconds(incumbent.problem, best.layout, run.params.finishing)
+    message = "A better end state was found, but there was no time to order and check its rollout."
+    return Note(kind="time", message=f"{message} Give --time-limit {math.ceil(needed)} or more.")
+
+
+def _roll_out(incumbent: Incumbent, best: Solution, run: PlanRun) -> Plan:
+    solution = within_time(incumbent, best, run.clock, run.params.finishing)
+    notes = () if solution is best else (_out_of_time_note(incumbent, best, run),)
     solution = prune_spares(incumbent, solution, run.clock.share(run.params.schedule.fallback_share))
     reachable = best_reachable(incumbent, reuse_idle_machines(incumbent, solution, run), run)
     if isinstance(reachable, RolloutState):
         return blocked_plan(incumbent, reachable, run)
-    return assemble(incumbent.problem, reachable.route, **scores(incumbent, reachable.solution))
+    return assemble(incumbent.problem, reachable.route, notes=notes, **scores(incumbent, reachable.solution))
 
 
 def _refuse_or_search_on(incumbent: Incumbent, run: PlanRun) -> Plan:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetplan.fleet.resolve.memo import per_object
-from fleetplan.problem.counts import lookup
+from fleetplan.problem.counts import lookup, membership
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.primitives import Ints
 from fleetplan.problem.problem import Problem
+from fleetplan.rollout.bulk import LEAST_MOVES, plain_workloads, suits_bulk
 from fleetplan.rollout.order import order
 from fleetplan.rollout.state import RolloutState
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.incumbent import Incumbent, Solution
 from fleetplan.solve.params.finishing import FinishingParams
 
 
@@ -28,12 +31,16 @@ def _running(problem: Problem) -> _Running:
     return _Running(pairs, sum(len(workload.spec.outdated) for workload in problem.workloads))
 
 
-def _new_replicas(problem: Problem, layout: Layout) -> int:
-    """Count the replicas on machines where their workload does not run yet."""
-    running = _running(problem).pairs
-    pairs = layout.machine * len(problem.workloads) + layout.workload
-    pairs = pairs[~problem.is_daemon[layout.workload]]
-    return len(pairs) - int(lookup(running, np.ones_like(running), pairs).sum())
+def _starting(problem: Problem, layout: Layout) -> Ints:
+    """Return the workload of each replica on a machine where that workload does not run yet."""
+    running, ordinary = _running(problem).pairs, ~problem.is_daemon[layout.workload]
+    workload = layout.workload[ordinary]
+    pairs = layout.machine[ordinary] * len(problem.workloads) + workload
+    return np.asarray(workload[lookup(running, np.ones_like(running), pairs) == 0])
+
+
+def _is_ordered_in_bulk(problem: Problem, starting: Ints) -> bool:
+    return len(starting) >= LEAST_MOVES and suits_bulk(len(starting), int(plain_workloads(problem)[starting].sum()))
 
 
 def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams, *, ordered: bool = False) -> float:
@@ -47,16 +54,18 @@ def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams,
     """
     outdated = _running(problem).outdated
     detours = params.detours_per_replacement * outdated
-    starts = _new_replicas(problem, layout) + outdated + detours
+    starting = _starting(problem, layout)
+    starts = len(starting) + outdated + detours
     moves = min(starts, len(problem.running_machine) + detours)
-    move_share = params.ordered_move_share if ordered else 1.0
+    is_quick = ordered or (moves and _is_ordered_in_bulk(problem, starting))
     return (
         params.fixed_seconds
         + params.seconds_per_machine * len(layout.candidates)
         + params.seconds_per_workload * len(problem.workloads)
         + params.seconds_per_replica * len(layout.workload)
         + params.seconds_per_start * starts
-        + params.seconds_per_move * moves * move_share
+        + params.seconds_per_membership * len(membership(problem).tally)
+        + (params.seconds_per_ordered_move if is_quick else params.seconds_per_move) * moves
     )
 
 
@@ -86,7 +95,10 @@ class FinishingReserve:
             return self._without_layout
         if self._is_due_a_trial(layout) and self._trial_is_blocked(layout):
             self._blocked = True
-        return finishing_seconds(self._problem, layout, self._params) + self._margin()
+        params = self._params
+        reserve = finishing_seconds(self._problem, layout, params) + self._margin()
+        after_first_pass = self._seconds - params.first_pass_seconds_per_replica * len(layout.workload)
+        return max(min(reserve, after_first_pass), reserve - params.grace_seconds)
 
     def _is_due_a_trial(self, layout: Layout) -> bool:
         is_power_of_two = next(self._incumbents).bit_count() == 1
@@ -102,3 +114,17 @@ class FinishingReserve:
         if self._blocked:
             return self._params.blocked_share * self._seconds
         return min(self._params.overrun_seconds, self._params.overrun_share * self._seconds)
+
+
+def within_time(incumbent: Incumbent, best: Solution, clock: Clock, params: FinishingParams) -> Solution:
+    """Return the best solution that can be made a plan nearly in time, or `best` if none can.
+
+    Args:
+        incumbent: Has the earlier solutions, which mostly have fewer moves.
+        best: The search's result.
+        clock: The time that is left.
+        params: The estimate, and the overrun that is allowed.
+    """
+    allowed = clock.left + max(params.most_overrun_seconds, params.most_overrun_share * (clock.now + clock.left))
+    solutions = (best, *reversed(incumbent.history))
+    return next((one for one in solutions if finishing_seconds(incumbent.problem, one.layout, params) <= allowed), best)

@@ -55,6 +55,8 @@ class PlanRun:
         end = clock.now + clock.left
         if grace:
             end += max(params.grace_seconds, params.grace_share * end, finishing_seconds(problem, layout, params))
+        if len(layout.workload) <= params.trial_replicas:
+            end = min(end, clock.now + max(params.grace_seconds, params.ordering_share * clock.left))
 
         def go_on() -> bool:
             clock.charge(_SECONDS_PER_STEP)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.solve.clock import Clock
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import NO_HOME, Assignment
 from fleetplan.solve.local_search.opening import with_more_machines
@@ -64,10 +65,12 @@ class Repair:
         for done in range(attempt.rounds):
             search = LocalSearch(start, self._scalarisation, level.clock, self._random)
             search.insert(self._params.insertion_tries, slots)
-            yield from self._search_until_stalled(search, attempt)
+            is_last = done + 1 == attempt.rounds
+            clock = level.clock if is_last or level.seeking else level.clock.share(self._params.round_share)
+            yield from self._search_until_stalled(search, attempt, clock)
             if search.found:
                 return search.best()
-            if done + 1 == attempt.rounds or not level.clock.left or attempt.gives_way(level):
+            if is_last or not level.clock.left or attempt.gives_way(level):
                 break
             wider = self._widened(search, done)
             if wider is None or not promising(wider):
@@ -79,7 +82,7 @@ class Repair:
         most, homes = self._level.ceilings.most_displaced, start.home_machine
         return most is not None and int(np.count_nonzero(~start.open[homes[homes != NO_HOME]])) > most
 
-    def _search_until_stalled(self, search: LocalSearch, attempt: Attempt) -> Generator[None, None, None]:
+    def _search_until_stalled(self, search: LocalSearch, attempt: Attempt, clock: Clock) -> Generator[None, None, None]:
         params, replicas = self._params, len(attempt.start.machine)
         allowance = attempt.patience * (params.stall_seconds + params.stall_seconds_per_replica * replicas)
         step = min(params.longest_step_seconds, allowance / params.checks_per_stall)
@@ -87,6 +90,8 @@ class Repair:
         while stalled < allowance and self._level.clock.left:
             search.run(step, until_feasible=True)
             if search.found or not search.core.can_move or attempt.gives_way(self._level):
+                return
+            if not clock.left:
                 return
             infeasibility = search.core.infeasibility()
             if infeasibility < params.progress * least:

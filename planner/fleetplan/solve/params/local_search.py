@@ -30,6 +30,8 @@ class RepairParams:
         checks_per_stall: How often progress is checked in that time.
         longest_step_seconds: The most time between two checks.
         progress: The share of its lowest value that the infeasibility must fall below.
+        round_share: The most of the level's time that a round takes before machines are added. On a large fleet the
+            last few violations fade slowly, and a few machines more cost little.
         first_room_share: The share of the missing room that the first round opens machines for.
         room_growth: What that is multiplied by in each further round.
         sampled_replicas: The most replicas for which a round picks machines.
@@ -43,6 +45,7 @@ class RepairParams:
     checks_per_stall: int = 4
     longest_step_seconds: float = 0.1
     progress: float = 0.93
+    round_share: float = 0.25
     first_room_share: float = 0.7
     room_growth: float = 1.4
     sampled_replicas: int = 40

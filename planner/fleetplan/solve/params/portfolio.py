@@ -45,7 +45,7 @@ class PortfolioParams:
     further_local_search: Share = Share(0.5)
     further_slack_scale: float = 0.16
     column_generation: Share = Share(2.0, handicap_seconds=0.2)
-    column_generation_delay_per_replica: float = 6e-5
+    column_generation_delay_per_replica: float = 1.5e-4
     later_column_generation_weight: float = 0.7
     large_neighbourhood: Share = Share(0.08, handicap_seconds=0.05)
     later_bounds: Share = Share(1.0, handicap_seconds=0.3)

@@ -15,6 +15,7 @@ class ScheduleParams:
         refutation_share: For proving infeasible the workloads that first fit left short.
         refutation_seconds: The most that such a proof may take.
         level_share: For one lexicographic level, if a later one can vary.
+        setup_seconds_per_replica: What a level takes to get going. With less to spare for the next, one gets all.
         level_share_before_tie_break: The same, if all that can vary later is a tie-break.
         safeguard_share: The same for a safeguard, so that one which cannot be proved leaves time for what was asked.
         trade_off_share: Of a level's time, for the bounds that weigh moves against other goals.
@@ -37,6 +38,7 @@ class ScheduleParams:
     refutation_share: float = 1 / 8
     refutation_seconds: float = 3.0
     level_share: float = 0.8
+    setup_seconds_per_replica: float = 1e-5
     level_share_before_tie_break: float = 0.93
     safeguard_share: float = 0.3
     trade_off_share: float = 0.05

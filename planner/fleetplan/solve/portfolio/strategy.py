@@ -153,7 +153,8 @@ class Strategy:
         The rest is for the later levels that can vary. Being proved now is no reason: a better layout undoes that.
         """
         later = [each for each in self._incumbent.objectives[rank + 1 :] if each.can_vary(self._problem)]
-        if not later:
+        setting_up = self._schedule.setup_seconds_per_replica * int(self._problem.low.sum())
+        if not later or (1 - self._schedule.level_share) * self._clock.left < setting_up:
             return 1.0
         if all(each.tie_break for each in later):
             return self._schedule.level_share_before_tie_break

@@ -220,6 +220,8 @@ class LocalSearch:
         """Say what one unit of each objective costs, where a typical violation costs 1. All start at 0."""
     def set_weights(self, weights: _Floats) -> None:
         """Say what one unit of each objective weighs when two feasible states are compared. All start at 1."""
+    def favour(self, stakes: _Floats) -> None:
+        """Move more often the replicas of the workloads with a high stake."""
     def set_ceilings(self, ceilings: _Floats) -> None:
         """Say how high each objective may be. No move takes one above that, or further above it."""
     def set_slots(self, group_of_replica: _Ints, group: _Ints, machine: _Ints) -> None:

@@ -56,6 +56,8 @@ void bind_steps(nb::class_<LocalSearch>& search) {
             "set_weights", [](LocalSearch& self, const Floats& weights) { self.set_weights(to_vector(weights)); },
             "weights"_a)
         .def(
+            "favour", [](LocalSearch& self, const Floats& stakes) { self.favour(to_vector(stakes)); }, "stakes"_a)
+        .def(
             "set_ceilings", [](LocalSearch& self, const Floats& ceilings) { self.set_ceilings(to_vector(ceilings)); },
             "ceilings"_a)
         .def(
@@ -106,11 +108,6 @@ void bind_local_search(nb::module_& module) {
     nb::class_<Tuning>(module, "Tuning")
         .def_rw("temperature", &Tuning::temperature)
         .def_rw("focus", &Tuning::focus)
-        .def_rw("away_draws", &Tuning::away_draws)
-        .def_rw("size_bias", &Tuning::size_bias)
-        .def_rw("partner_share", &Tuning::partner_share)
-        .def_rw("sibling_share", &Tuning::sibling_share)
-        .def_rw("domain_share", &Tuning::domain_share)
         .def_rw("penalty_growth", &Tuning::penalty_growth)
         .def_rw("penalty_decay", &Tuning::penalty_decay);
     nb::class_<LocalSearch> search(module, "LocalSearch");

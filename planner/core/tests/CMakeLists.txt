@@ -1,5 +1,5 @@
 # One program holds every test, since linking under the sanitizers is slow. ctest runs it once for each file.
-set(subjects count_map device_packing insertion local_search pricing rules search_state shift swap)
+set(subjects count_map device_packing insertion local_search pair_swap pricing rules search_state selection shift swap)
 
 add_executable(core_tests main.cpp)
 target_link_libraries(core_tests PRIVATE fleetplan_search)

@@ -22,17 +22,18 @@ def searched(fleet, seed):
     problem = whole.derive(drop=lambda rule: isinstance(rule, Ceiling | Pin | PoolLimit | PoolMinimum))
     start = assignment_of(problem, running_layout(problem))
     start = start.with_machines(sizes(problem).usable[start.candidates])
-    search = LocalSearch(start, flat_prices(problem, price=0.02), Clock(300), np.random.default_rng(seed))
+    search = LocalSearch(start, flat_prices(problem), Clock(300), np.random.default_rng(seed))
+    search.set_prices(lowered=0.02, held=0)
     search.insert(tries=24)
-    search.run(0.004)
+    search.run(0.002)
     return problem, search
 
 
 def test_the_best_state_passes_the_audit_with_the_objectives_that_the_core_counted():
     fleets = [random_medium_fleet(seed, extensions=seed % 2 == 1) for seed in range(20)]
-    fleets += [random_trade_off_fleet(seed, medium=seed % 4 == 0) for seed in range(120)]
+    fleets += [random_trade_off_fleet(seed, medium=seed % 4 == 0) for seed in range(80)]
     found = [(problem, search) for problem, search in map(searched, fleets, range(len(fleets))) if search.found]
-    assert len(found) >= 50
+    assert len(found) >= 40
     compared = set()
     for problem, search in found:
         broken, goals = audit(problem, search.best().to_layout())

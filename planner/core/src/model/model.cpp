@@ -91,14 +91,10 @@ Model::Model(ModelData data)
 
 void Model::index_resources() {
     home_demand_ = data_.demand;
-    bulk_.resize(workloads());
     for (Index resource = 0; resource < resources(); ++resource) {
         scale_.push_back(1 / data_.resources[resource].typical_demand);
-        for (Index workload = 0; workload < workloads(); ++workload) {
-            bulk_[workload] += static_cast<double>(data_.demand[workload][resource]) * scale_.back();
-            if (data_.resources[resource].transient) {
-                home_demand_[workload][resource] = 0;
-            }
+        for (Index workload = 0; data_.resources[resource].transient && workload < workloads(); ++workload) {
+            home_demand_[workload][resource] = 0;
         }
     }
 }

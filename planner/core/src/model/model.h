@@ -80,8 +80,6 @@ public:
     const Amount* demand(Index workload, bool at_home = false) const {
         return at_home ? home_demand_[workload] : data_.demand[workload];
     }
-    // A replica's size, in typical replicas summed over the resources.
-    double bulk(Index workload) const { return bulk_[workload]; }
     const double* scale() const { return scale_.data(); }
 
     // All objectives' overuses, side by side.
@@ -103,7 +101,6 @@ private:
     ModelData data_;
     Matrix<Amount> home_demand_;
     std::vector<double> scale_;
-    std::vector<double> bulk_;
     Matrix<Amount> overuse_demand_;
     Matrix<double> overuse_threshold_;
     std::vector<Charge> overuse_charges_;

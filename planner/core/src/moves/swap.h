@@ -32,7 +32,7 @@ public:
             const Replica& partner = residents.replica(first + offset);
             const Swap swap(replica, residents.number(first + offset));
             // At home, a replica takes no transient resource, which the sweep does not know.
-            double estimate = partner.at_home_on(source)
+            double estimate = partner.at_home_on(source) && state.replica(swap.partner_).machine == target
                                   ? swap.estimate(state)
                                   : base + load_costs[offset] + state.replica_change(partner, source);
             if (estimate >= to_beat + kTie || (partner.workload == moving.workload && estimate > -kTie)) {
@@ -44,7 +44,9 @@ public:
                 continue;
             }
             const bool preferred = estimate < to_beat - kTie || random.below(kTieOdds) == 0;
-            if (preferred && state.assignment().allows(swap.partner_, source)) {
+            // The table still lists those that the trial has taken away.
+            if (preferred && state.replica(swap.partner_).machine == target &&
+                state.assignment().allows(swap.partner_, source)) {
                 best = swap;
                 to_beat = estimate;
             }

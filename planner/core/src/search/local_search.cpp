@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "moves/insertion.h"
+#include "moves/pair_swap.h"
 #include "moves/shift.h"
 #include "moves/swap.h"
 
@@ -128,7 +129,7 @@ void LocalSearch::step() {
     if (pick.replica == kNone || state_.replica(pick.replica).fixed) {
         return;
     }
-    const Index target = selection_.target_for(pick.replica);
+    const Index target = selection_.target_for(pick.replica, pick.short_resource);
     if (target == kUnassigned || target == state_.replica(pick.replica).machine ||
         !state_.assignment().allows(pick.replica, target)) {
         return;
@@ -138,7 +139,22 @@ void LocalSearch::step() {
     if (tuning.temperature > 0) {
         threshold -= tuning.temperature * std::log(random_.uniform());
     }
-    try_best_move(pick, target, threshold);
+    if (state_.violations() > 0 && random_.uniform() < tuning.pair_share) {
+        try_pair_swap(pick.replica, target, threshold);
+    } else {
+        try_best_move(pick, target, threshold);
+    }
+}
+
+void LocalSearch::try_pair_swap(Index replica, Index target, double threshold) {
+    const Index source = state_.replica(replica).machine;
+    if (!is_machine(source) || !is_machine(target)) {
+        return;
+    }
+    const Index companion = selection_.resident_of(random_.below(2) == 0 ? source : target);
+    if (companion != kNone && PairSwap(replica, companion, target).attempt(state_, random_, threshold)) {
+        keep_if_best();
+    }
 }
 
 // About the most that a move can save in its machine's conflicts and in soft rules.

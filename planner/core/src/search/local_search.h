@@ -11,7 +11,7 @@
 
 namespace fleetplan {
 
-// Simulated annealing with adaptive penalties over a fixed set of machines, by shifts and swaps.
+// Simulated annealing with adaptive penalties over a fixed set of machines, by shifts, swaps and pair swaps.
 //
 // Rules may be broken on the way. A violation that persists grows dearer until some move mends it or passes it on, so
 // overload drifts to where there is room. The feasible state with the least weighted cost is kept as the best.
@@ -26,6 +26,7 @@ public:
     void set_prices(std::vector<double> prices) { state_.costs().set_prices(std::move(prices)); }
     // Prices steer the search, and may change as it runs. These say which of two feasible states is the better.
     void set_weights(std::vector<double> weights);
+    void favour(std::vector<double> stakes) { selection_.favour(std::move(stakes)); }
     void set_ceilings(std::vector<double> ceilings) { state_.costs().set_ceilings(std::move(ceilings)); }
 
     // Set slots aside, each a machine for one replica of its group.
@@ -50,6 +51,7 @@ private:
     void keep_if_best();
     void step();
     double local_relief(const Replica& replica) const;
+    void try_pair_swap(Index replica, Index target, double threshold);
     void try_best_move(const Pick& pick, Index target, double threshold);
 
     SearchState state_;

@@ -1,5 +1,7 @@
 #include "search/selection.h"
 
+#include <utility>
+
 namespace fleetplan {
 namespace {
 
@@ -38,24 +40,31 @@ Pick Selection::from_violation() {
 
 Pick Selection::from_machine(Index machine) {
     Penalties& penalties = state_.penalties();
+    Index short_resource = kNone;
+    Index overloads = 0;
     for (Index resource = 0; resource < state_.model().resources(); ++resource) {
         if (state_.free(machine)[resource] < 0) {
+            short_resource = random_.below(++overloads) == 0 ? resource : short_resource;
             Penalties::raise(penalties.overload[machine][resource], tuning_.penalty_growth);
         }
     }
     if (state_.conflicts(machine) > 0) {
         Penalties::raise(penalties.conflict[machine], tuning_.penalty_growth);
     }
+    return {resident_of(machine), 0, short_resource};
+}
+
+Index Selection::resident_of(Index machine) {
     const ResidentTable& residents = state_.movable_residents(machine);
     if (residents.size() == 0) {
-        return {};
+        return kNone;
     }
     // One that is away already is cheaper to move, and only such a one frees a transient resource.
     Index position = random_.below(residents.size());
     for (Index draw = 1; draw < tuning_.away_draws && residents.replica(position).home == machine; ++draw) {
         position = random_.below(residents.size());
     }
-    return {residents.number(position), 0};
+    return residents.number(position);
 }
 
 Index Selection::member_of(Index rule) {
@@ -68,19 +77,10 @@ Pick Selection::costly() {
     if (!broken.empty() && random_.below(kSoftRuleOdds) == 0) {
         return {member_of(any_of(broken.members())), 0};
     }
-    Index drawn = kNone;
-    if (tuning_.size_bias > 0) {
-        double largest = -1;
-        for (Index draw = 0, draws = 1 << random_.below(tuning_.size_bias); draw < draws; ++draw) {
-            const Index other = any_of(movable_);
-            const double bulk = state_.model().bulk(state_.replica(other).workload);
-            if (bulk > largest) {
-                largest = bulk;
-                drawn = other;
-            }
-        }
-        return {drawn, 0};
+    if (!stakes_.empty()) {
+        return {with_high_stake(), 0};
     }
+    Index drawn = kNone;
     for (Index draw = 0; draw < kCostlyDraws; ++draw) {
         drawn = any_of(movable_);
         const Replica& replica = state_.replica(drawn);
@@ -91,7 +91,23 @@ Pick Selection::costly() {
     return {drawn, 0};
 }
 
-Index Selection::target_for(Index index) {
+void Selection::favour(std::vector<double> stakes) {
+    require(count_of(stakes) == state_.model().workloads(), "each workload needs a stake");
+    stakes_ = std::move(stakes);
+}
+
+// A tournament of 1, 2, 4 or more replicas, so that every order of magnitude gets its turns.
+Index Selection::with_high_stake() {
+    const auto stake = [this](Index replica) { return stakes_[state_.replica(replica).workload]; };
+    Index winner = any_of(movable_);
+    for (Index rivals = (1 << random_.below(tuning_.tournament_doublings + 1)) - 1; rivals > 0; --rivals) {
+        const Index rival = any_of(movable_);
+        winner = stake(rival) > stake(winner) ? rival : winner;
+    }
+    return winner;
+}
+
+Index Selection::target_for(Index index, Index short_resource) {
     const Index drawn = random_.below(kTargetOdds);
     if (drawn == 0 && state_.assignment().allows(index, kLeftOut)) {
         return kLeftOut;
@@ -100,7 +116,22 @@ Index Selection::target_for(Index index) {
     if (target == kNone && random_.uniform() < tuning_.partner_share) {
         target = beside_partner(index);
     }
-    return is_machine(target) ? target : any_machine(index);
+    if (is_machine(target)) {
+        return target;
+    }
+    return short_resource != kNone && random_.below(2) == 0 ? roomy_machine(index, short_resource) : any_machine(index);
+}
+
+// In a full fleet, a blind draw would rarely meet the little room that is left.
+Index Selection::roomy_machine(Index index, Index resource) {
+    Index roomiest = any_machine(index);
+    for (Index draw = 1; draw < tuning_.room_draws && is_machine(roomiest); ++draw) {
+        const Index other = any_machine(index);
+        if (state_.free(other)[resource] > state_.free(roomiest)[resource]) {
+            roomiest = other;
+        }
+    }
+    return roomiest;
 }
 
 // Replicas of one workload are alike, so one that is away may take the home of any other that is.

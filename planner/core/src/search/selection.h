@@ -14,6 +14,8 @@ namespace fleetplan {
 struct Pick {
     Index replica = kNone;
     double relief = 0;
+    // A resource that its machine is short of, if that is why it was picked.
+    Index short_resource = kNone;
 };
 
 // Random draws, biased towards what is wrong or costly, and towards the places that would mend it.
@@ -27,16 +29,22 @@ public:
     Pick from_violation();
     // Any replica, but more often one that costs something where it is.
     Pick costly();
+    // A movable resident, or kNone.
+    Index resident_of(Index machine);
+    // From here on, `costly` draws more often the replicas of workloads with a high stake.
+    void favour(std::vector<double> stakes);
     // kUnassigned if the replica has nowhere to go. It may first exchange homes with another of its workload.
-    Index target_for(Index replica);
+    Index target_for(Index replica, Index short_resource);
 
 private:
     Pick from_machine(Index machine);
     Index member_of(Index rule);
+    Index with_high_stake();
     Index vacant_home(Index replica);
     Index beside_partner(Index replica);
     Index beside(Index replica, Index workload, Index scope);
     Index in_domain_of(Index replica, Index place, Index scope);
+    Index roomy_machine(Index replica, Index resource);
     Index any_machine(Index replica);
     const std::vector<std::vector<Index>>& open_machines_by_bucket(Index scope);
 
@@ -49,6 +57,7 @@ private:
     Random& random_;
     const Tuning& tuning_;
     std::vector<Index> movable_;
+    std::vector<double> stakes_;
     // By scope and bucket. A scope's are listed when they are first asked for.
     std::vector<std::vector<std::vector<Index>>> open_machines_;
 };

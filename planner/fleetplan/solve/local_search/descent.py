@@ -12,7 +12,7 @@ from fleetplan.solve.level import Engine, Level, PatternSolution
 from fleetplan.solve.local_search.assignment import Assignment, assignment_of
 from fleetplan.solve.local_search.ejection import with_ejections
 from fleetplan.solve.local_search.exchanges import Exchange, Exchanges
-from fleetplan.solve.local_search.lp_restart import restart_counts
+from fleetplan.solve.local_search.lp_restart import rounded_up, solve_relaxation, with_slack
 from fleetplan.solve.local_search.machine_counts import (
     Score,
     attachment,
@@ -116,9 +116,11 @@ class Descent:
     def _restart(self, slack: float) -> Generator[None, None, bool]:
         """Return whether the covering relaxation's machines promised enough to be tried."""
         in_use = open_counts(self._residual, self._current)
-        counts = restart_counts(self._level, in_use, slack, self._exchanges, self._random)
-        if counts is None:
+        cuts = with_slack(self._level, slack)
+        relaxed = solve_relaxation(self._level, cuts, in_use, self._random)
+        if relaxed is None:
             return False
+        counts = rounded_up(self._level, relaxed, cuts, self._exchanges)
         start = with_counts(self._residual, self._current, counts, self._ranking())
         if not self._is_better(start):
             return False

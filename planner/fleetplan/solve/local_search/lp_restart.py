@@ -1,5 +1,7 @@
 """LP-guided restarts: the machines that the covering relaxation would use, if it had to leave some slack."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fleetplan.problem.cost_model import Term
@@ -22,7 +24,8 @@ _ROUNDING = 1e-6
 _TINY = 1e-9
 
 
-def _with_slack(level: Level, slack: float) -> Cuts:
+def with_slack(level: Level, slack: float) -> Cuts:
+    """Return a level's cuts, each asking for this share more."""
     cuts = level.cuts
     spare = (cuts.supply @ level.residual.classes.most - cuts.need).clip(0)
     need = cuts.need + np.minimum(slack * cuts.need, _MOST_SPARE_SHARE * spare)
@@ -73,26 +76,49 @@ def _tidied(level: Level, counts: Ints, need: Floats, exchanges: Exchanges) -> I
     return counts
 
 
-def restart_counts(
-    level: Level, counts: Ints, slack: float, exchanges: Exchanges, random: np.random.Generator
-) -> Ints | None:
-    """Return the best counts of machines by class, or None if the program is not solved.
+class Relaxed(NamedTuple):
+    """A solution of the covering relaxation.
+
+    Attributes:
+        counts: The machines in use, by class.
+        optional: The replicas that are placed beyond each shape's minimum.
+    """
+
+    counts: Floats
+    optional: Floats
+
+    def need(self, cuts: Cuts) -> Floats:
+        """Return what some cuts ask of the machines, with those replicas placed."""
+        return (cuts.need + cuts.extra @ self.optional) * (1 - _ROUNDING)
+
+
+def solve_relaxation(level: Level, cuts: Cuts, in_use: Ints, random: np.random.Generator) -> Relaxed | None:
+    """Solve the covering relaxation, or return None if it has no solution or time runs out.
 
     Args:
-        level: Gives the cuts, the ceilings and the objective.
-        counts: The machines in use. The result stays near them where that costs little.
-        slack: The share by which every cut is to be exceeded.
-        exchanges: Improves the rounded solution.
+        level: Gives the ceilings and the objective.
+        cuts: The level's, with some slack.
+        in_use: The machines in use, by class. The result stays near them where that costs little.
         random: Varies the choice among equal solutions.
     """
-    cuts = _with_slack(level, slack)
     covering = CoveringLp(level.residual)
     covering.add_cuts(cuts)
-    terms = [covering.term(level.objective), *_inertia(level, covering, counts, random)]
+    terms = [covering.term(level.objective), *_inertia(level, covering, in_use, random)]
     covering.solver.Minimize(covering.total(terms))
     if covering.solve(level.clock) != "solved":
         return None
-    optional = np.zeros(cuts.extra.shape[1])
+    optional = np.zeros(level.residual.shapes.count)
     optional[list(covering.optional)] = [placed.solution_value() for placed in covering.optional.values()]
-    need = (cuts.need + cuts.extra @ optional) * (1 - _ROUNDING)
-    return _tidied(level, _rounded(level, covering.counts()), need, exchanges)
+    return Relaxed(covering.counts(), optional)
+
+
+def rounded_up(level: Level, relaxed: Relaxed, cuts: Cuts, exchanges: Exchanges) -> Ints:
+    """Return whole counts of machines by class.
+
+    Args:
+        level: Gives the cuts, the ceilings and the objective.
+        relaxed: The solution to round.
+        cuts: What it was solved with.
+        exchanges: Wins back some of what rounding adds.
+    """
+    return _tidied(level, _rounded(level, relaxed.counts), relaxed.need(cuts), exchanges)

@@ -64,6 +64,7 @@ class Repair:
             return None
         for done in range(attempt.rounds):
             search = LocalSearch(start, self._scalarisation, level.clock, self._random)
+            search.set_prices(self._params.price, level.params.local_search.prices.held)
             search.insert(self._params.insertion_tries, slots)
             is_last = done + 1 == attempt.rounds
             clock = level.clock if is_last or level.seeking else level.clock.share(self._params.round_share)

@@ -22,6 +22,8 @@ _WORK_PER_SECOND = 1.2e8
 # The clock is read after this much work, and after so many insertions.
 _WORK_PER_CALL = int(0.04 * _WORK_PER_SECOND)
 _INSERTIONS_PER_CALL = 2048
+# In a timed run it is read about this often, if moves are as quick as counted.
+_CALLS_PER_RUN = 8
 # The counted work of setting a search up.
 _SETUP_SECONDS, _SETUP_SECONDS_PER_REPLICA = 5e-4, 3e-7
 
@@ -93,6 +95,7 @@ class LocalSearch:
         self, start: Assignment, scalarisation: Scalarisation, clock: Clock, random: np.random.Generator
     ) -> None:
         self._start = start
+        self._scalarisation = scalarisation
         self._clock = clock
         self._work_charged = 0
         model = search_model(start.problem)
@@ -109,10 +112,13 @@ class LocalSearch:
             **replicas._asdict(),
         )
         self._offsets = np.array([_offset(start, objective) for objective in model.objectives], dtype=np.float64)
-        self.core.set_prices(scalarisation.prices)
-        self.core.set_weights(scalarisation.prices)
+        self.core.set_weights(scalarisation.lowered)
         self.core.set_ceilings(scalarisation.ceilings - self._offsets)
         clock.charge(_SETUP_SECONDS + _SETUP_SECONDS_PER_REPLICA * len(start.machine))
+
+    def set_prices(self, lowered: float, held: float) -> None:
+        """Say what one misplaced replica costs. See `Scalarisation.prices` for the arguments. Both start at 0."""
+        self.core.set_prices(self._scalarisation.prices(lowered, held))
 
     def insert(self, tries: int, slots: Slots | None = None) -> None:
         """Place the unassigned replicas by greedy insertion, the hardest first. One that no machine may take stays so.
@@ -157,6 +163,15 @@ class LocalSearch:
             self._charge()
             if not self.core.can_move:
                 break
+
+    def run_for(self, seconds: float) -> None:
+        """Search on for this long by the clock. Unlike counted time, that holds however slow a fleet's moves are."""
+        clock, work = self._clock.part(seconds), max(1, int(seconds * _WORK_PER_SECOND / _CALLS_PER_RUN))
+        while True:
+            self.core.run(min(_WORK_PER_CALL, work), until_feasible=False)
+            self._charge()
+            if not clock.left or not self.core.can_move:
+                return
 
     def current(self) -> Assignment:
         """Return the state as it is, feasible or not."""

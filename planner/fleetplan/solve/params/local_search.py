@@ -10,7 +10,7 @@ class PriceParams:
 
     Attributes:
         held: In an objective that has a ceiling.
-        later: In the first of the later ranks. Where the level's own objective is priced, it is a share of that.
+        later: In the first of the later ranks, as a share of what a small one costs in the level's own.
         later_decay: What that is multiplied by for each further rank.
     """
 
@@ -24,6 +24,7 @@ class RepairParams:
     """How long a search for a feasible state goes on, and how it adds machines.
 
     Attributes:
+        price: What one misplaced replica costs in the level's own objective.
         insertion_tries: How many machines greedy insertion looks at for each replica.
         stall_seconds: How long the search may go without progress, at a patience of 1.
         stall_seconds_per_replica: What each replica adds to that.
@@ -39,6 +40,7 @@ class RepairParams:
         ejection_noise: Counts of evictions are raised at random by up to one of these, for the same reason.
     """
 
+    price: float = 1.0
     insertion_tries: int = 24
     stall_seconds: float = 0.03
     stall_seconds_per_replica: float = 6e-6
@@ -120,31 +122,101 @@ class DescentParams:
 
 
 @dataclass(frozen=True)
+class CoolingParams:
+    """One round of simulated annealing.
+
+    Attributes:
+        first_temperature: The hottest start, as a share of what a large replica has at stake.
+        last_temperature: The end, as a share of what a small one has.
+        steps: How often temperature and price change in a round.
+        least_steps: How often they do in the shortest.
+        shortest_step: The least seconds between two changes, in any other.
+        longest_step: The most.
+        first_price: What one misplaced replica costs at first.
+        least_price: The least that it comes to cost.
+        most_price: The most.
+        price_change: What a step multiplies or divides that by. In a round with fewer steps, it is more.
+        first_price_change: What a step multiplies it by, until there have first been too many violations.
+        violated_share: The share of the machines that may be violated at the start of the hottest round.
+        least_heat: A colder round allows as many violations as one of this heat.
+        last_violations: The target at the end.
+        held_temperatures: In an objective with a ceiling, a replica costs at least this many times the temperature.
+        focus: The share of steps that start from a violation.
+        uneven_stakes: If a large replica has more than this many times a small one's stake, steps favour high stakes.
+        mending_share: The most time for mending the last violations, as a share of the round's.
+        mending_steps: How often the price is halved in that time.
+        mending_focus: The share of steps that start from a violation then.
+    """
+
+    first_temperature: float = 0.2
+    last_temperature: float = 0.03
+    steps: int = 200
+    least_steps: int = 16
+    shortest_step: float = 0.004
+    longest_step: float = 0.1
+    first_price: float = 0.5
+    least_price: float = 0.15
+    most_price: float = 1000.0
+    price_change: float = 1.15
+    first_price_change: float = 2.0
+    violated_share: float = 0.4
+    least_heat: float = 0.5
+    last_violations: float = 0.3
+    held_temperatures: float = 3.0
+    focus: float = 0.6
+    uneven_stakes: float = 10.0
+    mending_share: float = 0.15
+    mending_steps: int = 16
+    mending_focus: float = 0.9
+
+
+@dataclass(frozen=True)
+class LpMachinesParams:
+    """How annealing takes its machines from the covering relaxation.
+
+    Attributes:
+        slack_range: The least and the most slack that is asked for.
+        bisections: How many programs are solved to find the most slack that the ceilings allow.
+        first_share: The share of that which is asked for first.
+        share_change: What the share is divided by after a feasible round.
+        kept_spare: The share that each cut keeps of what the incumbent's machines have to spare in it.
+        kept_slack: The share of the slack that rounding must keep.
+        most_classes: How many classes a step of path relinking may take machines from, and how many give them to.
+        most_copies: The most machines that it closes, and the most that it opens.
+        most_cuts: How many of the tightest cuts it keeps.
+    """
+
+    slack_range: tuple[float, float] = (1e-5, 0.03)
+    bisections: int = 6
+    first_share: float = 0.9
+    share_change: float = 1.5
+    kept_spare: float = 0.3
+    kept_slack: float = 0.8
+    most_classes: int = 16
+    most_copies: int = 4
+    most_cuts: int = 16
+
+
+@dataclass(frozen=True)
 class AnnealingParams:
-    """The rounds of simulated annealing.
+    """The sequence of rounds.
 
     Attributes:
         first_seconds: The length of the first round.
         first_seconds_per_replica: What each replica adds to that.
         growth: How many times longer each round is than the last.
-        most_share: The most that a round may take of the time left.
-        least_seconds: What it may take however little is left.
-        steps: In how many steps a round cools, and in how many at most it then mends violations.
-        first_price: What one misplaced replica costs in the first round.
-        price_spread: The standard deviation, in doublings, by which a round varies the last good price.
-        price_shrinkage: What the price is multiplied by when a round ends with violations.
-        temperature: The mean first temperature of a round, as a share of its price.
-        cold_rounds: How many of the first rounds have no temperature.
-        cooling_focus: The share of steps that start from a violation while a round cools.
-        mending_focus: The same, after it.
-        machine_period: One round in so many tries other machines.
-        ejection_period: One round in so many starts from ejections, where some replica fits nowhere.
-        slack_exponents: The powers of ten between which the slack of other machines lies.
+        last_round_stretch: A round is the last long one if less than this many times its length is left.
+        most_share: What that one takes of the time left.
+        least_seconds: What a round takes however little is left.
+        cold_rounds: How many of the first rounds have no heat.
+        heat: The range that a later round's heat is drawn from. Above 1 counts as 1.
+        ejection_period: One round in so many starts from home where some replica fits nowhere, and one never does.
+        needless_share: If more than this share of the replicas that could stay are away, most rounds start from home.
+        trial_share: A round that takes more than this share of the time left keeps to machines known to be feasible.
         room_margin: Machines are opened for this many times the demand of the replicas that want them.
         sample_stride: If no replica wants another machine, they are opened for one in so many.
         thrift: Under a ceiling on machines, the share of those replicas is a random number to this power.
-        pattern_price: What one misplaced replica costs when a rounded pattern solution is filled in.
-        pattern_length: That takes at least this many times `first_seconds`, and a round's time over this.
+        pattern_seconds: The length of a round that fills in a rounded pattern solution.
         first_reach: A cap on room first asks for this share of the way to the lower bound.
         reach_shrinkage: What that is multiplied by when it is not met.
         least_reach: Below this, the search starts over with twice the patience.
@@ -152,26 +224,20 @@ class AnnealingParams:
     """
 
     first_seconds: float = 0.02
-    first_seconds_per_replica: float = 4e-6
-    growth: float = 1.5
-    most_share: float = 0.3
+    first_seconds_per_replica: float = 1e-5
+    growth: float = 1.8
+    last_round_stretch: float = 6.0
+    most_share: float = 0.8
     least_seconds: float = 0.01
-    steps: int = 16
-    first_price: float = 0.3
-    price_spread: float = 0.7
-    price_shrinkage: float = 1 / 3
-    temperature: float = 0.15
     cold_rounds: int = 2
-    cooling_focus: float = 0.5
-    mending_focus: float = 0.9
-    machine_period: int = 2
+    heat: tuple[float, float] = (0.4, 1.4)
     ejection_period: int = 3
-    slack_exponents: tuple[float, float] = (-3.5, -1.5)
+    needless_share: float = 0.05
+    trial_share: float = 0.5
     room_margin: float = 1.2
     sample_stride: int = 8
     thrift: float = 4.0
-    pattern_price: float = 0.05
-    pattern_length: float = 4.0
+    pattern_seconds: float = 0.5
     first_reach: Fraction = Fraction(1, 2)
     reach_shrinkage: Fraction = Fraction(1, 3)
     least_reach: Fraction = Fraction(1, 500)
@@ -186,4 +252,6 @@ class LocalSearchParams:
     repair: RepairParams = RepairParams()
     exchanges: ExchangeParams = ExchangeParams()
     descent: DescentParams = DescentParams()
+    cooling: CoolingParams = CoolingParams()
+    lp: LpMachinesParams = LpMachinesParams()
     annealing: AnnealingParams = AnnealingParams()

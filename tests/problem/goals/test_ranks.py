@@ -3,6 +3,7 @@
 import random
 from fractions import Fraction
 from functools import cache
+from typing import get_args
 
 import pytest
 
@@ -15,10 +16,11 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.proof import prove_whole
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.verifier import measure_goals
+from fleetplan_models.goals import Goal
 from support.brute_force import valid_end_states
 from support.optima import assert_no_false_bound
 from support.random_fleets import random_fleet
-from support.shorthand import fleet_of
+from support.shorthand import fleet_of, plan_of
 
 WEIGHTS = (1, 2, 730, Fraction(1, 3))
 
@@ -49,6 +51,10 @@ def test_the_exact_model_finds_and_proves_the_least_sum(seed):
         best = min(vector(problem, values) for values in outcomes)
         assert incumbent.solution.objectives == best
         assert_no_false_bound(incumbent, best)
+
+
+def test_every_goal_that_may_be_written_is_defined_and_verified():
+    assert set(get_args(Goal)) == set(GOALS) == set(measure_goals(fleet_of("a", {}), plan_of({})))
 
 
 @pytest.mark.parametrize("name", GOALS)

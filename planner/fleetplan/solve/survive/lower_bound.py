@@ -13,8 +13,7 @@ from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 
 # With more domains than this, one loss takes so little that the bound without `survive` is about as good.
 _MOST_DOMAINS = 20
-# How many sets of machines get rows, and the most coefficients of an LP that is solved.
-_MOST_SETS = 12
+# The most coefficients of an LP that is solved.
 _MOST_ENTRIES = 300_000
 # The bound gives up this share of its terms to their rounding, and is kept to six places.
 _MARGIN = 1e-9
@@ -36,7 +35,7 @@ def _dual_prices(shares: Floats, price: Floats, least: Floats, most: Floats) -> 
 def _covering_rows(capacity: SurvivingCapacity) -> list[Floats]:
     """Return, for each demand and each loss, the share of that demand which each candidate left would meet."""
     rows = []
-    for demand in capacity.demands(_MOST_SETS):
+    for demand in capacity.demands():
         for domain in range(len(capacity.names)):
             rows.append(np.where(capacity.domain_of == domain, 0.0, demand.room / demand.amount))
     return rows

@@ -13,6 +13,7 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.construct.first_layout import first_layout
 from fleetplan.solve.cpsat.proof import prove_whole
 from fleetplan.solve.cpsat.region import whole_problem
+from fleetplan.solve.cpsat.sat import SEEDS
 from fleetplan.solve.incumbent import Incumbent
 from fleetplan.solve.params import SearchParams
 from fleetplan.solve.survive.balancing import balance_domains
@@ -25,7 +26,6 @@ from fleetplan.solve.survive.spares import add_spares
 
 # In a repeatable run, each look at the clock stands for this much work.
 _SECONDS_PER_LOOK = 2e-4
-_SEEDS = 2**31
 # Searches a problem that has no survival rule: given its incumbent, its time, layouts to start from and a seed.
 PlainSearch = Callable[[Incumbent, Clock, Sequence[Layout], int], None]
 
@@ -89,7 +89,7 @@ class SurvivalSearch:
         self._rule = rule
         self._clock = clock
         self._search = search
-        self._random = np.random.default_rng(seed % _SEEDS)
+        self._random = np.random.default_rng(seed % SEEDS)
         self._workers = workers
         self._params = params.survival
         self._whole_model_pairs = params.portfolio.whole_model_pairs
@@ -169,7 +169,7 @@ class SurvivalSearch:
         for_repairs = self._params.repairs_kept_back * self._repair_seconds
         clock = self._clock.part(min(share * self._clock.left, self._clock.left - for_repairs))
         if clock.left and not relaxed.finished:
-            self._search(relaxed, clock, starts, int(self._random.integers(_SEEDS)))
+            self._search(relaxed, clock, starts, int(self._random.integers(SEEDS)))
         if relaxation.is_exact:
             self._incumbent.adopt_proofs(relaxed)
         if relaxed.solution is None:
@@ -203,7 +203,7 @@ class SurvivalSearch:
 
     def _solve_exactly(self, incumbent: Incumbent, most_pairs: int) -> None:
         clock = self._clock.share(self._params.exact_share)
-        prove_whole(incumbent, clock, most_pairs, int(self._random.integers(_SEEDS)), self._workers)
+        prove_whole(incumbent, clock, most_pairs, int(self._random.integers(SEEDS)), self._workers)
 
     def _round(self, relaxation: _Relaxation, starts: Sequence[Layout]) -> None:
         params, incumbent = self._params, self._incumbent

@@ -19,8 +19,7 @@ from fleetplan.solve.clock import Clock
 from fleetplan.solve.cpsat.sat import Values, solve
 from fleetplan.solve.survive.surviving_capacity import SurvivingCapacity
 
-# How many sets of machines get rows, and the most coefficients of a model that is solved.
-_MOST_SETS = 12
+# The most coefficients of a model that is solved.
 _MOST_ENTRIES = 60_000
 # Each demand is counted in at most this many steps, and room is rounded up to them.
 _STEPS = 10**6
@@ -62,7 +61,7 @@ def _rows(problem: Problem, capacities: dict[str, SurvivingCapacity]) -> list[_R
     rooms = sizes.room.clip(0).astype(np.float64).T
     rows = [_row(None, amount, room) for amount, room in zip(totals, rooms, strict=True) if amount]
     for key, capacity in capacities.items():
-        rows += [_row(key, demand.amount, demand.room) for demand in capacity.demands(_MOST_SETS)]
+        rows += [_row(key, demand.amount, demand.room) for demand in capacity.demands()]
     return list({(row.key, row.amount, row.room.tobytes()): row for row in rows}.values())
 
 

@@ -16,6 +16,8 @@ from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.supply import purchase_limits
 
 ANY_NUMBER = 1e30
+# How many sets of machines get rows in a covering model.
+_SETS_IN_A_MODEL = 12
 
 
 class Demand(NamedTuple):
@@ -82,7 +84,7 @@ class SurvivingCapacity:
         self.room: Ints = self._sizes.room.clip(0)
         self.names, self.domain_of = _domains(problem, key)
 
-    def demands(self, most_sets: int) -> Iterator[Demand]:
+    def demands(self, most_sets: int = _SETS_IN_A_MODEL) -> Iterator[Demand]:
         """Yield what is asked of the `most_sets` sets of candidates that most replicas are tied to, and of all."""
         problem, replaced = self._problem, self.replaced
         asked = self.demand[replaced] * self.minimum[replaced, None].astype(np.float64)

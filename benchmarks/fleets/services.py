@@ -9,6 +9,7 @@ from benchmarks.fleets.packings import FAMILIES, ZONES, Document, hardware, repl
 
 _AGENT = {"cpu_millis": 200, "memory_mb": 300}
 _FULLNESS = 0.5
+_SSD_SHARE = 0.1
 _TRIES = 30
 
 
@@ -54,13 +55,17 @@ def _machine(random: Random, number: int) -> Document:
 
 def services(random: Random, machines: int) -> Document:
     """Consolidate a running fleet: the least cost, then the fewest moves."""
-    owned = [_machine(random, number) for number in range(machines)]
-    scatter, workloads = _Scatter(random, owned), list[Document]()
-    wanted = _FULLNESS * 1000 * sum(machine["allocatable"]["cpu"] for machine in owned)
+    return running_on(random, [_machine(random, number) for number in range(machines)], _FULLNESS, _SSD_SHARE)
+
+
+def running_on(random: Random, owned: list[Document], fullness: float, ssd_share: float) -> Document:
+    """Return a fleet of these machines, with services that ask for about that share of their CPUs."""
+    scatter, workloads, machines = _Scatter(random, owned), list[Document](), len(owned)
+    wanted = fullness * 1000 * sum(machine["allocatable"]["cpu"] for machine in owned)
     for number in count():
         if wanted <= 0:
             break
-        asked, ssd = requests(random, 4000), random.random() < 0.1
+        asked, ssd = requests(random, 4000), random.random() < ssd_share
         rival = random.choice(workloads) if workloads and random.random() < 0.15 else None
         replicas = replica_count(random, min(40, machines // 8))
         running = list(scatter.place(replicas, asked, ssd, rival["running"] if rival else []))

@@ -40,7 +40,13 @@ def cloud_fleet(random: Random, machines: int) -> Document:
         for cpus in (8, 16, 32)
     }
     rented = [
-        {"name": f"m{number}", "zone": ZONES[number % len(ZONES)], "instance_type": kind, "mesh_tags": [], **sizes[kind]}
+        {
+            "name": f"m{number}",
+            "zone": ZONES[number % len(ZONES)],
+            "instance_type": kind,
+            "mesh_tags": [],
+            **sizes[kind],
+        }
         for number, kind in enumerate(random.choices([*sizes], k=machines))
     ]
     fleet = running_on(random, rented, _FULLNESS, ssd_share=0)
@@ -50,7 +56,9 @@ def cloud_fleet(random: Random, machines: int) -> Document:
     price = round(_RESERVED_PRICE_SHARE * sizes[_RESERVED]["price"], 4)
     return fleet | {
         "services": {name: {} for name in _SERVICES},
-        "instance_types": [{"name": name, "provider": "nimbus", "zones": ZONES, **size} for name, size in sizes.items()],
+        "instance_types": [
+            {"name": name, "provider": "nimbus", "zones": ZONES, **size} for name, size in sizes.items()
+        ],
         "machines": [{key: machine[key] for key in ("name", "zone", "instance_type")} for machine in rented],
         "commitments": [
             {"instance_type": _RESERVED, "count": {"min": 0, "max": machines // 4}, "price": price},

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import PrivateAttr, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, PrivateAttr, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from fleetplan_models.base import Model
 from fleetplan_models.conflict import Cause, Remedy
@@ -119,9 +119,21 @@ class Sensitivity(Model):
 
     commitment: int
     name: str
+    unit: Literal["machines", "spend an hour"]
     chosen: float
-    amounts: tuple[float, ...]
+    amounts: tuple[float, ...] = Field(min_length=1)
     totals: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if len(self.amounts) != len(self.totals) or self.chosen not in self.amounts:
+            raise ValueError("needs a total for each amount, and the chosen amount among them")
+        return self
+
+    @property
+    def total(self) -> float:
+        """The total at the chosen amount."""
+        return self.totals[self.amounts.index(self.chosen)]
 
 
 class Shortfall(Model):
@@ -167,7 +179,7 @@ class Forecast(Displayed, Model):
     gap: float | None = None
     first_shortfall: int | None = None
     shortfall: Shortfall | None = None
-    months: tuple[Month, ...]
+    months: tuple[Month, ...] = Field(min_length=1)
     commit: tuple[Commit, ...] = ()
     orders: tuple[Order, ...] = ()
     outcomes: tuple[Outcome, ...] = ()

@@ -1,5 +1,6 @@
 """A forecast file: how demand grows and varies, month by month."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Self
 
@@ -84,3 +85,16 @@ class ForecastFile(Model):
         if self.profiles and hours != HOURS_PER_DAY:
             raise ValueError(f"the hours of the profiles add up to {hours}, and should make a day of {HOURS_PER_DAY}")
         return self
+
+
+# The keys that no fleet or scenario file has.
+FORECAST_KEYS = frozenset({"months", "growth", "demand", "profiles", "events", "futures"})
+
+
+def is_forecast_file(document: Mapping[str, object]) -> bool:
+    """Return whether a file's keys are those of a forecast file, and not of a scenario file or a fleet.
+
+    Args:
+        document: The file as it was parsed.
+    """
+    return bool(document.keys() & FORECAST_KEYS) and not document.keys() & {"scenarios", "machines", "workloads"}

@@ -31,3 +31,8 @@ class Frontier(Displayed, Model):
     proved: bool = False
     # With no rows: the answer that says why there is no plan.
     failure: Plan | None = None
+
+    @property
+    def currency(self) -> str | None:
+        """That of its plans."""
+        return self.rows[0].plan.currency if self.rows else None

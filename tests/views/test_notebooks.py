@@ -38,6 +38,7 @@ def run(client, code, on_text=lambda text: None):
 PROMISED = {
     "first-plan": (4, ["Optimal", "web-c-1", "Frontier", "fill_after"], {"plan.json", "plan.html"}),
     "what-if": (3, ["lose eu-a", "Infeasible", "Losses", "degraded"], {"what-if.html"}),
+    "a-year": (3, ["Commitments to make", "rack-32", "in EUR"], {"year.html"}),
     "custom-rules": (1, ["a has not passed the audit", "Infeasible", "audited", "Admitted"], set()),
 }
 

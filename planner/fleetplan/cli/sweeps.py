@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetplan.cli.options import writable
-from fleetplan.cli.output import print_diagnostics
+from fleetplan.cli.output import print_diagnostics, tell
+from fleetplan.cli.progress import live_line
 from fleetplan.cli.status import Status
 from fleetplan_models.errors import Diagnostic
 
 if TYPE_CHECKING:
+    from fleetplan.operations.forecast.outlook import Outlook
     from fleetplan.operations.whatif.journal import Journal
+    from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan_models.comparison import Comparison
     from fleetplan_models.forecast import Forecast
 
@@ -41,6 +44,19 @@ def open_journal(path: Path, fresh: bool) -> "Journal":
     if fresh:
         journal.clear()
     return journal
+
+
+def watched_forecast(outlook: "Outlook", options: "SweepOptions", journal: "Journal") -> "Forecast":
+    """Run a forecast with its progress on the terminal, and say so if it can be resumed."""
+    from fleetplan.operations.forecast.forecast import run_forecast
+    from fleetplan.views.terminal.forecast import stage_line
+
+    try:
+        with live_line(stage_line) as on_stage:
+            return run_forecast(outlook, options, journal, on_stage)
+    finally:
+        if journal.folder.is_dir():
+            tell("The forecast was cut short, and its plans so far are kept. Run the same command again to resume.")
 
 
 def forecast_status(forecast: "Forecast") -> Status:

@@ -96,7 +96,7 @@ def test_the_choice_matches_brute_force(seed, here):
     case = Case(seed)
     plans = list(product(range(MOST + 1), repeat=MONTHS))
     every = [case.judged(reservations, covers) for reservations, covers in product(plans, plans)]
-    found = forecast(case.fleet(), case.outlook())
+    found = forecast(case.fleet(), case.outlook(), repeatable=True)
     made = [[0] * MONTHS, [0] * MONTHS]
     for step in found.commit:
         made[step.commitment][step.month - 1] = step.amount / (1 - case.discount) if step.commitment else step.amount

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from fleetplan.operations.forecast import sizing
 from fleetplan.operations.forecast.forecast import forecast
 from fleetplan.operations.whatif import journal
 from fleetplan.verifier import verify
@@ -21,6 +22,7 @@ def to(count):
     return [{"scale_replicas": {"name": "web", "to": count}}]
 
 
+DOUBLING = [{"name": "web", "per_month": 1}]
 NIGHTS = [{"name": "night", "hours": 8, "edits": to(2)}, {"name": "day", "hours": 16}]
 
 
@@ -106,6 +108,42 @@ def test_hardware_retires_and_its_successor_is_ordered_in_time_and_then_kept():
     assert (
         forecast(fleet.change_instance_types(name="s", set={"lead_time_months": 4}), {"months": 4}).first_shortfall == 4
     )
+
+
+def test_a_machine_that_cannot_be_bought_again_is_only_switched_off():
+    owned = {"name": "own", "count": 3, "price": 0.1, "allocatable": {"cpu": 2}}
+    rented = {"name": "rented", "instance_type": "s"}
+    found = forecast(shop(replicas=1, machines=[owned, rented]), {"months": 3, "growth": DOUBLING})
+    assert [month.cost for month in found.months] == [73, 146, 219 + 730]
+    assert [(order.month, order.count) for order in found.orders] == [(3, 1)]
+    assert (
+        forecast(
+            shop(replicas=1, machines=[owned], instance_types=[]), {"growth": DOUBLING, "months": 3}
+        ).first_shortfall
+        == 3
+    )
+
+
+def test_short_of_time_one_program_finds_the_type_to_commit_to_and_the_bound(monkeypatch):
+    monkeypatch.setattr(sizing, "_AMPLE_GAP", -1)
+    monkeypatch.setattr(sizing, "_MOST_CYCLES", 0)
+    dear = TYPE | {"name": "dear", "price": 2}
+    fleet = shop(RESERVE | {"instance_type": "dear", "price": 0.7}, instance_types=[TYPE, dear])
+    found = forecast(fleet, {"months": 2, "profiles": NIGHTS})
+    assert (bought(found), found.status) == ([(1, 2)], "optimal")
+    assert float(found.bound) == pytest.approx(1460 * (1.4 + 8 / 3), rel=1e-5)
+
+
+def test_ctrl_c_after_a_whole_pass_gives_the_best_so_far_and_can_resume(run, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sizing.Sizing, "_relax", interrupt)
+    Path("f.json").write_text(shop(RESERVE).model_dump_json(exclude_unset=True))
+    Path("year.toml").write_text('fleet = "f.json"\nmonths = 1')
+    result = run("forecast", "year.toml", "--json")
+    assert (result.answer["status"], result.answer["total"], "bound" in result.answer) == ("feasible", "2628", False)
+    assert "again to resume" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import typer
 from fleetplan.cli.clock import started
 from fleetplan.cli.fleets import plugin_rules
 from fleetplan.cli.options import Json, NoState, Plugins, Repeatable, Seed
-from fleetplan.cli.output import answer, print_diagnostics, tell
+from fleetplan.cli.output import answer, print_diagnostics
 from fleetplan.cli.plans import save_files
 from fleetplan.cli.status import Status
 from fleetplan.cli.sweeps import (
@@ -22,6 +22,7 @@ from fleetplan.cli.sweeps import (
     WholeLimit,
     forecast_status,
     open_journal,
+    watched_forecast,
 )
 from fleetplan_models.errors import InputError
 
@@ -45,7 +46,6 @@ def command(
 ) -> None:
     """Plan month by month: the cost, what to order, and what to commit to. A month with no plan exits 1."""
     from fleetplan.fleet.formats.write import write_atomically
-    from fleetplan.operations.forecast.forecast import run_forecast
     from fleetplan.operations.forecast.outlook import read_outlook
     from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan.solve.options import SearchOptions
@@ -57,8 +57,7 @@ def command(
     options = SweepOptions(search, processes=processes, scheduler=scheduler)
     outlook = read_outlook(path, state=not no_state, rules=plugin_rules(plugins))
     print_diagnostics("warning", outlook.warnings, WARNINGS_SHOWN)
-    journal = open_journal(path, fresh)
-    found = run_forecast(outlook, options, journal)
+    found = watched_forecast(outlook, options, open_journal(path, fresh))
 
     def write(file: Path) -> None:
         write_atomically(file, found.table().to_csv() if file.suffix.lower() == ".csv" else found.to_json() + "\n")
@@ -68,6 +67,4 @@ def command(
         typer.echo(found.table().to_csv(), nl=False)
     else:
         answer(found, lambda: forecast_view(found), as_json=as_json)
-    if journal.folder.is_dir():
-        tell("The plans so far are kept. Run the same command again to resume.")
     raise typer.Exit(forecast_status(found) if saved else Status.BAD_INPUT)

@@ -25,12 +25,15 @@ from fleetplan.cli.output import answer, print_json, tell
 from fleetplan.cli.plans import plan_status, rescue_plan, save_files
 from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
-from fleetplan.cli.sweeps import sweep_status
+from fleetplan.cli.sweeps import forecast_status, open_journal, sweep_status, watched_forecast
 from fleetplan_models.errors import Diagnostic, InputError
 
 if TYPE_CHECKING:
+    from fleetplan.cli.sources import SourceKind
+    from fleetplan.solve.options import SearchOptions
     from fleetplan_models.comparison import Comparison
     from fleetplan_models.fleet import Fleet
+    from fleetplan_models.forecast import Forecast
     from fleetplan_models.plan import Plan
 
 # What writing a page takes, and the most of the time limit that is kept back for it.
@@ -39,7 +42,7 @@ _SECONDS_A_ROW = 8e-5
 _MOST_KEPT_BACK = 1 / 3
 
 Source = Annotated[
-    Path, typer.Argument(metavar="SOURCE", help="A fleet, a scenario file, or a sweep as `whatif --out` saves it.")
+    Path, typer.Argument(metavar="SOURCE", help="A fleet, a scenario or forecast file, or a saved sweep or forecast.")
 ]
 SavedPlan = Annotated[
     Path | None, typer.Argument(metavar="[PLAN]", help="A saved plan of that fleet. Without one, it is planned now.")
@@ -79,7 +82,7 @@ def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float | None:
     return time_limit - min(time_limit * _MOST_KEPT_BACK, _SECONDS_A_PAGE + _SECONDS_A_ROW * rows)
 
 
-def _deliver(subject: "Plan | Comparison", out: Path, title: str | None, as_json: bool) -> bool:
+def _deliver(subject: "Plan | Comparison | Forecast", out: Path, title: str | None, as_json: bool) -> bool:
     from fleetplan.views.html.page import heading, write_report
 
     summary = heading(subject, title)[1]
@@ -88,6 +91,32 @@ def _deliver(subject: "Plan | Comparison", out: Path, title: str | None, as_json
     if as_json:
         print_json({"report": str(out) if saved else None, "status": summary.word.lower()})
     return saved
+
+
+def _many_plans(
+    source: Path, kind: "SourceKind", search: "SearchOptions", no_state: bool, plugins: list[str] | None
+) -> "tuple[Comparison | Forecast, Status]":
+    """Return a sweep or a forecast, read or run now, with its exit status."""
+    from fleetplan.cli.sources import read_forecast, read_sweep
+
+    if kind == "sweep":
+        comparison = read_sweep(source)
+        return comparison, sweep_status(comparison)
+    if kind == "forecast":
+        found = read_forecast(source)
+        return found, forecast_status(found)
+
+    from fleetplan.operations.forecast.outlook import read_outlook
+    from fleetplan.operations.whatif.options import SweepOptions
+    from fleetplan.operations.whatif.study import read_study
+    from fleetplan.operations.whatif.sweep import run_study
+
+    options, journal, rules = SweepOptions(search), open_journal(source, fresh=False), plugin_rules(plugins)
+    if kind == "scenarios":
+        comparison = run_study(read_study(source, state=not no_state, rules=rules), options, journal)
+        return comparison, sweep_status(comparison)
+    found = watched_forecast(read_outlook(source, state=not no_state, rules=rules), options, journal)
+    return found, forecast_status(found)
 
 
 def command(
@@ -105,8 +134,9 @@ def command(
     plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Write a plan or a sweep as one self-contained HTML page."""
-    from fleetplan.cli.sources import read_sweep, source_kind
+    """Write a plan, a sweep or a forecast as one self-contained HTML page."""
+    from fleetplan.cli.sources import source_kind
+    from fleetplan.solve.options import SearchOptions
 
     if out.suffix.lower() in (".json", ".toml", ".csv"):
         raise InputError(Diagnostic(file=str(out), message="a report is HTML or Markdown; end --out in .html or .md"))
@@ -115,21 +145,13 @@ def command(
     searching = {"--time-limit": time_limit, "--seed": seed or None, "--workers": workers}
     if kind != "fleet":
         _refuse(planning | {"PLAN": plan_path, "--env": env}, f"goes with a fleet, and {source} is not one")
-        if kind == "sweep":
-            _refuse(searching | {"--no-state": no_state or None, "--plugin": plugins}, "has no effect on a saved sweep")
-            comparison = read_sweep(source)
-        else:
-            from fleetplan.operations.whatif.journal import Journal
-            from fleetplan.operations.whatif.options import SweepOptions
-            from fleetplan.operations.whatif.study import read_study
-            from fleetplan.operations.whatif.sweep import run_study
-            from fleetplan.solve.options import SearchOptions
-
-            study = read_study(source, state=not no_state, rules=plugin_rules(plugins))
-            options = SweepOptions(SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed))
-            comparison = run_study(study, options, Journal(source))
-        saved = _deliver(comparison, out, title or comparison.title or source.stem, as_json)
-        raise typer.Exit(sweep_status(comparison) if saved else Status.BAD_INPUT)
+        if kind in ("sweep", "forecast"):
+            loading = {"--no-state": no_state or None, "--plugin": plugins}
+            _refuse(searching | loading, f"has no effect on a saved {kind}")
+        search = SearchOptions(started=started(), time_limit=time_limit, workers=workers, seed=seed)
+        subject, status = _many_plans(source, kind, search, no_state, plugins)
+        saved = _deliver(subject, out, title or subject.title or source.stem, as_json)
+        raise typer.Exit(status if saved else Status.BAD_INPUT)
 
     ranked, fleet = parse_goals(goals), open_fleet(source, env, no_state, plugins)
     if plan_path:

@@ -1,7 +1,7 @@
 """The files of a fleet joined into one document, with where each part was written."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from fleetplan.fleet.formats.read import FilePath, file_error, files_in, read_js
 from fleetplan.fleet.validate.survey import Gaps, entry_keys
 from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
 from fleetplan_models.fleet import Fleet, Origin
+from fleetplan_models.forecast_file import FORECAST_KEYS
 from fleetplan_models.limits import FORMAT, MAX_NAME_LENGTH
 from fleetplan_models.policy import Policy
 from fleetplan_models.words import listed
@@ -22,9 +23,10 @@ _READERS = {".toml": read_toml, ".json": read_json}
 # Nobody takes these for part of a fleet.
 _PROSE = (".md", ".html", ".png", ".svg")
 _SKIPPED_NAMED = 20
-_OTHER_KINDS = {
+_OTHER_KINDS: dict[str, Set[str]] = {
+    "a saved forecast": {"first_shortfall"},
     "a plan": {"placement", "waves", "status"},
-    "a forecast file": {"months"},
+    "a forecast file (see `fleetplan forecast`)": FORECAST_KEYS,
     "a scenario file": {"scenario", "scenarios", "fleet", "matrix", "base"},
     "a Kubernetes file (see `fleetplan import kubernetes`)": {"apiVersion"},
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.fleet.state.basis import basis_of
 from fleetplan.operations.cost.report import cost_report
-from fleetplan.operations.forecast.chain import Planned
+from fleetplan.operations.forecast.month import Planned
 from fleetplan.operations.plan.assemble import check
 from fleetplan.problem.naming import layout_of
 from fleetplan.problem.pricing import Bill, Pricing

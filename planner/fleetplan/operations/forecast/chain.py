@@ -2,44 +2,21 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
-from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.forecast.holdings import Holdings
+from fleetplan.operations.forecast.month import MonthPlanner, Planned
 from fleetplan.operations.forecast.outlook import Outlook
-from fleetplan.operations.forecast.periods import Period, period_fleet, periods_of
+from fleetplan.operations.forecast.periods import Period, periods_of
 from fleetplan.operations.forecast.solver import PeriodSolver
-from fleetplan.problem.tariffs import Tariff
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.plan import Plan, Purchase
+from fleetplan_models.plan import Purchase
 
 # Gives a period's fleet the commitments that a pass assumes.
 Terms = Callable[[Period, Fleet], Fleet]
-
-
-class Planned(NamedTuple):
-    """One period of a pass.
-
-    Attributes:
-        fleet: The period's fleet, with only the commitments whose amounts are fixed.
-        solved: The same under the pass's terms, as it was planned.
-        plan: Its plan, of any status.
-    """
-
-    fleet: Fleet
-    solved: Fleet
-    plan: Plan
-
-    def usage(self) -> Counter[Tariff]:
-        """Return the machines that are on at the end, by tariff."""
-        fleet, released = resolve_fleet(self.solved), set(self.plan.release)
-        offers = {(one.instance_type, one.zone, one.market, one.pool): one for one in fleet.offers if self.plan.buy}
-        bought = (offers[new.instance_type, new.zone, new.market, new.pool] for new in self.plan.buy)
-        kept = (machine for machine in fleet.machines if machine.name not in released)
-        return Counter(map(Tariff.of, (*kept, *bought)))
 
 
 class Trajectory(NamedTuple):
@@ -49,93 +26,47 @@ class Trajectory(NamedTuple):
     arrivals: dict[tuple[int, int], list[Purchase]]
 
 
-def _demand(fleet: Fleet) -> tuple[int, int]:
-    workloads = resolve_fleet(fleet).workloads
-    return sum(each.low * each.requests.get("cpu", 0) for each in workloads), sum(each.low for each in workloads)
-
-
-def _with_lead_time(planned: Planned) -> list[Purchase]:
-    slow = {kind.name for kind in planned.fleet.instance_types if kind.lead_time_months}
-    return [purchase for purchase in planned.plan.buy if purchase.instance_type in slow]
-
-
-class _Month:
-    """Plans the periods of one month of one future.
-
-    All start from the same holdings. The busiest profile is the one that the next month starts from, and the others buy
-    and release machines for their own hours. A machine with a lead time cannot come and go like that: once any period
-    orders one, all are planned again with it.
-    """
-
-    def __init__(self, chain: "Chain", periods: Sequence[Period], holdings: Holdings, seconds: float) -> None:
-        self._chain, self._periods, self._seconds = chain, periods, seconds
-        self.holdings = holdings
-        self.arrivals: list[Purchase] = []
-        self.planned: dict[Period, Planned] = {}
-
-    def _fleets(self, ordering: Period | None) -> dict[Period, Fleet]:
-        outlook = self._chain.outlook
-        return {each: period_fleet(outlook, each, self.holdings, ordering=each == ordering) for each in self._periods}
-
-    def _solve(self, fleets: Mapping[Period, Fleet]) -> None:
-        solved = {period: self._chain.terms(period, fleet) for period, fleet in fleets.items()}
-        waiting = {period: self._chain.solver.submit(fleet, self._seconds) for period, fleet in solved.items()}
-        self.planned = {each: Planned(fleets[each], solved[each], waiting[each].result()) for each in fleets}
-
-    def _order(self, period: Period) -> None:
-        """Let one period buy types with a lead time, and keep what it buys for all."""
-        self._solve(self._fleets(period))
-        if ordered := _with_lead_time(self.planned[period]):
-            self.holdings = self.holdings.with_orders(self.planned[period].solved, ordered)
-            self.arrivals += ordered
-            self._solve(self._fleets(None))
-
-    def run(self) -> None:
-        fleets = self._fleets(None)
-        profiles = [period for period in self._periods if period.share_of_day]
-        busiest = max(profiles, key=lambda period: _demand(fleets[period])) if profiles[1:] else profiles[0]
-        if any(0 < kind.lead_time_months < busiest.month for kind in fleets[busiest].instance_types):
-            self._order(busiest)
-            for period in self._periods:
-                if period != busiest and not self.planned[period].plan.succeeded:
-                    self._order(period)
-        else:
-            self._solve(fleets)
-        _, solved, plan = self.planned[busiest]
-        if plan.succeeded:
-            self.holdings = self.holdings.after(solved, plan)
-            self.arrivals += plan.buy
-
-
 class Chain:
     """Plans every period under some terms. Futures, and the periods of one month, are planned side by side."""
 
     def __init__(self, outlook: Outlook, solver: PeriodSolver, terms: Terms) -> None:
-        self.outlook, self.solver, self.terms = outlook, solver, terms
+        self._outlook, self._solver, self._terms = outlook, solver, terms
 
-    def run(self, seconds: float, *, repeatable: bool) -> Trajectory:
-        """Share the time among the months, each of which leaves what it does not use to the rest."""
-        outlook, deadline = self.outlook, time.monotonic() + seconds
-        futures, last = range(len(outlook.timelines)), outlook.spec.months
+    def run(self, seconds: float, on_month: Callable[[int], None]) -> Trajectory:
+        """Share the time among the months, each of which leaves what it does not use to the rest.
+
+        Args:
+            seconds: The time for the whole pass.
+            on_month: Told each month as it is begun.
+        """
+        outlook, deadline = self._outlook, time.monotonic() + seconds
+        futures, months = range(len(outlook.timelines)), range(1, outlook.spec.months + 1)
+        periods = {month: [periods_of(outlook, future, month) for future in futures] for month in months}
+        turns = {month: math.ceil(sum(map(len, periods[month])) / len(self._solver.lanes)) for month in months}
         holdings = [Holdings() for _ in futures]
         found = Trajectory({}, {})
-        for month in range(1, last + 1):
-            periods = [periods_of(outlook, future, month) for future in futures]
-            turns = math.ceil(sum(map(len, periods)) / len(self.solver.lanes))
-            share = seconds / last if repeatable else (deadline - time.monotonic()) / (last - month + 1) / turns
-            months = [_Month(self, periods[future], holdings[future], share) for future in futures]
-            self._side_by_side(months)
-            for future, done in enumerate(months):
+        for month in months:
+            on_month(month)
+            share = (deadline - time.monotonic()) / sum(turns[later] for later in months if later >= month)
+            solve = partial(self._solve, seconds / len(months) if self._solver.repeatable else share)
+            planners = [MonthPlanner(outlook, solve, periods[month][future], holdings[future]) for future in futures]
+            self._side_by_side(planners)
+            for future, done in enumerate(planners):
                 holdings[future] = done.holdings
                 found.periods.update(done.planned)
                 found.arrivals[future, month] = done.arrivals
         return found
 
-    def _side_by_side(self, months: Sequence[_Month]) -> None:
+    def _solve(self, seconds: float, fleets: Mapping[Period, Fleet]) -> dict[Period, Planned]:
+        solved = {period: self._terms(period, fleet) for period, fleet in fleets.items()}
+        waiting = {period: self._solver.submit(fleet, seconds) for period, fleet in solved.items()}
+        return {each: Planned(fleets[each], solved[each], waiting[each].result()) for each in fleets}
+
+    def _side_by_side(self, months: Sequence[MonthPlanner]) -> None:
         with ThreadPoolExecutor(len(months), thread_name_prefix="fleetplan-future") as threads:
             try:
-                list(threads.map(_Month.run, months))
+                list(threads.map(MonthPlanner.run, months))
             except BaseException:
                 # The other futures wait on their solves, and could not be joined otherwise.
-                self.solver.close()
+                self._solver.close()
                 raise

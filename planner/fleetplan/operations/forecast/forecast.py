@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +12,14 @@ from fleetplan.fleet.formats.validation import validate
 from fleetplan.fleet.resolve.fleet import resolve_fleet
 from fleetplan.operations.forecast.outlook import Outlook, outlook_of, read_outlook
 from fleetplan.operations.forecast.periods import check_periods
-from fleetplan.operations.forecast.sizing import Sizing
+from fleetplan.operations.forecast.sizing import Sizing, Stage
 from fleetplan.operations.forecast.solver import PeriodSolver
 from fleetplan.operations.forecast.summary import summarise
 from fleetplan.operations.whatif.journal import Journal
 from fleetplan.operations.whatif.lanes import open_lanes
 from fleetplan.operations.whatif.options import SweepOptions
 from fleetplan.solve.options import SearchOptions, SolverKeywords
+from fleetplan.solve.params.periods import for_periods
 from fleetplan_models.custom import CustomRule
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.forecast import Forecast
@@ -44,13 +45,19 @@ def _finishing_seconds(outlook: Outlook, limit: float) -> float:
     return min(limit * _MOST_KEPT_BACK, _FINISHING_SECONDS + _SECONDS_A_REPLICA * replicas * periods)
 
 
-def run_forecast(outlook: Outlook, options: SweepOptions, journal: Journal | None = None) -> Forecast:
+def run_forecast(
+    outlook: Outlook,
+    options: SweepOptions,
+    journal: Journal | None = None,
+    on_stage: Callable[[Stage], None] | None = None,
+) -> Forecast:
     """Plan every period of an outlook, and choose its commitments.
 
     Args:
         outlook: What is asked.
         options: The time limit, the seed, and where periods are planned.
         journal: Where plans are kept, so that a forecast that is cut short can resume.
+        on_stage: Told each month of each pass as it is begun.
     """
     search = options.search
     began = time.monotonic() if search.started is None else search.started
@@ -59,14 +66,17 @@ def run_forecast(outlook: Outlook, options: SweepOptions, journal: Journal | Non
     check_periods(outlook)
     deadline = began + limit - _finishing_seconds(outlook, limit)
     with open_lanes(options, _periods_a_month(outlook), own_rules=bool(outlook.fleet.rules)) as (lanes, threads):
-        each = replace(search, time_limit=limit, workers=threads)
+        each = replace(
+            search, time_limit=limit, workers=threads, params=for_periods(search.params, len(outlook.fleet.workloads))
+        )
         # The journal cannot tell whether the user's own rules have changed.
         kept = None if outlook.fleet.rules else journal
         with closing(PeriodSolver(lanes, each, deadline, kept)) as solver:
             seconds = limit if search.repeatable else deadline - time.monotonic()
-            sized = Sizing(outlook, solver, seconds, repeatable=search.repeatable).run()
+            sized = Sizing(outlook, solver, seconds, on_stage).run()
     found = summarise(outlook, sized)
-    if journal and all(month.status != "unknown" for future in found.futures for month in future.months):
+    answered = all(month.status != "unknown" for future in found.futures for month in future.months)
+    if journal and answered and not sized.interrupted:
         journal.clear()
     return found
 

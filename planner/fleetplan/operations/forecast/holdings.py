@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.problem.tariffs import Tariff
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.machine import InstanceType, Machine
 from fleetplan_models.plan import Plan, Purchase
@@ -13,6 +14,8 @@ from fleetplan_models.workload import Workload
 
 # These describe the replicas that ran at the start, and say nothing of later ones.
 _OF_THE_START = {"unready": (), "outdated": (), "replica_names": ()}
+# A machine that states no more than this is like any that is bought.
+_OF_AN_OFFER = {"name", "count", "instance_type", "zone", "market", "price"}
 
 
 def _as_machine(fleet: Fleet, purchase: Purchase, name: str, keep: bool) -> Machine:
@@ -23,6 +26,21 @@ def _as_machine(fleet: Fleet, purchase: Purchase, name: str, keep: bool) -> Mach
     )
     fields = purchase.model_dump(exclude_none=True) | {"name": name, "keep": keep}
     return Machine.model_validate(fields | ({"labels": offer.labels, "taints": offer.taints} if offer.pool else {}))
+
+
+def _gone_once_released(fleet: Fleet) -> set[str]:
+    """Return the machines that are down, or whose like can be bought at any time. Any other is only switched off."""
+    resolved = resolve_fleet(fleet)
+    plentiful = {kind.name for kind in fleet.instance_types if kind.max_count is None and not kind.lead_time_months}
+    on_sale = {(one.pool, Tariff.of(one)) for one in resolved.offers if one.instance_type in plentiful}
+    plain = {
+        name for entry in fleet.machines if entry.pool or entry.model_fields_set <= _OF_AN_OFFER for name in entry.names
+    }
+    return {
+        machine.name
+        for machine in resolved.machines
+        if machine.down or (machine.name in plain and (machine.pool, Tariff.of(machine)) in on_sale)
+    }
 
 
 @dataclass(frozen=True)
@@ -65,9 +83,10 @@ class Holdings:
         names, gone = self._names_for(fleet, plan.buy), set(plan.release)
         kept = [machine for machine in self.bought if machine.name not in gone]
         new = [_as_machine(fleet, purchase, names[purchase.name], keep=False) for purchase in plan.buy]
+        declared = gone - {machine.name for machine in self.bought}
         return Holdings(
             bought=(*kept, *new),
-            released=self.released | (gone - {machine.name for machine in self.bought}),
+            released=self.released | (declared & _gone_once_released(fleet)),
             placement={name: tuple(names.get(each, each) for each in homes) for name, homes in plan.placement.items()},
             devices=plan.gpu_devices,
         )

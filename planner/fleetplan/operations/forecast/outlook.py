@@ -1,7 +1,7 @@
 """From a forecast file to its fleet and futures. Every mistake is found before anything is solved."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -170,6 +170,15 @@ def outlook_of(spec: ForecastFile, fleet: Fleet, path: Path | None = None) -> Ou
     return Outlook(file, spec, asked, spec.profiles or [_WHOLE_DAY], timelines, warnings_of(fleet))
 
 
+def _refuse_other_kinds(document: Mapping[str, object], path: Path) -> None:
+    if document.keys() & {"machines", "workloads", "instance_types"}:
+        raise file_error(path, 'is a fleet; a forecast file names one, as in fleet = "fleet.toml", and gives months')
+    if document.get("kind") == "forecast":
+        raise file_error(path, "is the answer of a forecast; `fleetplan report` makes a page of it")
+    if "scenarios" in document:
+        raise file_error(path, "has scenarios, which `fleetplan whatif` plans; a forecast file has futures")
+
+
 def read_outlook(path: Path, *, state: bool = True, rules: Sequence[CustomRule] = ()) -> Outlook:
     """Read a forecast file, and the fleet that it names.
 
@@ -182,10 +191,7 @@ def read_outlook(path: Path, *, state: bool = True, rules: Sequence[CustomRule] 
     if isinstance(data, dict):
         data.pop("$schema", None)
         refuse_newer_format(data, path)
-        if data.keys() & {"machines", "workloads", "instance_types"}:
-            raise file_error(
-                path, 'is a fleet; a forecast file names one, as in fleet = "fleet.toml", and gives months'
-            )
+        _refuse_other_kinds(data, path)
     spec = validate(ForecastFile, data, path)
     if spec.fleet is None:
         raise file_error(path, 'is missing; name the fleet to start from, as in fleet = "fleet.toml"', "fleet")

@@ -3,40 +3,52 @@
 A pass with no new commitment gives each period a first fleet. The master problem chooses commitments for the known
 fleets. A pass that rents commitments at its dual prices proves a bound and finds new fleets, and a pass at the chosen
 commitments makes the most of them. The two repeat until neither the total nor the bound moves.
+
+Where time is short for so many passes, one linear program stands in for the rents, and one pass gets all that is left.
 """
 
 import logging
 import math
-import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
-from fleetplan.operations.forecast.billing import pricing_of
 from fleetplan.operations.forecast.chain import Chain, Terms, Trajectory
+from fleetplan.operations.forecast.loads import Loads, Usages
 from fleetplan.operations.forecast.options import Options, Purchases
 from fleetplan.operations.forecast.outlook import Outlook
 from fleetplan.operations.forecast.periods import Period
 from fleetplan.operations.forecast.solver import PeriodSolver
 from fleetplan.problem.tariffs import Tariff
-from fleetplan.solve.commitments.data import Horizon, Load
+from fleetplan.solve.clock import Clock
+from fleetplan.solve.commitments.covering import CoveringMaster
 from fleetplan.solve.commitments.lagrangian import hourly_rents, most_profit
 from fleetplan.solve.commitments.master import Choice, Master
 from fleetplan_models.fleet import Fleet
-from fleetplan_models.machine import HOURS_PER_MONTH
 
 _log = logging.getLogger(__package__)
 
-# The time is shared among this many passes. More are made only in what these leave.
-_PASSES = 3
+# Shares of the time left: for the pass with no new commitment, and for one at rents.
+_FIRST_SHARE = 0.25
+_RENT_SHARE = 0.5
+# Time is short if the first pass ends further than this from its own bounds.
+_AMPLE_GAP = 0.01
 _MOST_CYCLES = 8
 _MASTER_SECONDS = 5.0
 # Totals that differ by less than this share are equal.
 _TOLERANCE = 1e-7
 # Rents are rounded, so a bound this near counts as a proof.
 PROVED_GAP = 1e-5
+
+
+class Stage(NamedTuple):
+    """How far a forecast has come: the month that is being planned, of how many, and under which terms."""
+
+    month: int
+    months: int
+    terms: str
 
 
 class Sized(NamedTuple):
@@ -47,12 +59,14 @@ class Sized(NamedTuple):
         purchases: The commitments to make for them.
         uncommitted: The plans with no new commitment.
         bound: A lower bound on the total, if one is proved.
+        interrupted: Whether Ctrl-C ended the passes.
     """
 
     trajectory: Trajectory
     purchases: Purchases
     uncommitted: Trajectory
     bound: float | None
+    interrupted: bool = False
 
 
 class Sizing:
@@ -62,61 +76,74 @@ class Sizing:
         outlook: What it is asked.
         solver: Where its periods are planned.
         seconds: The time for all the passes.
-        repeatable: Whether work is counted instead of time.
+        on_stage: Told each month of each pass as it is begun.
     """
 
-    def __init__(self, outlook: Outlook, solver: PeriodSolver, seconds: float, *, repeatable: bool) -> None:
-        self._outlook, self._solver, self._repeatable = outlook, solver, repeatable
+    def __init__(
+        self, outlook: Outlook, solver: PeriodSolver, seconds: float, on_stage: Callable[[Stage], None] | None = None
+    ) -> None:
+        self._outlook, self._solver, self._on_stage = outlook, solver, on_stage
         self._options = Options(outlook.fleet)
-        self._seconds, self._deadline = seconds, time.monotonic() + seconds
-        self._passes_left = _PASSES if self._options.ranged else 1
+        self._clock = Clock(seconds, repeatable=solver.repeatable)
         self._last_pass_seconds = 0.0
-        self._first = self._pass("with no new commitment", partial(self._holding, {}))
-        self._horizon = self._horizon_of(self._first)
-        last_months = self._horizon.last_months
-        self._periods = [period for period in self._first.periods if period.month <= last_months[period.future]]
-        self._known: dict[Period, list[Counter[Tariff]]] = {period: [] for period in self._periods}
+        share = _FIRST_SHARE if self._options.ranged else 1.0
+        self._first = self._pass("with no new commitment", partial(self._holding, {}), share)
+        self._loads = Loads(outlook, self._first)
+        self._known: dict[Period, list[Counter[Tariff]]] = {period: [] for period in self._loads.periods}
         self._tried: list[Purchases] = [{}]
         self._best = Sized(self._first, {}, self._first, None)
         # The best choice's total, with the months past the horizon and without them.
         self._judged = self._within_horizon = math.inf
 
     def run(self) -> Sized:
-        """Return the best commitments and plans that are found in time."""
-        if not (self._options.ranged and self._periods):
+        """Return the best commitments and plans that are found in time, or before Ctrl-C."""
+        if not (self._options.ranged and self._loads.periods):
             return self._best._replace(bound=self._sum_of_bounds(self._first))
         self._offer(self._first)
-        for _ in range(_MOST_CYCLES):
-            before = self._judged, self._best.bound
-            for step in (self._rent, self._commit):
-                if self._has_time() and not self._is_proved():
-                    step()
-            if before == (self._judged, self._best.bound):
-                break
+        try:
+            self._improve()
+        except KeyboardInterrupt:
+            return self._best._replace(interrupted=True)
         return self._best
 
-    def _horizon_of(self, first: Trajectory) -> Horizon:
-        """Nothing is committed for the months from a future's first shortfall on."""
-        last_months = [self._outlook.spec.months] * len(self._outlook.timelines)
-        for period, planned in first.periods.items():
-            if not planned.plan.succeeded:
-                last_months[period.future] = min(last_months[period.future], period.month - 1)
-        month_hours = [float(timeline.weight * HOURS_PER_MONTH) for timeline in self._outlook.timelines]
-        return Horizon(self._options.for_model(), last_months, month_hours)
+    def _improve(self) -> None:
+        guess = self._relax()
+        if guess and self._is_short_of_time():
+            self._commit(guess)
+        for _ in range(_MOST_CYCLES):
+            before = self._judged, self._best.bound
+            if self._may_go_on():
+                self._rent()
+            if self._may_go_on():
+                self._commit(self._known)
+            if before == (self._judged, self._best.bound):
+                break
 
-    def _has_time(self) -> bool:
-        left = self._deadline - time.monotonic()
-        return self._repeatable or left > (0 if self._passes_left > 0 else self._last_pass_seconds)
+    def _is_short_of_time(self) -> bool:
+        plans = [self._first.periods[period].plan for period in self._loads.periods]
+        return median(plan.gaps.get("cost", 0) for plan in plans) > _AMPLE_GAP
 
-    def _is_proved(self) -> bool:
-        return self._best.bound is not None and self._within_horizon * (1 - PROVED_GAP) <= self._best.bound
+    def _may_go_on(self) -> bool:
+        """Whether the total is still open, and there is time for a pass that is not far more hurried than the last."""
+        return not self._is_settled() and self._clock.left > _RENT_SHARE * self._last_pass_seconds
 
-    def _pass(self, title: str, terms: Terms) -> Trajectory:
-        began = time.monotonic()
-        seconds = self._seconds / _PASSES if self._repeatable else (self._deadline - began) / max(self._passes_left, 1)
-        trajectory = Chain(self._outlook, self._solver, terms).run(seconds, repeatable=self._repeatable)
-        self._passes_left -= 1
-        self._last_pass_seconds = time.monotonic() - began
+    def _is_settled(self) -> bool:
+        """The bound speaks only of the horizon, so it settles nothing about a term that outlasts it."""
+        if self._best.bound is None or any(map(self._loads.horizon.is_outlasted_by, self._best.purchases)):
+            return False
+        return self._within_horizon * (1 - PROVED_GAP) <= self._best.bound
+
+    def _pass(self, title: str, terms: Terms, share: float) -> Trajectory:
+        def on_month(month: int) -> None:
+            if self._on_stage:
+                self._on_stage(Stage(month, self._outlook.spec.months, title))
+
+        began, seconds = self._clock.now, share * self._clock.left
+        trajectory = Chain(self._outlook, self._solver, terms).run(seconds, on_month)
+        # Only a search that is not proved uses up its share.
+        unproved = [each for each in trajectory.periods.values() if each.plan.status == "feasible"]
+        self._clock.charge(seconds * len(unproved) / len(trajectory.periods))
+        self._last_pass_seconds = self._clock.now - began
         _log.info("planned every month %s, in %.1f s", title, self._last_pass_seconds)
         return trajectory
 
@@ -131,48 +158,24 @@ class Sizing:
         # A budget binds the real bill, and rents are not that.
         return fleet.replace(commitments=(*rented, *fleet.commitments)).with_policy(budget=None)
 
-    def _hours(self, period: Period) -> float:
-        return float(period.hours * self._outlook.timelines[period.future].weight)
-
     def _sum_of_bounds(self, trajectory: Trajectory) -> float | None:
         total = 0.0
-        for period in self._periods:
+        for period in self._loads.periods:
             if (bound := trajectory.periods[period].plan.bounds.get("cost")) is None:
                 return None
-            total += self._hours(period) * bound
+            total += self._loads.hours(period) * bound
         return total
 
-    def _load(self, period: Period, month: int, hours: float, usages: Sequence[Counter[Tariff]]) -> Load:
-        planned = self._first.periods[period]
-        fixed = [deal for deal in planned.fleet.commitments if month <= (deal.ends_after_month or month)]
-        tariffs = {tariff: number for number, tariff in enumerate({each: None for usage in usages for each in usage})}
-        pricing = pricing_of(planned, [*self._options.open_ended(month), *fixed], tariffs)
-        counts = [{tariffs[tariff]: count for tariff, count in usage.items()} for usage in usages]
-        budget = planned.fleet.policy.budget if month == period.month else None
-        return Load(period.future, month, hours, pricing, counts, None if budget is None else Fraction(budget))
-
-    def _loads(self, usages: Mapping[Period, Sequence[Counter[Tariff]]]) -> list[Load]:
-        return [self._load(period, period.month, self._hours(period), usages[period]) for period in self._periods]
-
-    def _loads_beyond(self, usages: Mapping[Period, Sequence[Counter[Tariff]]]) -> Iterator[Load]:
-        """Yield the last ordinary month again, for as long as a term could outlast the horizon."""
-        longest = max(option.term for option in self._horizon.options)
-        for period in self._periods:
-            if period.share_of_day and period.month == self._horizon.last_months[period.future]:
-                hours = float(period.share_of_day) * self._horizon.month_hours[period.future]
-                for month in range(period.month + 1, period.month + longest):
-                    yield self._load(period, month, hours, usages[period])
-
-    def _choose(self, usages: Mapping[Period, Sequence[Counter[Tariff]]]) -> Choice | None:
-        loads = [*self._loads(usages), *self._loads_beyond(usages)]
-        return Master(self._horizon, loads, relaxed=False).choose(_MASTER_SECONDS)
+    def _choose(self, usages: Usages) -> Choice | None:
+        loads = [*self._loads.within(usages), *self._loads.beyond(usages)]
+        return Master(self._loads.horizon, loads, relaxed=False).choose(_MASTER_SECONDS)
 
     def _offer(self, trajectory: Trajectory) -> None:
         """Learn a pass's fleets, and keep it if its best commitments give the least total so far."""
         planned_before = (period for period, planned in self._first.periods.items() if planned.plan.succeeded)
         if not all(trajectory.periods[period].plan.succeeded for period in planned_before):
             return
-        usages = {period: [trajectory.periods[period].usage()] for period in self._periods}
+        usages = {period: [trajectory.periods[period].usage()] for period in self._loads.periods}
         for period, (usage,) in usages.items():
             if usage not in self._known[period]:
                 self._known[period].append(usage)
@@ -182,20 +185,38 @@ class Sizing:
             self._best = self._best._replace(trajectory=trajectory, purchases=self._options.purchases(choice.amounts))
             _log.info("the best total is %.2f", choice.within_horizon)
 
+    def _prove(self, bound: float) -> None:
+        if bound > (self._best.bound or 0) * (1 + _TOLERANCE):
+            self._best = self._best._replace(bound=bound)
+            _log.info("the bound is %.2f", bound)
+
+    def _relax(self) -> Usages | None:
+        """Bound the total by the covering relaxation, and return the machines that it would use."""
+        clock, loads, residuals = self._clock.share(_RENT_SHARE), [], []
+        for period in self._loads.periods:
+            if not clock.left:
+                return None
+            load, residual = self._loads.relaxed(period)
+            loads.append(load)
+            residuals.append(residual)
+        relaxed = CoveringMaster(self._loads.horizon, loads, residuals).relax(_MASTER_SECONDS)
+        if relaxed is None:
+            return None
+        self._prove(relaxed.bound)
+        return {period: [usage] for period, usage in zip(self._loads.periods, relaxed.usages, strict=True)}
+
     def _rent(self) -> None:
-        loads = self._loads(self._known)
-        rents = hourly_rents(self._horizon, loads, _MASTER_SECONDS)
-        trajectory = self._pass("at rents", partial(self._renting, dict(zip(self._periods, rents, strict=True))))
+        horizon, loads = self._loads.horizon, self._loads.within(self._known)
+        rents = hourly_rents(horizon, loads, _MASTER_SECONDS)
+        renting = partial(self._renting, dict(zip(self._loads.periods, rents, strict=True)))
+        trajectory = self._pass("at rents", renting, _RENT_SHARE)
         if (bounds := self._sum_of_bounds(trajectory)) is not None:
-            bound = bounds - most_profit(self._horizon, loads, rents)
-            if bound > (self._best.bound or 0) * (1 + _TOLERANCE):
-                self._best = self._best._replace(bound=bound)
-                _log.info("the bound is %.2f", bound)
+            self._prove(bounds - most_profit(horizon, loads, rents))
         self._offer(trajectory)
 
-    def _commit(self) -> None:
-        choice = self._choose(self._known)
+    def _commit(self, usages: Usages) -> None:
+        choice = self._choose(usages)
         purchases = self._options.purchases(choice.amounts) if choice else {}
         if purchases not in self._tried:
             self._tried.append(purchases)
-            self._offer(self._pass("at the chosen commitments", partial(self._holding, purchases)))
+            self._offer(self._pass("at the chosen commitments", partial(self._holding, purchases), share=1.0))

@@ -33,6 +33,7 @@ class PeriodSolver:
 
     def __init__(self, lanes: Sequence[Lane], search: SearchOptions, deadline: float, journal: Journal | None) -> None:
         self.lanes, self._search, self._deadline, self._journal = lanes, search, deadline, journal
+        self.repeatable = search.repeatable
         self._idle: SimpleQueue[Lane] = SimpleQueue()
         for lane in lanes:
             self._idle.put(lane)
@@ -60,7 +61,7 @@ class PeriodSolver:
         return plan
 
     def _try(self, fleet: Fleet, seconds: float) -> Plan:
-        left = math.inf if self._search.repeatable else self._deadline - time.monotonic()
+        left = math.inf if self.repeatable else self._deadline - time.monotonic()
         if left <= 0:
             return Plan(status="unknown")
         lane = self._idle.get()

@@ -12,11 +12,12 @@ from fleetplan.operations.forecast.billing import HourlyBill, repriced
 from fleetplan.operations.forecast.options import Options, Purchases, RangedCommitment
 from fleetplan.operations.forecast.outlook import Outlook
 from fleetplan.operations.forecast.periods import Period
+from fleetplan.operations.forecast.sensitivity import sensitivities
 from fleetplan.operations.forecast.sizing import PROVED_GAP, Sized
 from fleetplan.solve.commitments.data import Start
 from fleetplan_models.base import plain_number
 from fleetplan_models.commitments import Reservation
-from fleetplan_models.forecast import Commit, Forecast, FutureResult, Month, Order, PeriodResult, Sensitivity, Shortfall
+from fleetplan_models.forecast import Commit, Forecast, FutureResult, Month, Order, PeriodResult, Shortfall
 from fleetplan_models.machine import HOURS_PER_MONTH
 from fleetplan_models.plan import Plan, Status
 
@@ -24,9 +25,6 @@ from fleetplan_models.plan import Plan, Status
 _STATUSES: tuple[Status, ...] = ("optimal", "feasible", "unknown", "blocked", "infeasible")
 _NO_PLAN = ("blocked", "infeasible")
 _GAP_PLACES = 6
-_SENSITIVITY_STEPS = 10
-# A sensitivity bills every period at each step, so a larger forecast has none.
-_MOST_SENSITIVITY_BILLS = 5_000
 
 
 def _worst(statuses: Iterable[Status]) -> Status:
@@ -69,6 +67,19 @@ def _shared(by_future: Sequence[Sequence[Order]]) -> tuple[Order, ...]:
     return tuple(order for order in by_future[0] if all(order in orders for orders in by_future[1:]))
 
 
+def _uncommitted_totals(outlook: Outlook, sized: Sized) -> list[Fraction | None]:
+    """By future. A later pass had more time, and what its better packing saves is not the commitments' doing."""
+    futures = range(len(outlook.timelines))
+    totals: list[list[Fraction]] = [[] for _ in futures]
+    for trajectory in (sized.uncommitted, sized.trajectory):
+        accounts = Accounts(outlook, trajectory)
+        bills = accounts.bills({})
+        for future in futures:
+            if (total := accounts.total(bills, future)) is not None:
+                totals[future].append(total)
+    return [min(found, default=None) for found in totals]
+
+
 class _Answer:
     """The parts of one forecast's answer."""
 
@@ -76,8 +87,7 @@ class _Answer:
         self._outlook, self._sized = outlook, sized
         self.accounts = Accounts(outlook, sized.trajectory)
         self.bills = self.accounts.bills(sized.purchases)
-        self.uncommitted = Accounts(outlook, sized.uncommitted)
-        self.uncommitted_bills = self.uncommitted.bills({})
+        self.uncommitted_totals = _uncommitted_totals(outlook, sized)
         self.plans = {
             period: repriced(planned, self.accounts.options.held(sized.purchases, period.future, period.month))
             for period, planned in sized.trajectory.periods.items()
@@ -129,7 +139,7 @@ class _Answer:
             name=timeline.name,
             weight=float(timeline.weight),
             total=_money(self.accounts.total(self.bills, future)),
-            uncommitted_total=_money(self.uncommitted.total(self.uncommitted_bills, future)),
+            uncommitted_total=_money(self.uncommitted_totals[future]),
             first_shortfall=next((month.month for month in months if month.status in _NO_PLAN), None),
             months=months,
             commit=_commits(self.accounts.options, self._sized.purchases, future),
@@ -146,28 +156,6 @@ class _Answer:
         }
         peaks = {figure: max(getattr(each, figure) for each in by_future) for figure in ("machines", "replicas")}
         return month.replace(**means, **peaks)
-
-    def sensitivities(self) -> Iterator[Sensitivity]:
-        options, purchases = self.accounts.options.ranged, self._sized.purchases
-        if len(options) * len(self.bills) * _SENSITIVITY_STEPS > _MOST_SENSITIVITY_BILLS:
-            return
-        peak = max((bill.on_demand for bill in self.bills.values()), default=Fraction(0))
-        for number, ranged in enumerate(options):
-            start = Start(number, None, 1)
-            chosen = purchases.get(start, Decimal(0))
-            # The curve ends where the commitment alone would cost as much as the dearest hour at list prices.
-            units = min(ranged.room(1), float(peak / ranged.rate)) if ranged.rate else ranged.room(1)
-            steps = (ranged.amount(units * step / _SENSITIVITY_STEPS) for step in range(_SENSITIVITY_STEPS + 1))
-            amounts = sorted({chosen, *steps})
-            totals = [self.accounts.mean_total(self.accounts.bills({**purchases, start: each})) for each in amounts]
-            least = ranged.least(1)
-            yield Sensitivity(
-                commitment=ranged.position,
-                name=ranged.deal.title,
-                chosen=float(least + chosen),
-                amounts=tuple(float(least + amount) for amount in amounts),
-                totals=tuple(float(total or 0) for total in totals),
-            )
 
 
 def _covered(bill: HourlyBill) -> Fraction:
@@ -209,7 +197,7 @@ def summarise(outlook: Outlook, sized: Sized) -> Forecast:
         currency=outlook.fleet.currency,
         status=status,
         total=_money(total),
-        uncommitted_total=_money(answer.uncommitted.mean_total(answer.uncommitted_bills)),
+        uncommitted_total=_money(answer.accounts.mean(answer.uncommitted_totals)),
         bound=_money(bound),
         gap=gap,
         first_shortfall=shortfall.month if shortfall else None,
@@ -218,7 +206,7 @@ def summarise(outlook: Outlook, sized: Sized) -> Forecast:
         commit=commit,
         orders=_shared([future.orders for future in futures]),
         outcomes=tuple(answer.accounts.outcomes(answer.bills)),
-        sensitivities=() if total is None else tuple(answer.sensitivities()),
+        sensitivities=() if total is None else tuple(sensitivities(answer.accounts, sized.purchases, answer.bills)),
         futures=futures,
         warnings=tuple(outlook.warnings),
     )

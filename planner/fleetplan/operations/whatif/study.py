@@ -19,6 +19,7 @@ from fleetplan_models.custom import CustomRule
 from fleetplan_models.edits.edit import Edit
 from fleetplan_models.errors import Diagnostic, InputError, did_you_mean
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.forecast_file import is_forecast_file
 from fleetplan_models.scenario import MAX_FAILURES, Expectation, Failure, ScenarioFile
 
 
@@ -57,6 +58,8 @@ def _read(path: Path) -> ScenarioFile:
         refuse_newer_format(data, path)
     if isinstance(data, dict) and "scenarios" not in data and data.keys() & {"machines", "workloads"}:
         raise file_error(path, 'is a fleet; a scenario file names one, as in fleet = "fleet.toml", and lists scenarios')
+    if isinstance(data, dict) and is_forecast_file(data):
+        raise file_error(path, "is a forecast, not a scenario file; see `fleetplan forecast`")
     spec = validate(ScenarioFile, data, path)
     if spec.expect.survives is not None:
         raise file_error(path, "needs `failures` to survive, which only a scenario has", "expect.survives")

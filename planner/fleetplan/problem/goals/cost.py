@@ -37,6 +37,21 @@ def _on_by_tariff(model: IntegerModel) -> dict[int, Amount]:
     return {tariff: model.weighted(parts) for tariff, parts in on.items()}
 
 
+def relaxed_machines(model: LinearModel) -> dict[int, MachinesOn]:
+    """Count the machines that a linear relaxation has on, by tariff."""
+    problem, classes = model.problem, model.classes
+    pricing = problem.pricing
+    most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
+    on: dict[int, list[Term]] = defaultdict(list, {tariff: [count] for tariff, count in most.items()})
+    idle = max((rule.machines for rule in problem.all(PoolMinimum)), default=0)
+    for running, candidate, count in zip(model.on, classes.example.tolist(), classes.most.tolist(), strict=True):
+        if problem.releasable[candidate]:
+            tariff = int(pricing.tariff_of_candidate[candidate])
+            on[tariff].append(running)
+            most[tariff] += count + idle
+    return {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}
+
+
 class Cost(Goal):
     """The bill, exactly, after reservations and spend commitments."""
 
@@ -96,18 +111,7 @@ class Cost(Goal):
         return IntegerTerms(parts, bill.fixed * unit)
 
     def linear_term(self, model: LinearModel) -> Term:
-        problem, classes = model.problem, model.classes
-        pricing = problem.pricing
-        most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
-        on: dict[int, list[Term]] = defaultdict(list, {tariff: [count] for tariff, count in most.items()})
-        idle = max((rule.machines for rule in problem.all(PoolMinimum)), default=0)
-        for running, candidate, count in zip(model.on, classes.example.tolist(), classes.most.tolist(), strict=True):
-            if problem.releasable[candidate]:
-                tariff = int(pricing.tariff_of_candidate[candidate])
-                on[tariff].append(running)
-                most[tariff] += count + idle
-        machines = {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}
-        bill = model_cost(pricing, machines, float, model.variable, model.require)
+        bill = model_cost(model.problem.pricing, relaxed_machines(model), float, model.variable, model.require)
         return model.total(float(charge.rate) * charge.quantity for charge in bill.charges) + bill.fixed
 
     def search_terms(self, problem: Problem) -> SearchTerms:

@@ -42,13 +42,19 @@ class CoveringLp:
         optional: By shape: the replicas placed beyond its minimum.
     """
 
-    def __init__(self, residual: Residual) -> None:
+    def __init__(self, residual: Residual, solver: pywraplp.Solver | None = None) -> None:
+        """Build the program.
+
+        Args:
+            residual: What it relaxes.
+            solver: A larger program that this is to be a block of. By default it stands alone.
+        """
         self.residual = residual
         self.problem = residual.problem
         self.classes = residual.classes
         self.sure_replicas = residual.sure_replicas
         self.staying = residual.staying
-        self.solver = pywraplp.Solver.CreateSolver("GLOP")
+        self.solver = solver or pywraplp.Solver.CreateSolver("GLOP")
         spans = zip(self.classes.least.tolist(), self.classes.most.tolist(), strict=True)
         self.used = [self.variable(least, most) for least, most in spans]
         self.on = machines_on(self)

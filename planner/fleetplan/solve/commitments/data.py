@@ -83,3 +83,8 @@ class Horizon(NamedTuple):
         futures = range(len(self.last_months)) if start.future is None else [start.future]
         end = start.month + self.options[start.option].term - 1
         return [(each, month) for each in futures for month in range(start.month, min(end, self.last_months[each]) + 1)]
+
+    def is_outlasted_by(self, start: Start) -> bool:
+        """Return whether a start's term runs past the horizon of some future."""
+        last = min(self.last_months) if start.future is None else self.last_months[start.future]
+        return start.month + self.options[start.option].term - 1 > last

@@ -38,7 +38,7 @@ class Master:
         self._costs_beyond: list[Term] = []
         self._reluctance: list[Term] = []
         # By load and option: the row that keeps what the period uses within what is held.
-        self._links: list[list[Any]] = [self._add(load) for load in loads]
+        self._links: list[list[Any]] = [self._add(load, self._machines(number)) for number, load in enumerate(loads)]
         self._solver.Minimize(self._solver.Sum([*self._costs, *self._costs_beyond, *self._reluctance]))
 
     def _amount(self, option: int, month: int) -> Term:
@@ -61,7 +61,9 @@ class Master:
             self._held[option, future, month] = held
         return self._held[option, future, month]
 
-    def _machines(self, load: Load) -> dict[int, MachinesOn]:
+    def _machines(self, number: int) -> dict[int, MachinesOn]:
+        """Return the machines that serve a period: one of its known fleets."""
+        load = self._loads[number]
         if len(load.usages) == 1:
             return {tariff: MachinesOn(count, count) for tariff, count in load.usages[0].items()}
         picks = [self._solver.Var(0, 1, not self._relaxed, "") for _ in load.usages]
@@ -69,13 +71,13 @@ class Master:
         machines = {}
         for tariff in sorted({tariff for usage in load.usages for tariff in usage}):
             counts = [usage.get(tariff, 0) for usage in load.usages]
-            number = self._solver.Sum([count * pick for count, pick in zip(counts, picks, strict=True)])
-            machines[tariff] = MachinesOn(number, max(counts))
+            on = self._solver.Sum([count * pick for count, pick in zip(counts, picks, strict=True)])
+            machines[tariff] = MachinesOn(on, max(counts))
         return machines
 
-    def _add(self, load: Load) -> list[Any]:
+    def _add(self, load: Load, machines: dict[int, MachinesOn]) -> list[Any]:
         solver = self._solver
-        bill = model_cost(load.pricing, self._machines(load), float, lambda *span: solver.NumVar(*span, ""), solver.Add)
+        bill = model_cost(load.pricing, machines, float, lambda *span: solver.NumVar(*span, ""), solver.Add)
         hourly = solver.Sum([float(charge.rate) * charge.quantity for charge in bill.charges]) + bill.fixed
         links, paid = [], []
         for number, option in enumerate(self._horizon.options):

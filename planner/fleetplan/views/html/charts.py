@@ -1,7 +1,7 @@
 """Axes and lines in shares of a chart's width and height, so that a chart stretches and its text does not."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fleetplan_models.plan import Progress
@@ -72,3 +72,24 @@ def search_chart(steps: Sequence[Progress]) -> Chart:
     x = axis(steps[0].seconds, steps[-1].seconds)
     y = axis(min(values), max(values), whole=all(value % 1 == 0 for value in values))
     return Chart(x, y, [_steps(style, points, x, y) for style, points in series.items() if points])
+
+
+def curve_chart(points: Sequence[Point], marked: Point) -> Chart:
+    """Return one line straight through some points, whose `end` is the marked one."""
+    across, up = zip(*points, strict=True)
+    x, y = axis(min(across), max(across)), axis(min(up), max(up))
+    path = "M" + "L".join(f"{100 * x.share(left):.2f} {100 - 100 * y.share(top):.2f}" for left, top in points)
+    return Chart(x, y, [Line("best", path, marked)])
+
+
+class Stacks(NamedTuple):
+    """A column of stacked amounts for each of some numbered slots, with a style for each layer."""
+
+    y: Axis
+    styles: Sequence[str]
+    amounts: Mapping[int, Sequence[float]]
+
+
+def stacks(styles: Sequence[str], amounts: Mapping[int, Sequence[float]]) -> Stacks:
+    """Return columns that rise from 0."""
+    return Stacks(axis(0, max(map(sum, amounts.values()), default=0)), styles, amounts)

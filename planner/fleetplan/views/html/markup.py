@@ -3,6 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from fleetplan.views.tables.costs import priced
 from fleetplan_models.tabular.columns import TONES, money, signed_money
 from fleetplan_models.text import number, percent, plain
 from fleetplan_models.words import counted
@@ -25,6 +26,7 @@ _ENVIRONMENT.filters.update(
     number=number,
     percent=percent,
     money=money,
+    priced=priced,
     signed_money=signed_money,
     tone=lambda word: TONES.get(word, "plain"),
     # A share as a CSS or SVG length.

@@ -1,6 +1,6 @@
 """A value as a notebook's cell shows it."""
 
-from fleetplan.views.html import plan_summary, sweep_summary  # noqa: F401  (they register their summaries)
+from fleetplan.views.html import forecast_summary, plan_summary, sweep_summary  # noqa: F401  (they register their summaries)
 from fleetplan.views.html.markup import render
 from fleetplan.views.html.summary import summarise
 from fleetplan_models.tabular.table import Table

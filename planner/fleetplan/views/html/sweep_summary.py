@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
-from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.costs import monthly, priced
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.drill import Drill
 from fleetplan_models.tabular.columns import Tone, money
@@ -12,13 +12,14 @@ from fleetplan_models.words import counted, listed
 
 
 def _figures(comparison: Comparison) -> Iterator[Figure]:
-    base, rows = comparison.base, comparison.scenarios
+    base, rows, currency = comparison.base, comparison.scenarios, comparison.currency
     if comparison.cost_today is not None:
-        yield Figure("Today, a month", money(monthly(comparison.cost_today)), comparison.currency or "")
+        yield Figure(priced("Today, a month", currency), money(monthly(comparison.cost_today)))
     if not base.succeeded:
         yield Figure("Base", "no plan", base.status, "bad")
     elif base.cost is not None:
-        yield Figure("Base, a month", money(monthly(base.cost)), counted(base.machines or 0, "machine"))
+        machines = counted(base.machines or 0, "machine")
+        yield Figure(priced("Base, a month", currency), money(monthly(base.cost)), machines)
     planned = [row for row in rows if row.succeeded]
     costs = {row.name: monthly(row.cost) for row in planned if row.cost is not None}
     if len(set(costs.values())) > 1:

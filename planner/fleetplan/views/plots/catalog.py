@@ -7,7 +7,7 @@ from typing import Any, get_args
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
-from fleetplan.views.plots import explanations, fill, plans, sweeps
+from fleetplan.views.plots import explanations, fill, forecasts, plans, sweeps
 from fleetplan.views.plots.style import RED
 from fleetplan.views.tables.catalog import choose
 from fleetplan.views.tables.costs import SPLITS
@@ -16,6 +16,7 @@ from fleetplan_models.comparison import Comparison
 from fleetplan_models.drill import Drill
 from fleetplan_models.explanation import Explanation
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.forecast import Forecast
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
@@ -35,6 +36,7 @@ PLOTS: Mapping[type, Mapping[str, Callable[[Any, Axes], None]]] = {
     Admission: {"rules": explanations.rules},
     Frontier: {"frontier": plans.frontier},
     Comparison: {"cost": sweeps.cost, "cost_against_moves": sweeps.cost_against_moves},
+    Forecast: {"cost": forecasts.cost, "cover": forecasts.cover, "sensitivity": forecasts.sensitivity},
     Drill: {"losses": sweeps.losses},
 }
 

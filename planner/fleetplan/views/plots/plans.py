@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, GREEN, PURPLE, figures, finish, name_rows, nothing
 from fleetplan.views.tables import costs
-from fleetplan.views.tables.costs import Split
+from fleetplan.views.tables.costs import Split, priced
 from fleetplan.views.tables.end_state import has_end_state
 from fleetplan.views.tables.rollouts import ACTIONS
 from fleetplan.views.tables.series import cost_parts, searches, wave_spans
@@ -36,7 +36,7 @@ def cost(plan: Plan, ax: Axes, by: Split) -> None:
     ax.barh(rows + 0.2, [part.after for part in parts], 0.4, color=AFTER, label="after")
     name_rows(ax, [part.name for part in parts])
     figures(ax, "x")
-    finish(ax, title, x="cost a month")
+    finish(ax, title, x=priced("cost a month", plan.currency))
 
 
 def waves(plan: Plan, ax: Axes) -> None:
@@ -72,7 +72,9 @@ def progress(plan: Plan, ax: Axes, goal: Goal | None = None) -> None:
     ax.fill_between(seconds, values, bounds, step="post", color=AFTER, alpha=0.08, linewidth=0)
     ax.set_xlim(left=0)
     figures(ax, "y", whole=goal in ("moves", "machines"))
-    finish(ax, f"The search on {goal}", x="seconds", y="cost an hour" if goal == "cost" else goal)
+    finish(
+        ax, f"The search on {goal}", x="seconds", y=priced("cost an hour", plan.currency) if goal == "cost" else goal
+    )
 
 
 def _points(rows: Sequence[Mapping[str, Any]]) -> tuple[list[int], list[float]]:
@@ -92,5 +94,5 @@ def frontier(found: Frontier, ax: Axes) -> None:
             ax.plot(*_points(marked), "o", color=AFTER, markerfacecolor=face, label=name)
     figures(ax, "x", whole=True)
     figures(ax, "y")
-    finish(ax, title, x="moves", y="cost a month")
+    finish(ax, title, x="moves", y=priced("cost a month", found.currency))
     ax.legend(frameon=False, loc="upper right")

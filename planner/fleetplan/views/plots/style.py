@@ -35,10 +35,12 @@ def figures(ax: Axes, which: str, *, whole: bool = False) -> None:
 def finish(ax: Axes, title: str, x: str = "", y: str = "") -> None:
     """Add the title, the axes' labels, and a legend if there are several series."""
     ax.set_title(plain(title), loc="left", parse_math=False, usetex=False)
-    ax.set(xlabel=x, ylabel=y)
+    ax.set_xlabel(plain(x), parse_math=False, usetex=False)
+    ax.set_ylabel(plain(y), parse_math=False, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)
     if len(ax.get_legend_handles_labels()[0]) > 1:
-        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        for text in ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
+            text.set(parse_math=False, usetex=False)
 
 
 def nothing(ax: Axes, title: str, reason: str) -> None:

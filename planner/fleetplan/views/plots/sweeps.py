@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fleetplan.views.plots.style import AFTER, AMBER, BEFORE, RED, figures, finish, label, name_rows, nothing
-from fleetplan.views.tables.costs import monthly
+from fleetplan.views.tables.costs import monthly, priced
 from fleetplan.views.tables.drills import FATES, aftermath_row
 from fleetplan_models.comparison import Comparison, ScenarioResult
 from fleetplan_models.drill import Drill, Loss
@@ -49,7 +49,9 @@ def cost(comparison: Comparison, ax: Axes) -> None:
     name_rows(ax, [row.name for row in rows])
     ax.set_xlim(0, 1.2 * max(costs) or 1)
     figures(ax, "x")
-    finish(ax, "Cost by scenario" + _first(len(rows), len(comparison.rows)), x="cost a month")
+    finish(
+        ax, "Cost by scenario" + _first(len(rows), len(comparison.rows)), x=priced("cost a month", comparison.currency)
+    )
 
 
 def cost_against_moves(comparison: Comparison, ax: Axes) -> None:
@@ -71,7 +73,7 @@ def cost_against_moves(comparison: Comparison, ax: Axes) -> None:
     figures(ax, "y")
     if failed := len(comparison.rows) - sum(map(len, points.values())):
         title += f" ({counted(failed, 'scenario')} with no plan)"
-    finish(ax, title, x="moves", y="cost a month")
+    finish(ax, title, x="moves", y=priced("cost a month", comparison.currency))
 
 
 def _severity(loss: Loss) -> tuple[bool, int, int, int]:

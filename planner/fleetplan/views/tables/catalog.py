@@ -71,6 +71,7 @@ TABLES: Mapping[type, Mapping[str, Callable[[Any], Table]]] = {
         "orders": forecasts.orders,
         "futures": forecasts.futures,
         "periods": forecasts.periods,
+        "shortfall": forecasts.shortfall,
         "sensitivity": forecasts.sensitivity,
     },
     Frontier: {"frontier": costs.frontier},

@@ -164,4 +164,4 @@ def frontier(found: Frontier) -> Table:
     for row in found.rows:
         gap = 0.0 if row.proved else row.plan.gaps.get("cost")
         rows.append((row.moves, float(row.hourly), float(row.monthly), float(row.saving), row.share, row.proved, gap))
-    return Table("Cost against moves", heads, rows)
+    return Table(priced("Cost against moves", found.currency), heads, rows)

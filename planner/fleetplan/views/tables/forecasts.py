@@ -9,6 +9,8 @@ from fleetplan_models.tabular.table import Table
 from fleetplan_models.text import amount_of_money, percent, with_currency
 from fleetplan_models.words import counted
 
+SENSITIVITY_TITLE = "Total against the size of a commitment"
+
 
 def _float(amount: Decimal | None) -> float | None:
     return None if amount is None else float(amount)
@@ -22,9 +24,9 @@ def _future(forecast: Forecast, name: str) -> str | None:
 def verdict(forecast: Forecast) -> str:
     """Return what a forecast comes to, in a sentence or two."""
     span = counted(len(forecast.months), "month")
-    if shortfall := forecast.shortfall:
-        where = f" in the future {shortfall.future}" if len(forecast.futures) > 1 else ""
-        when = f"month {shortfall.month} ({shortfall.period}){where}"
+    if first := forecast.shortfall:
+        where = f" in the future {first.future}" if len(forecast.futures) > 1 else ""
+        when = f"month {first.month} ({first.period}){where}"
         return f"Capacity runs out in {when}, so there is no total for {span}."
     if forecast.total is None:
         return f"Time ran out before all of {span} had a plan. Run it again to go on, or give it a longer time limit."
@@ -155,6 +157,15 @@ def futures(forecast: Forecast) -> Table:
     return Table(priced("Futures", forecast.currency), heads, rows)
 
 
+def shortfall(forecast: Forecast) -> Table:
+    """One row for each cause of the first shortfall, and for each remedy."""
+    found = forecast.shortfall
+    rows = [(cause.rule, cause.message, cause.field) for cause in found.conflict] if found else []
+    rows += [("would help", remedy.message, None) for remedy in found.remedies] if found else []
+    title = f"Why month {found.month} has no plan" if found else "Shortfall"
+    return Table(title, columns(rule="text", message="text", field="text"), rows)
+
+
 def sensitivity(forecast: Forecast) -> Table:
     """One row for each amount of each commitment in month 1, with the total that it gives."""
     rows = (
@@ -163,4 +174,4 @@ def sensitivity(forecast: Forecast) -> Table:
         for amount, total in zip(curve.amounts, curve.totals, strict=True)
     )
     heads = columns(commitment="text", amount="number", total="money", chosen="flag")
-    return Table(priced("Total against the size of a commitment", forecast.currency), heads, rows)
+    return Table(priced(SENSITIVITY_TITLE, forecast.currency), heads, rows)

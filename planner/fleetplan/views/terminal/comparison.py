@@ -13,7 +13,7 @@ from fleetplan.views.tables.sweeps import scenarios
 from fleetplan.views.terminal.drill import timeline_view
 from fleetplan.views.terminal.widgets import Part, line, more, paragraphs, section, table
 from fleetplan_models.comparison import Comparison
-from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
+from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent, with_currency
 from fleetplan_models.words import counted, listed
 
 _NAMES_SHOWN = 3
@@ -83,7 +83,7 @@ def _grid(comparison: Comparison) -> RenderableType:
 def _terms(comparison: Comparison) -> Iterator[Text]:
     """Say what the figures are to be read against."""
     if comparison.cost_today is not None:
-        yield line(f"Today's bill is {_money(comparison.cost_today)} an hour.")
+        yield line(f"Today's bill is {with_currency(_money(comparison.cost_today), comparison.currency)} an hour.")
     if comparison.goals:
         yield line(f"Goals, in order: {', '.join(comparison.goals)}.")
     others = defaultdict(list)

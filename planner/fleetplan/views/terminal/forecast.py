@@ -1,7 +1,9 @@
 """A forecast."""
 
 from rich.console import RenderableType
+from rich.text import Text
 
+from fleetplan.operations.forecast.sizing import Stage
 from fleetplan.views.tables import forecasts
 from fleetplan.views.terminal.conflict import cause_rows
 from fleetplan.views.terminal.widgets import first, line, listing, more, paragraphs, section, table
@@ -9,6 +11,12 @@ from fleetplan_models.forecast import Forecast, Shortfall
 from fleetplan_models.tabular.table import Table
 
 _MOST_ORDERS = 15
+
+
+def stage_line(stage: Stage | None, seconds: float) -> Text:
+    """Return how far a forecast has come after so many seconds."""
+    doing = f"month {stage.month} of {stage.months}, {stage.terms}" if stage else "checking every period"
+    return line((f"{seconds:.0f}s  ", "dim"), doing)
 
 
 def _grid(rows: Table, limit: int | None = None) -> RenderableType | None:

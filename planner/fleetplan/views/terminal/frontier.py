@@ -11,7 +11,7 @@ from fleetplan.views.tables import costs
 from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
 from fleetplan_models.frontier import Frontier
 from fleetplan_models.tabular.columns import money
-from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent
+from fleetplan_models.text import HOURLY_PLACES, amount_of_money, percent, with_currency
 from fleetplan_models.words import counted
 
 _BAR = 20
@@ -26,7 +26,8 @@ def _headline(frontier: Frontier) -> Text:
     # The knee: the row whose share of the saving is furthest ahead of its share of the moves.
     knee = max(cheaper, key=lambda row: (row.moves > 0 and row.share > 0, row.share - row.moves / last.moves))
     if not knee.moves or knee.share <= knee.moves / last.moves:
-        return line(f"It takes {most} to save {amount_of_money(last.saving)} a month.", style="bold")
+        saving = with_currency(amount_of_money(last.saving), frontier.currency)
+        return line(f"It takes {most} to save {saving} a month.", style="bold")
     verb = "saves" if knee.moves == 1 else "save"
     return line(
         f"{counted(knee.moves, 'move')} {verb} {percent(knee.share)} of what {last.moves:,} would.", style="bold"

@@ -135,7 +135,7 @@ def test_short_of_time_one_program_finds_the_type_to_commit_to_and_the_bound(mon
 
 
 def test_ctrl_c_after_a_whole_pass_gives_the_best_so_far_and_can_resume(run, monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(sizing.Sizing, "_relax", interrupt)

@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 from fleetplan.operations.forecast.holdings import Holdings
-from fleetplan.operations.forecast.month import MonthPlanner, Planned
+from fleetplan.operations.forecast.month import MonthPlanner, Planned, slow_types
 from fleetplan.operations.forecast.outlook import Outlook
 from fleetplan.operations.forecast.periods import Period, periods_of
 from fleetplan.operations.forecast.solver import PeriodSolver
@@ -17,6 +18,8 @@ from fleetplan_models.plan import Purchase
 
 # Gives a period's fleet the commitments that a pass assumes.
 Terms = Callable[[Period, Fleet], Fleet]
+# Equal for two passes that order the same machines for the same months.
+Orders = frozenset[object]
 
 
 class Trajectory(NamedTuple):
@@ -24,6 +27,17 @@ class Trajectory(NamedTuple):
 
     periods: dict[Period, Planned]
     arrivals: dict[tuple[int, int], list[Purchase]]
+
+    def orders(self) -> Orders:
+        """Return the arrivals that have a lead time, which later months are bound to pay for."""
+        slow = {name for planned in self.periods.values() for name in slow_types(planned.fleet)}
+        counts = Counter(
+            (when, purchase.replace(name=""))
+            for when, purchases in self.arrivals.items()
+            for purchase in purchases
+            if purchase.instance_type in slow
+        )
+        return frozenset(counts.items())
 
 
 class Chain:

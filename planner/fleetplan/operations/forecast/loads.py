@@ -83,9 +83,8 @@ class Loads:
                 for month in range(period.month + 1, period.month + longest):
                     yield self._load(period, month, usages[period])._replace(month=month, hours=hours, budget=None)
 
-    def relaxed(self, period: Period) -> tuple[Load, Residual]:
-        """Return a period's load with no known fleet, and what its machines must hold."""
-        planned = self._planned[period]
+    def relaxed(self, period: Period, planned: Planned) -> tuple[Load, Residual]:
+        """Return a period's load with no known fleet, and what its machines must hold in one pass."""
         commitments = (*self._options.open_ended(period.month), *planned.fleet.commitments)
         # The load has the budget, where it binds the real bill.
         problem = compile_fleet(planned.fleet.replace(commitments=commitments).with_policy(budget=None))

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from itertools import takewhile
 from typing import NamedTuple
 
 from fleetplan.fleet.resolve.fleet import resolve_fleet
@@ -44,9 +46,18 @@ def _demand(fleet: Fleet) -> tuple[int, int]:
     return sum(each.low * each.requests.get("cpu", 0) for each in workloads), sum(each.low for each in workloads)
 
 
-def _with_lead_time(planned: Planned) -> list[Purchase]:
-    slow = {kind.name for kind in planned.fleet.instance_types if kind.lead_time_months}
-    return [purchase for purchase in planned.plan.buy if purchase.instance_type in slow]
+def slow_types(fleet: Fleet) -> set[str]:
+    """Return the names of the types that have a lead time."""
+    return {kind.name for kind in fleet.instance_types if kind.lead_time_months}
+
+
+def _standing(planned: Mapping[Period, Planned]) -> tuple[int, list[float], Fraction]:
+    """Return what a month is judged by: its periods with no plan, the ranks above cost, and then its cost."""
+    plans = {period: each.plan for period, each in planned.items() if each.plan.succeeded}
+    above = [takewhile(lambda rank: "cost" not in rank.weights, plan.ranks) for plan in plans.values()]
+    totals = [sum(rank.value for rank in ranks) for ranks in zip(*above, strict=False)]
+    cost = sum((period.hours * Fraction(plan.goals.get("cost", 0)) for period, plan in plans.items()), Fraction(0))
+    return len(planned) - len(plans), totals, cost
 
 
 class MonthPlanner:
@@ -54,7 +65,7 @@ class MonthPlanner:
 
     All start from the same holdings. The busiest profile is the one that the next month starts from, and the others buy
     and release machines for their own hours. A machine with a lead time cannot come and go like that: once any period
-    orders one, all are planned again with it.
+    asks for one, all are planned with it and without.
     """
 
     def __init__(self, outlook: Outlook, solve: Solve, periods: Sequence[Period], holdings: Holdings) -> None:
@@ -71,12 +82,20 @@ class MonthPlanner:
         self.planned = self._solve_all(fleets)
 
     def _order(self, period: Period) -> None:
-        """Let one period buy types with a lead time, and keep what it buys for all."""
+        """Let one period buy types with a lead time, and keep what it buys if the whole month is better for it."""
         self._solve(self._fleets(period))
-        if ordered := _with_lead_time(self.planned[period]):
-            self.holdings = self.holdings.with_orders(self.planned[period].solved, ordered)
+        _, solved, plan = self.planned[period]
+        slow = slow_types(solved)
+        if not (ordered := [purchase for purchase in plan.buy if purchase.instance_type in slow]):
+            return
+        self._solve(self._fleets(None))
+        without, holdings = self.planned, self.holdings
+        self.holdings = holdings.with_orders(solved, ordered)
+        self._solve(self._fleets(None))
+        if _standing(self.planned) < _standing(without):
             self.arrivals += ordered
-            self._solve(self._fleets(None))
+        else:
+            self.planned, self.holdings = without, holdings
 
     def run(self) -> None:
         """Fill in `planned` and `arrivals`, and move `holdings` on to the month's end."""

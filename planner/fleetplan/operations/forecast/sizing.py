@@ -4,18 +4,19 @@ A pass with no new commitment gives each period a first fleet. The master proble
 fleets. A pass that rents commitments at its dual prices proves a bound and finds new fleets, and a pass at the chosen
 commitments makes the most of them. The two repeat until neither the total nor the bound moves.
 
-Where time is short for so many passes, one linear program stands in for the rents, and one pass gets all that is left.
+Before the first rents, one linear program gives a bound and a guess at the commitments. Where time is short, the pass
+at that guess gets all that is left.
 """
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import median
 from typing import NamedTuple
 
-from fleetplan.operations.forecast.chain import Chain, Terms, Trajectory
+from fleetplan.operations.forecast.chain import Chain, Orders, Terms, Trajectory
 from fleetplan.operations.forecast.loads import Loads, Usages
 from fleetplan.operations.forecast.options import Options, Purchases
 from fleetplan.operations.forecast.outlook import Outlook
@@ -30,8 +31,10 @@ from fleetplan_models.fleet import Fleet
 
 _log = logging.getLogger(__package__)
 
-# Shares of the time left: for the pass with no new commitment, and for one at rents.
+# Shares of the time left: for the pass with no new commitment, for the one that follows the linear program, and for
+# one at rents.
 _FIRST_SHARE = 0.25
+_GUESS_SHARE = 0.4
 _RENT_SHARE = 0.5
 # Time is short if the first pass ends further than this from its own bounds.
 _AMPLE_GAP = 0.01
@@ -57,14 +60,14 @@ class Sized(NamedTuple):
     Attributes:
         trajectory: The best plans.
         purchases: The commitments to make for them.
-        uncommitted: The plans with no new commitment.
+        passes: The plans of every pass, the best among them.
         bound: A lower bound on the total, if one is proved.
         interrupted: Whether Ctrl-C ended the passes.
     """
 
     trajectory: Trajectory
     purchases: Purchases
-    uncommitted: Trajectory
+    passes: Sequence[Trajectory]
     bound: float | None
     interrupted: bool = False
 
@@ -86,12 +89,16 @@ class Sizing:
         self._options = Options(outlook.fleet)
         self._clock = Clock(seconds, repeatable=solver.repeatable)
         self._last_pass_seconds = 0.0
+        self._passes: list[Trajectory] = []
         share = _FIRST_SHARE if self._options.ranged else 1.0
         self._first = self._pass("with no new commitment", partial(self._holding, {}), share)
         self._loads = Loads(outlook, self._first)
         self._known: dict[Period, list[Counter[Tariff]]] = {period: [] for period in self._loads.periods}
         self._tried: list[Purchases] = [{}]
-        self._best = Sized(self._first, {}, self._first, None)
+        self._best = Sized(self._first, {}, [self._first], None)
+        # A bound holds only for plans with the same orders as those that it was proved for.
+        self._bounds: dict[Orders, list[float]] = defaultdict(list)
+        self._bound_at_rents = -math.inf
         # The best choice's total, with the months past the horizon and without them.
         self._judged = self._within_horizon = math.inf
 
@@ -103,21 +110,27 @@ class Sizing:
         try:
             self._improve()
         except KeyboardInterrupt:
-            return self._best._replace(interrupted=True)
-        return self._best
+            self._best = self._best._replace(interrupted=True)
+        return self._best._replace(bound=self._bound(), passes=self._passes)
 
     def _improve(self) -> None:
-        guess = self._relax()
-        if guess and self._is_short_of_time():
-            self._commit(guess)
+        if (guess := self._relax(self._first)) and not self._is_settled():
+            self._commit(guess, 1.0 if self._is_short_of_time() else _GUESS_SHARE)
         for _ in range(_MOST_CYCLES):
-            before = self._judged, self._best.bound
+            before = self._judged, self._bound_at_rents
             if self._may_go_on():
                 self._rent()
             if self._may_go_on():
-                self._commit(self._known)
-            if before == (self._judged, self._best.bound):
+                self._commit(self._known, 1.0)
+            if before == (self._judged, self._bound_at_rents):
                 break
+        if self._bound() is None:
+            self._relax(self._best.trajectory)
+
+    def _bound(self) -> float | None:
+        """Return the best bound for the best plans. One above their total was proved for other inheritances."""
+        bounds = self._bounds[self._best.trajectory.orders()]
+        return max((bound for bound in bounds if bound <= self._within_horizon * (1 + PROVED_GAP)), default=None)
 
     def _is_short_of_time(self) -> bool:
         plans = [self._first.periods[period].plan for period in self._loads.periods]
@@ -129,9 +142,10 @@ class Sizing:
 
     def _is_settled(self) -> bool:
         """The bound speaks only of the horizon, so it settles nothing about a term that outlasts it."""
-        if self._best.bound is None or any(map(self._loads.horizon.is_outlasted_by, self._best.purchases)):
+        bound = self._bound()
+        if bound is None or any(map(self._loads.horizon.is_outlasted_by, self._best.purchases)):
             return False
-        return self._within_horizon * (1 - PROVED_GAP) <= self._best.bound
+        return self._within_horizon * (1 - PROVED_GAP) <= bound
 
     def _pass(self, title: str, terms: Terms, share: float) -> Trajectory:
         def on_month(month: int) -> None:
@@ -145,6 +159,7 @@ class Sizing:
         self._clock.charge(seconds * len(unproved) / len(trajectory.periods))
         self._last_pass_seconds = self._clock.now - began
         _log.info("planned every month %s, in %.1f s", title, self._last_pass_seconds)
+        self._passes.append(trajectory)
         return trajectory
 
     def _holding(self, purchases: Purchases, period: Period, fleet: Fleet) -> Fleet:
@@ -185,24 +200,23 @@ class Sizing:
             self._best = self._best._replace(trajectory=trajectory, purchases=self._options.purchases(choice.amounts))
             _log.info("the best total is %.2f", choice.within_horizon)
 
-    def _prove(self, bound: float) -> None:
-        if bound > (self._best.bound or 0) * (1 + _TOLERANCE):
-            self._best = self._best._replace(bound=bound)
-            _log.info("the bound is %.2f", bound)
+    def _prove(self, bound: float, trajectory: Trajectory) -> None:
+        self._bounds[trajectory.orders()].append(bound)
+        _log.info("proved a bound of %.2f", bound)
 
-    def _relax(self) -> Usages | None:
-        """Bound the total by the covering relaxation, and return the machines that it would use."""
+    def _relax(self, trajectory: Trajectory) -> Usages | None:
+        """Bound the total by the covering relaxation of a pass's fleets, and return the machines that it would use."""
         clock, loads, residuals = self._clock.share(_RENT_SHARE), [], []
         for period in self._loads.periods:
             if not clock.left:
                 return None
-            load, residual = self._loads.relaxed(period)
+            load, residual = self._loads.relaxed(period, trajectory.periods[period])
             loads.append(load)
             residuals.append(residual)
         relaxed = CoveringMaster(self._loads.horizon, loads, residuals).relax(_MASTER_SECONDS)
         if relaxed is None:
             return None
-        self._prove(relaxed.bound)
+        self._prove(relaxed.bound, trajectory)
         return {period: [usage] for period, usage in zip(self._loads.periods, relaxed.usages, strict=True)}
 
     def _rent(self) -> None:
@@ -211,12 +225,15 @@ class Sizing:
         renting = partial(self._renting, dict(zip(self._loads.periods, rents, strict=True)))
         trajectory = self._pass("at rents", renting, _RENT_SHARE)
         if (bounds := self._sum_of_bounds(trajectory)) is not None:
-            self._prove(bounds - most_profit(horizon, loads, rents))
+            bound = bounds - most_profit(horizon, loads, rents)
+            self._prove(bound, trajectory)
+            if bound > self._bound_at_rents + _TOLERANCE * abs(bound):
+                self._bound_at_rents = bound
         self._offer(trajectory)
 
-    def _commit(self, usages: Usages) -> None:
+    def _commit(self, usages: Usages, share: float) -> None:
         choice = self._choose(usages)
         purchases = self._options.purchases(choice.amounts) if choice else {}
         if purchases not in self._tried:
             self._tried.append(purchases)
-            self._offer(self._pass("at the chosen commitments", partial(self._holding, purchases), share=1.0))
+            self._offer(self._pass("at the chosen commitments", partial(self._holding, purchases), share))

@@ -71,7 +71,7 @@ def _uncommitted_totals(outlook: Outlook, sized: Sized) -> list[Fraction | None]
     """By future. A later pass had more time, and what its better packing saves is not the commitments' doing."""
     futures = range(len(outlook.timelines))
     totals: list[list[Fraction]] = [[] for _ in futures]
-    for trajectory in (sized.uncommitted, sized.trajectory):
+    for trajectory in sized.passes:
         accounts = Accounts(outlook, trajectory)
         bills = accounts.bills({})
         for future in futures:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fleetplan.views.html.summary import Figure, Summary, summarise, tables_of
 from fleetplan.views.tables.costs import priced
-from fleetplan.views.tables.forecasts import verdict
+from fleetplan.views.tables.forecasts import orders_ahead, verdict
 from fleetplan_models.forecast import Forecast
 from fleetplan_models.tabular.columns import TONES
 from fleetplan_models.text import amount_of_money, percent
@@ -24,8 +24,7 @@ def _figures(forecast: Forecast) -> Iterator[Figure]:
     if planned := [month for month in forecast.months if month.machines is not None]:
         peak = max(planned, key=lambda month: month.machines or 0)
         yield Figure("Most machines", f"{peak.machines:,}", f"in month {peak.month}")
-    slow = [order for future in forecast.futures for order in future.orders if order.order_by < order.month]
-    if slow:
+    if slow := orders_ahead(forecast):
         first = min(slow, key=lambda order: order.order_by)
         yield Figure("First order", f"by month {first.order_by}", first.instance_type, "warn")
     if forecast.gap is not None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from fleetplan.views.tables.costs import priced
-from fleetplan_models.forecast import Commit, Forecast
+from fleetplan_models.forecast import Commit, Forecast, Order
 from fleetplan_models.tabular.columns import columns
 from fleetplan_models.tabular.table import Table
 from fleetplan_models.text import amount_of_money, percent, with_currency
@@ -19,6 +19,11 @@ def _float(amount: Decimal | None) -> float | None:
 def _future(forecast: Forecast, name: str) -> str | None:
     """A forecast with one future does not name it."""
     return name if len(forecast.futures) > 1 else None
+
+
+def orders_ahead(forecast: Forecast) -> list[Order]:
+    """Return the orders of every future that have a lead time."""
+    return [order for future in forecast.futures for order in future.orders if order.order_by < order.month]
 
 
 def verdict(forecast: Forecast) -> str:
@@ -37,7 +42,8 @@ def verdict(forecast: Forecast) -> str:
     if forecast.gap is None:
         return f"{said}. No bound was proved."
     if forecast.status == "optimal":
-        return f"{said}. That is proved the least."
+        given = ", given the machines that are ordered ahead" if orders_ahead(forecast) else ""
+        return f"{said}. That is proved the least{given}."
     return f"{said}. The gap to a proved bound is {percent(forecast.gap)}."
 
 

@@ -1,4 +1,4 @@
-"""A fleet, a plan, a half-applied state and a scenario file of format 1 still open, and still mean the same."""
+"""A fleet, a half-applied plan with its state, a scenario file and a sweep, as 0.1 stored them, mean the same."""
 
 import json
 import shutil
@@ -15,13 +15,32 @@ FILES = {"fleet": "fleet.toml", "plan": "plan.json", "state": "fleet.state.json"
 
 @pytest.fixture(autouse=True)
 def _files(run, tmp_path):
-    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1", tmp_path, dirs_exist_ok=True)
 
 
 def test_the_plan_holds_for_the_fleet():
     plan = fleetplan.load_plan("plan.json")
     assert fleetplan.verify(fleetplan.load("fleet.toml", state=False), plan) == []
     assert (plan.goals["cost"], plan.release, len(plan.waves)) == (0.6, ("old",), 4)
+
+
+def test_the_half_applied_plan_is_shown_checked_and_ticked(run):
+    assert "Under way: 2 of 4 waves" in run("show", "fleet.toml", "plan.json").stdout
+    assert run("verify", "fleet.toml", "plan.json", "--json").answer["violations"] == []
+    runbook = run("runbook", "fleet.toml", "plan.json").stdout
+    assert "- [x] Start `web` on `std-1`" in runbook and "- [ ] Stop `web` on `old`" in runbook
+
+
+def test_a_new_plan_starts_from_the_state_and_its_commitment(run):
+    found = run("plan", "fleet.toml", "--time-limit", 120, "--workers", 1, "--json").answer
+    assert (found["buy"], found["gpu_devices"], found["goals"]["cost"]) == ([], {"train": [[1]]}, 0.6)
+    assert [[action["action"] for action in wave] for wave in found["waves"]] == [["stop"], ["release"]]
+
+
+def test_the_sweep_is_reported(run):
+    assert run("report", "sweep.json", "--out", "sweep.md").exit_code == 0
+    report = Path("sweep.md").read_text(encoding="utf-8")
+    assert "| dearer (factor=2) | optimal | 438.00 |" in report and "| no GPU | infeasible |" in report
 
 
 def test_the_state_carries_on_from_its_last_wave():

@@ -6,7 +6,10 @@ from decimal import Decimal
 from fractions import Fraction
 
 # Control codes, line and paragraph separators, what reorders text, and halves of surrogate pairs.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PAST_JSON = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_UNPRINTABLE = re.compile(f"[\x00-\x1f{_PAST_JSON}]")
+# JSON itself escapes only the first 32 codes.
+_UNPRINTABLE_IN_JSON = re.compile(f"[{_PAST_JSON}]")
 # Hourly prices are small, so they get more decimal places than other money.
 HOURLY_PLACES = 4
 
@@ -14,6 +17,11 @@ HOURLY_PLACES = 4
 def plain(text: object) -> str:
     """Return text with every control character spelled out, so that it stays on its line and does nothing."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def plain_json(text: str) -> str:
+    """Return the same JSON value, with no character left in it that a terminal would act on."""
+    return _UNPRINTABLE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def number(value: float | Decimal | Fraction) -> str:

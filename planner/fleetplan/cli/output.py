@@ -9,7 +9,7 @@ import typer
 from pydantic_core import to_json
 
 from fleetplan_models.errors import Diagnostic
-from fleetplan_models.text import plain
+from fleetplan_models.text import plain, plain_json
 from fleetplan_models.words import counted
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ _COLOURS = {"error": "red", "warning": "yellow", "not carried": "yellow"}
 
 def print_json(value: object) -> None:
     """Print one JSON value, leaving out the fields of models that are None."""
-    typer.echo(to_json(value, exclude_none=True, indent=2 if sys.stdout.isatty() else None))
+    text = to_json(value, exclude_none=True, indent=2 if sys.stdout.isatty() else None).decode()
+    typer.echo(plain_json(text).encode())
 
 
 def show(view: "RenderableType") -> None:

@@ -79,3 +79,8 @@ def test_a_machine_whose_agent_is_down_is_down(status):
 def test_a_status_that_cannot_be_read_says_why(status, changes, said):
     with pytest.raises(InputError, match=said):
         import_juju([status(**changes)])
+
+
+def test_machines_are_in_order_of_number_however_the_status_lists_them(status):
+    fleet = import_juju([status({number: machine(4096) for number in ("10", "2", "0")}, {})]).fleet
+    assert [each.name for each in fleet.machines] == ["machine-0", "machine-2", "machine-10"]

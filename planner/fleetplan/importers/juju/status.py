@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeGuard
 
-from pydantic import BeforeValidator, ConfigDict, Field, StrictStr
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictStr
 
 from fleetplan_models.base import Model
 
@@ -10,6 +10,11 @@ from fleetplan_models.base import Model
 def _keys_as_text(value: Any) -> Any:
     """An editor may drop the quotes around a machine's id, or leave a table empty."""
     return {str(key): entry or {} for key, entry in value.items()} if isinstance(value, dict) else value or {}
+
+
+def _in_order(table: dict[str, Any]) -> dict[str, Any]:
+    """Juju's JSON puts machine 10 before machine 2, and its YAML does not. Both must give one fleet."""
+    return {key: table[key] for key in sorted(table, key=lambda key: (len(key), key))}
 
 
 _ByName = BeforeValidator(_keys_as_text)
@@ -58,7 +63,7 @@ class UnitStatus(_Table):
 class _ApplicationStatus(_Table):
     """An application. A subordinate one lists no units of its own."""
 
-    units: Annotated[dict[StrictStr, UnitStatus], _ByName] = Field(default_factory=dict)
+    units: Annotated[dict[StrictStr, UnitStatus], _ByName, AfterValidator(_in_order)] = Field(default_factory=dict)
 
 
 class _ModelStatus(_Table):
@@ -72,7 +77,9 @@ class Status(_Table):
     """The machines and units that a model has."""
 
     model: Annotated[_ModelStatus, BeforeValidator(lambda value: value if isinstance(value, dict) else {})]
-    machines: Annotated[dict[StrictStr, MachineStatus], _ByName] = Field(default_factory=dict)
+    machines: Annotated[dict[StrictStr, MachineStatus], _ByName, AfterValidator(_in_order)] = Field(
+        default_factory=dict
+    )
     applications: Annotated[dict[StrictStr, _ApplicationStatus], _ByName] = Field(default_factory=dict)
 
 

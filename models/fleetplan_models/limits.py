@@ -20,6 +20,8 @@ MAX_ALIASED_VALUES = 1_000_000
 MAX_PRICE_LIST_BYTES = 16 * 2**30
 # Of a workbook's parts, unpacked.
 MAX_WORKBOOK_BYTES = 256 * 2**20
+# Of a workbook, with the empty ones that are formatted or lie before a row's last.
+MAX_CELLS = 10_000_000
 # Of one table. Of a price list, only the rows that are chosen count.
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000

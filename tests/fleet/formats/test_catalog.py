@@ -123,7 +123,7 @@ def test_two_lists_cannot_give_one_type(write, mistakes):
         ("type,vcpu,memory,price\na,1,4,1\nb,1,8,1", "column 'memory': needs a unit"),
         ("type;vcpu;memory_gib;price\na;2;4;1,006", "line 2, column 'price': '1,006' could be 1.006 or 1006"),
         (HEADER + "a,2,4,-1", "cannot be negative"),
-        (HEADER + "a,2,4,#DIV/0!", "is not a number"),
+        (HEADER + "a,2,4,#DIV/0!", "is the error of a formula"),
         (HEADER + "a,2,4,0,5", "more cells than the header"),
         (HEADER + "a,2,,1", "no memory"),
         (HEADER + ",2,4,1", "no name"),

@@ -1,12 +1,25 @@
 """Input past a limit is refused by a process that has little memory and CPU time."""
 
 import json
+import os
+import re
 import subprocess
 import sys
+import zipfile
+from io import BytesIO
 from pathlib import Path
 
+from openpyxl import Workbook
+
 from fleetplan_models import limits
-from fleetplan_models.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS
+from fleetplan_models.limits import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_FILE_BYTES,
+    MAX_FLOWS,
+    MAX_POOLS,
+    MAX_ROWS,
+)
 
 CAPPED = """
 import json, resource, sys
@@ -16,9 +29,12 @@ from fleetplan.fleet.formats.read import read_yaml_documents
 from fleetplan.importers.csv import import_csv
 from fleetplan.fleet.documents.read import read_fleet
 from fleetplan_models.errors import InputError
-for path in sys.argv[1:]:
+from fleetplan.operations.forecast.outlook import read_outlook
+from pathlib import Path
+readers = {".yaml": read_yaml_documents, ".csv": import_csv, ".xlsx": import_csv, ".forecast": read_outlook}
+for path in map(Path, sys.argv[1:]):
     try:
-        {"yaml": read_yaml_documents, ".csv": import_csv}.get(path[-4:], read_fleet)(path)
+        readers.get(path.suffix, read_fleet)(path)
         print(json.dumps("accepted"))
     except InputError as error:
         print(json.dumps(str(error)))
@@ -28,6 +44,33 @@ for path in sys.argv[1:]:
 def alias_bomb(pattern):
     levels = (f"l{n}: &l{n} " + pattern.format(", ".join([f"*l{n - 1}"] * 9)) for n in range(1, 12))
     return "l0: &l0 {a: 1}\n" + "\n".join(levels)
+
+
+def workbook(path, rows):
+    """Save a workbook whose one sheet has this XML for its rows."""
+    empty = BytesIO()
+    Workbook().save(empty)
+    with zipfile.ZipFile(empty) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as target:
+        for part in source.namelist():
+            target.writestr(
+                part,
+                re.sub(
+                    rb"<sheetData ?/>|<sheetData></sheetData>",
+                    lambda _: b"<sheetData>%b</sheetData>" % rows,
+                    source.read(part),
+                ),
+            )
+    return path
+
+
+def assert_refused_under_a_cap(words_by_path):
+    # Each thread of the numeric library reserves address space, so the cap would depend on the machine's cores.
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", CAPPED, *words_by_path]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=variables)
+    assert done.returncode == 0, done.stderr
+    for (path, words), line in zip(words_by_path.items(), done.stdout.splitlines(), strict=True):
+        assert words in json.loads(line), path.name
 
 
 def test_input_past_each_limit_is_refused_under_a_cap(write):
@@ -55,14 +98,27 @@ def test_input_past_each_limit_is_refused_under_a_cap(write):
         "wide.csv": ("machine,cpu\n" + "a," * (MAX_COLUMNS + 1), "more columns than the limit"),
         "long.csv": ("machine,cpu\n" + "a,1\n" * (MAX_ROWS + 1), "more rows than the limit"),
         "cell.csv": ("machine,cpu\n" + "a" * 10**6, "field limit"),
+        "pools.json": (json.dumps({"pools": [{"name": "p"}] * (MAX_POOLS + 1)}), "limit of 1,000 entries"),
+        "flows.json": (json.dumps({"traffic": [{"between": ["a", "b"], "amount": 1}] * (MAX_FLOWS + 1)}), "100,000"),
+        "months.forecast": ('fleet = "f.toml"\nmonths = 1_000_000_000', "at most 120"),
+        "futures.forecast": ('fleet = "f.toml"\n' + '[[futures]]\nname = "f"\n' * 10**4, "limit of 20 entries"),
     }
     paths = [write(name, text) for name, (text, _) in cases.items()]
     with paths[0].open("wb") as sparse:
         sparse.truncate(MAX_FILE_BYTES + 1)
-    done = subprocess.run([sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    for (name, (_, words)), line in zip(cases.items(), done.stdout.splitlines(), strict=True):
-        assert words in json.loads(line), name
+    assert_refused_under_a_cap({path: words for path, (_, words) in zip(paths, cases.values(), strict=True)})
+
+
+def test_a_workbook_past_each_limit_is_refused_under_a_cap(tmp_path):
+    header = b'<row><c t="inlineStr"><is><t>machine</t></is></c></row>'
+    cases = {
+        "rows": (b"<row><c><v>1</v></c></row>" * MAX_ROWS, "more rows than the limit"),
+        "cells": (b"<row>" + b"<c/>" * MAX_CELLS + b"</row>", "more cells than the limit"),
+        "formatted": (b'<row><c r="XFD2"/></row>' * 10**4, "more cells than the limit"),
+        "columns": (b'<row><c r="XFD2"><v>1</v></c></row>', "more columns than the limit"),
+    }
+    paths = {workbook(tmp_path / f"{name}.xlsx", header + rows): words for name, (rows, words) in cases.items()}
+    assert_refused_under_a_cap(paths)
 
 
 def test_the_docs_state_every_limit():

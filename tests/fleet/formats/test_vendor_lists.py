@@ -189,6 +189,6 @@ def test_a_workbook_that_is_damaged_or_unpacks_too_far_is_refused(fleet, tmp_pat
         expand_catalogs(fleet("type,price", name="prices.xlsx"))
     with zipfile.ZipFile(tmp_path / "large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 2000)
-    monkeypatch.setattr("fleetplan.fleet.formats.workbook.MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("fleetplan.fleet.formats.workbook_parts.MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more than the limit"):
         expand_catalogs(Fleet(catalogs=[str(tmp_path / "large.xlsx")]))

@@ -3,7 +3,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 import fleetplan
 from fleetplan.importers.csv import import_csv
@@ -34,6 +34,36 @@ def workbook(path, **sheets):
             sheet.append(row)
     book.save(path)
     return path
+
+
+def test_a_cell_that_is_merged_down_a_column_counts_for_each_of_its_rows(tmp_path):
+    rows = [["Host", "RAM", "Zone"], [None, "GB"], ["a", 8, "north"], ["b", 8], ["c", 8]]
+    path = workbook(tmp_path / "site.xlsx", Hosts=rows)
+    book = load_workbook(path)
+    for cells in ("A1:A2", "C3:C4"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    zones = {machine.name: machine.zone for machine in import_csv(path).fleet.machines}
+    assert zones == {"a": "north", "b": "north", "c": None}
+
+
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [
+        (["b", 4, "=C2*2"], "line 3, column 'Price': holds a formula with no saved value"),
+        (['=A2&"2"', 4, 1], "line 3, column 'Host': holds a formula with no saved value"),
+        (["#REF!", 4, 1], "line 3, column 'Host': '#REF!' is the error of a formula"),
+    ],
+)
+def test_a_formula_with_no_value_is_not_an_empty_cell(tmp_path, row, said):
+    with pytest.raises(InputError, match=said):
+        import_csv(workbook(tmp_path / "site.xlsx", Hosts=[["Host", "vCPUs", "Price"], ["a", 8, 1], row]))
+
+
+def test_formulas_that_are_not_read_need_no_value(tmp_path):
+    rows = [["Host", "vCPUs", "Remark"], ["a", 8, "=B2"], ["Total", "=SUM(B2:B2)"]]
+    (machine,) = import_csv(workbook(tmp_path / "site.xlsx", Hosts=rows)).fleet.machines
+    assert (machine.name, machine.allocatable) == ("a", {"cpu": 8})
 
 
 def test_each_sheet_is_an_inventory_and_the_others_are_named(tmp_path):

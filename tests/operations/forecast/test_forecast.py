@@ -152,6 +152,7 @@ def test_ctrl_c_after_a_whole_pass_gives_the_best_so_far_and_can_resume(run, mon
         "month,workload,replicas\n2,web,3\n4,web,9",
         "Demand, by month\n\nMonth;web\n2;3\n3;\n4;9",
         "MONTH;Workload;Factor\n2;web;0,5\n4;w*;150%",
+        "month,web\n2.0,3\n# agreed with sales\n4.0,9\nTotal,12",
     ],
 )
 def test_demand_comes_from_a_csv(tmp_path, table):

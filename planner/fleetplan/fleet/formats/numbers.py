@@ -36,6 +36,13 @@ class Figure(NamedTuple):
         """The decimal marks under which the digits make sense."""
         return "".join(mark for mark, form in _FORMS.items() if form.fullmatch(self.digits))
 
+    @property
+    def mark_as_a_count(self) -> str | None:
+        """The decimal mark, if this is a whole number: 2,048 can then only be thousands, and 2,000 stays in doubt."""
+        if self.digits.endswith("000"):
+            return None
+        return "." if "," in self.digits else ","
+
     def value(self, mark: str | None) -> Decimal:
         """Return the number. `mark` settles digits that can be read both ways, such as 1,024."""
         readings = {

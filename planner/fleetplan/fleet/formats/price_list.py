@@ -100,9 +100,15 @@ class PriceList:
         self.sheet.finish()
         if not listings and not self._overridden:
             filtered = f"the catalog's include, exclude, region and zones leave none of its {len(records)} rows"
-            empty = "`where` leaves none of its rows" if self._catalog.where else "it has no rows below its header"
-            raise file_error(self._path, f"gives no instance type: {filtered if records else empty}")
+            raise file_error(self._path, f"gives no instance type: {filtered if records else self._why_no_rows()}")
         return listings
+
+    def _why_no_rows(self) -> str:
+        if self._catalog.where:
+            return "`where` leaves none of its rows"
+        if is_aws_bulk(self.sheet.table.header):
+            return "none of its rows is for a shared Linux machine on demand; choose others with `where`"
+        return "it has no rows below its header"
 
     def _regions(self, listed: set[str | None]) -> set[str | None]:
         """Return the regions to buy in. Unasked, a plan does not leave those that the fleet is in."""

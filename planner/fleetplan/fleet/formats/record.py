@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from fleetplan.fleet.formats.headings import MONEY_SCALES, PERIODS, SIZE_UNITS
 from fleetplan.fleet.formats.numbers import currency_in, split_figure
+from fleetplan.fleet.formats.rows import Row, refuse_failed_formula
 from fleetplan.fleet.formats.sheet import Sheet
-from fleetplan.fleet.formats.table import Row
 from fleetplan_models.base import plain_number
 
 Value = TypeVar("Value")
@@ -51,6 +51,7 @@ class Record:
         for position in [column] if isinstance(column, int) else self.sheet.columns.get(column, ()):
             try:
                 if self.cell(position).lower() not in blanks:
+                    refuse_failed_formula(self.cell(position))
                     values.append(parse(position))
             except ValueError as error:
                 self.refuse(position, str(error), whole_column=isinstance(error, _ColumnError))
@@ -78,9 +79,8 @@ class Record:
         mark = self.sheet.decimal_mark(position)
         if mark is None and "." in figure.digits and self.sheet.table.separator != ";":
             mark = "."
-        elif mark is None and whole and not figure.digits.endswith("000"):
-            # In a count, or a size in MiB, 2,048 can only be thousands.
-            mark = "." if "," in figure.digits else ","
+        elif mark is None and whole:
+            mark = figure.mark_as_a_count
         return figure.value(mark), figure.unit
 
     def text(self, column: str | int) -> str | None:

@@ -5,11 +5,19 @@ from collections.abc import Iterator, Mapping
 
 from fleetplan.fleet.formats.headings import Heading, is_unit, parse_heading
 from fleetplan.fleet.formats.numbers import decimal_marks, one_currency
-from fleetplan.fleet.formats.table import Row, Table
+from fleetplan.fleet.formats.rows import FORMULA_ERROR, Row
+from fleetplan.fleet.formats.table import Table
 from fleetplan_models.errors import Diagnostic, InputError
 
 _FIGURES = re.compile("cpu|memory|disk|price|spot|gpus?$")
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
+
+
+def is_comment_or_total(row: Row) -> bool:
+    """Whether a row that holds anything is no data. A rank such as `#1` starts no comment, nor does `#REF!`."""
+    first = next(filter(None, row.cells))
+    is_comment = row.cells[0].startswith(("#", "```")) and not (first[1:].isdigit() or FORMULA_ERROR.fullmatch(first))
+    return is_comment or bool(_TOTALS.fullmatch(first))
 
 
 class Sheet:
@@ -53,8 +61,8 @@ class Sheet:
         """Yield the rows, less comments and totals."""
         width = len(self.table.header)
         for row in self._rows:
-            first = next(filter(None, row.cells))
-            if _TOTALS.fullmatch(first) or (row.cells[0].startswith(("#", "```")) and not first[1:].isdigit()):
+            if is_comment_or_total(row):
+                first = next(filter(None, row.cells))
                 self.skipped.append(
                     self.fault(row, None, f"{first[:60]!r} is taken for a comment or a total, and left out")
                 )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from fleetplan.fleet.formats.outputs import refuse_if_output
 from fleetplan.fleet.formats.read import FilePath, file_error
+from fleetplan.fleet.formats.rows import Merge, Row, unmerged
 from fleetplan_models.errors import did_you_mean
 from fleetplan_models.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_PRICE_LIST_BYTES, MAX_ROWS
 
@@ -21,13 +22,6 @@ _PREAMBLE_ROWS = 50
 _PREAMBLE_LINES = 200
 _ENCODING_BYTES = 2**23
 _LONGEST_LINE = 2**22
-
-
-class Row(NamedTuple):
-    """The cells of one row, and the line on which it starts."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -97,7 +91,12 @@ def _body(file: str, header: Row, rows: Iterable[Row], choice: RowChoice | None)
 
 
 def table_of(
-    file: str, rows: Iterator[Row], is_heading: IsHeading, choose: Chooser | None = None, sheet: str | None = None
+    file: str,
+    rows: Iterator[Row],
+    is_heading: IsHeading,
+    choose: Chooser | None = None,
+    sheet: str | None = None,
+    merges: Iterable[Merge] = (),
 ) -> Table | None:
     """Return rows whose cells are already apart as a table, or None if there are none."""
     preamble = list(islice(rows, _PREAMBLE_ROWS))
@@ -105,7 +104,9 @@ def table_of(
         return None
     header = _trimmed(max(preamble, key=lambda row: known_headings(row.cells, is_heading)))
     choice = choose(header.cells) if choose else None
-    return Table(file, ",", header.cells, _body(file, header, chain(preamble, rows), choice), sheet)
+    # A heading that is merged with the row of units below it is no value.
+    filled = unmerged(chain(preamble, rows), (merge for merge in merges if merge.first_line > header.line))
+    return Table(file, ",", header.cells, _body(file, header, filled, choice), sheet)
 
 
 class _Text:
@@ -197,8 +198,8 @@ def read_tables(
 
     with open_sheets(path) as sheets:
         tables = [
-            table_of(f"{path}[{name}]", (Row(*row) for row in rows), is_heading, choose, name)
-            for name, rows in sheets
+            table_of(f"{path}[{name}]", rows, is_heading, choose, name, merges)
+            for name, rows, merges in sheets
             if wanted(name)
         ]
     return list(filter(None, tables))

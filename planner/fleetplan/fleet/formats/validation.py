@@ -32,6 +32,7 @@ _BOUNDS = {
     "less_than_equal": "at most",
     "less_than": "below",
 }
+_COUNTED = {"string_too_long": "characters", "too_long": "entries"}
 _FIXED = {
     "missing": "is missing",
     "decimal_max_places": "has too many decimal places",
@@ -83,8 +84,8 @@ def _reworded(error: ErrorDetails) -> str:
         return f"should be {_BOUNDS[kind]} {bound:,}, not {_shown(error['input'])}"
     if kind in ("too_short", "string_too_short") and context["min_length"] == 1:
         return "cannot be empty"
-    if kind == "string_too_long":
-        return f"is longer than the limit of {context['max_length']:,} characters"
+    if kind in _COUNTED:
+        return f"is longer than the limit of {context['max_length']:,} {_COUNTED[kind]}"
     return _FIXED.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from fleetplan.fleet.formats.read import file_error
 from fleetplan.fleet.formats.record import Record
+from fleetplan.fleet.formats.rows import Row
 from fleetplan.fleet.formats.sheet import Sheet
-from fleetplan.fleet.formats.table import Row, Table
+from fleetplan.fleet.formats.table import Table
 from fleetplan.fleet.formats.validation import validate
 from fleetplan.importers.csv import machines, workloads
 from fleetplan.importers.csv.extras import prefixed_columns

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Union
 
 from fleetplan.fleet.formats.headings import parse_heading
 from fleetplan.fleet.formats.read import FilePath, files_in
-from fleetplan.fleet.formats.table import WORKBOOK_SUFFIXES, Row, Table, known_headings, read_tables, table_of
+from fleetplan.fleet.formats.rows import Row
+from fleetplan.fleet.formats.table import WORKBOOK_SUFFIXES, Table, known_headings, read_tables, table_of
 from fleetplan.importers.csv import machines, workloads
 from fleetplan.importers.csv.kinds import is_heading
 from fleetplan.importers.csv.rvtools import is_other_tab, is_rvtools

@@ -1,13 +1,16 @@
 """A CSV of demand by month: a row for each month and workload or service, or a column for each workload."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 from fleetplan.fleet.formats.numbers import decimal_marks, split_figure
 from fleetplan.fleet.formats.read import file_error
-from fleetplan.fleet.formats.table import Row, Table, read_table
+from fleetplan.fleet.formats.rows import Row, refuse_failed_formula
+from fleetplan.fleet.formats.sheet import is_comment_or_total
+from fleetplan.fleet.formats.table import Table, read_table
 from fleetplan_models.edits.workloads import WorkloadMatch
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.fleet import Fleet
@@ -53,8 +56,9 @@ def _cells(table: Table, row: Row) -> Iterator[_Cell]:
 
 
 def _number(text: str, mark: str | None, most: int, *, whole: bool) -> Decimal:
+    refuse_failed_formula(text)
     figure = split_figure(text)
-    number = figure.value(mark)
+    number = figure.value(mark or (figure.mark_as_a_count if whole else None))
     if figure.unit == "%" and not whole:
         number /= 100
     elif figure.unit or figure.currency:
@@ -64,12 +68,29 @@ def _number(text: str, mark: str | None, most: int, *, whole: bool) -> Decimal:
     return number
 
 
-def _month(table: Table, row: Row) -> int:
-    cells = dict(zip(map(str.lower, table.header), row.cells, strict=False))
-    text = cells.get("month", "")
-    if not (text.isascii() and text.isdigit() and len(text) <= len(str(MAX_MONTHS)) and 1 <= int(text) <= MAX_MONTHS):
-        raise ValueError(f"the month {text!r} should be a whole number from 1 to {MAX_MONTHS}, counted from the first")
-    return int(text)
+def _month(table: Table, row: Row) -> int | None:
+    """Return a row's month, or None for a comment or a row of totals."""
+    text = dict(zip(map(str.lower, table.header), row.cells, strict=False)).get("month", "")
+    with suppress(ValueError):
+        if month := int(_number(text, None, MAX_MONTHS, whole=True)):
+            return month
+    if is_comment_or_total(row):
+        return None
+    refuse_failed_formula(text)
+    raise ValueError(f"the month {text!r} should be a whole number from 1 to {MAX_MONTHS}, counted from the first")
+
+
+def _check_header(table: Table, path: Path) -> None:
+    headings = [heading.lower() for heading in table.header]
+    if "month" not in headings:
+        raise file_error(path, f"has no column 'month'. Its header reads: {', '.join(table.header)[:200]}")
+    for heading in _HEADINGS:
+        if headings.count(heading) > 1:
+            raise file_error(path, f"has two columns {heading!r}; keep one")
+    if _MATCHES.keys() & set(headings) and not set(_FIGURES) & set(headings):
+        raise file_error(path, f"has no column {' or '.join(map(repr, _FIGURES))}")
+    if set(_FIGURES) & set(headings) and not _MATCHES.keys() & set(headings):
+        raise file_error(path, f"has no column {' or '.join(map(repr, _MATCHES))}")
 
 
 class _Reader:
@@ -88,12 +109,18 @@ class _Reader:
             self._chosen[cell.key, cell.name] = [self._fleet.workloads[position].name for position in positions]
         return self._chosen[cell.key, cell.name]
 
+    def _mark_of(self, text: str) -> str | None:
+        """Where no cell proves a mark, a point is one, unless semicolons show that the file is from elsewhere."""
+        return "." if self._mark is None and "." in text and self._table.separator != ";" else self._mark
+
     def steps(self, row: Row) -> Iterator[DemandStep]:
         month = _month(self._table, row)
+        if month is None:
+            return
         for cell in _cells(self._table, row):
-            is_count = cell.figure == "replicas"
-            number = _number(cell.text, self._mark, MAX_REPLICAS, whole=is_count)
-            for workload in self._workloads(cell):
+            workloads, is_count = self._workloads(cell), cell.figure == "replicas"
+            number = _number(cell.text, self._mark_of(cell.text), MAX_REPLICAS, whole=is_count)
+            for workload in workloads:
                 if (month, workload) in self._lines:
                     raise ValueError(f"month {month} of {workload} is also on line {self._lines[month, workload]}")
                 self._lines[month, workload] = row.line
@@ -103,8 +130,7 @@ class _Reader:
 def read_demand(path: Path, fleet: Fleet) -> list[DemandStep]:
     """Return the steps of a table in order of month, or raise InputError with every mistake."""
     table = read_table(path, lambda text: text.lower() in _HEADINGS)
-    if "month" not in map(str.lower, table.header):
-        raise file_error(path, f"has no column 'month'. Its header reads: {', '.join(table.header)[:200]}")
+    _check_header(table, path)
     reader, steps, errors = _Reader(table, fleet), list[DemandStep](), list[Diagnostic]()
     for row in table.rows:
         try:

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 CORE_SOURCES := $(shell find planner/core -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test core-test lint wheel-check conformance rehearse bench clean
+.PHONY: demo test core-test lint lowest wheel-check conformance rehearse bench clean
 
 demo: $(READY)
 	$(BIN)/fleetplan plan scenarios/shop.toml
@@ -24,6 +24,22 @@ lint: $(READY)
 	$(BIN)/clang-format --dry-run --Werror $(CORE_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests, with the oldest versions that pyproject.toml allows, those of the build included. The Kubernetes client
+# needs a newer pydantic than we do, so it joins last.
+LOWEST := build/lowest
+OLDEST := $(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct
+BUILD_TOOLS := import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
+NEED_CLIENT := tests/importers/kubernetes tests/operations/execute
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(PYTHON) -c '$(BUILD_TOOLS)' | $(OLDEST) -r - -r pyproject.toml --extra notebook --extra dask
+	$(LOWEST)/bin/pip install --quiet --constraint requirements-dev.txt cmake ipykernel jsonschema nbclient pytest-xdist
+	$(LOWEST)/bin/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(LOWEST)/bin/pytest -q -n auto $(addprefix --ignore=,$(NEED_CLIENT))
+	$(OLDEST) -r pyproject.toml --extra kubernetes
+	$(LOWEST)/bin/pytest -q -n auto $(NEED_CLIENT)
 
 wheel-check: $(READY)
 	$(BIN)/python tests/install/check_install.py

@@ -203,3 +203,13 @@ def test_maintenance_is_done_only_once_the_node_has_rebooted(desk):
     desk.cluster.nodes["n1"]["status"]["nodeInfo"] = {"bootID": "second"}
     desk.finishes()
     assert [app_of(pod) for pod in desk.cluster.pods.values()] == ["db", "db"] and not desk.cluster.stopped
+
+
+def test_a_replica_that_began_early_gives_up_room_that_is_needed_first(desk):
+    desk.add_nodes(2)
+    desk.cluster.add_owner("StatefulSet", "db", on=["n1"], cpu=3)
+    desk.cluster.add_owner("StatefulSet", "cache", on=["n2"], cpu=3)
+    desk.write_plan("stop db n1, stop cache n2", "start cache n1", "stop cache n1", "start db n1, start cache n2")
+    desk.execute(through_wave=1, timeout=20)
+    desk.cluster.pods["db-0"]["spec"]["nodeName"], desk.cluster.pods["cache-0"]["spec"]["nodeName"] = "n1", "n2"
+    desk.finishes()

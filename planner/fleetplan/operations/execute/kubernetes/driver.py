@@ -90,8 +90,7 @@ class KubernetesDriver:
         """Undo what happened while no run was steering, and return the wave as it then stands."""
         wave = self._look(ledger)
         marked = [pod for pod in wave.survey.pods if pod.active and copies.is_marked(pod)]
-        lost = [(seating, task) for seating in wave.each_seating for task in seating.lost_copies()]
-        strays = wave.strays_in_the_way()
+        lost, strays = wave.lost_copies(), list(wave.strays_in_the_way())
         self._closures.reset(wave.holds(sent_back=()))
         for pod in marked:
             copies.unmark(self.api, pod)

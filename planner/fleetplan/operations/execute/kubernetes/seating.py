@@ -99,9 +99,11 @@ class Seating:
                 lost.append(task)
         return lost
 
-    def strays(self) -> list[Pod]:
-        """Return the pods that the scheduler has put where no start of the plan will be."""
-        targets = Counter(task.machine for task in self.owner.tasks(Method.STEER))
+    def strays(self, through_wave: int | None = None) -> list[Pod]:
+        """Return the loose pods that have a Node, and not that of a start which is owed by then."""
+        owed = self.owner.final - self.owner.placed.total() + len(self.already_stopped())
+        starts = self.owner.tasks(Method.STEER)[: max(0, owed)]
+        targets = Counter(task.machine for task in starts if through_wave is None or task.wave <= through_wave)
         strays = []
         for pod in self.loose:
             if pod.node and targets[pod.node]:

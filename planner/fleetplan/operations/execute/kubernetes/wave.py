@@ -40,16 +40,20 @@ class Wave:
         """Return how a start or a stop is made."""
         return self.seatings[task.workload].owner.methods[task.id] if task.workload else None
 
-    def strays_in_the_way(self) -> list[tuple[Seating, Pod]]:
-        """Return the strays that must go before the wave can run. One that never ran before may stay until its turn."""
-        needed = {task.machine for task in self.tasks if task.action in ("start", "release", "maintain")}
-        return [
-            (seating, pod)
-            for seating in self.each_seating
-            if seating.owner.tasks(Method.STEER)
-            for pod in seating.strays()
-            if pod.node in needed or seating.owner.stopped_first or seating.owner.tasks(Method.STEER, self.number)
-        ]
+    def lost_copies(self) -> list[tuple[Seating, Task]]:
+        """Return the recorded starts that must be made again."""
+        return [(seating, task) for seating in self.each_seating for task in seating.lost_copies()]
+
+    def strays_in_the_way(self) -> Iterator[tuple[Seating, Pod]]:
+        """Yield the pods that must go before the wave can run. Others, that began early, may stay until their turn."""
+        tasks = (*self.tasks, *(task for _, task in self.lost_copies()))
+        needed = {task.machine for task in tasks if task.action != "stop"}
+        for seating in self.each_seating:
+            owner = seating.owner
+            if owner.tasks(Method.STEER):
+                misplaced = seating.strays() if owner.stopped_first or owner.tasks(Method.STEER, self.number) else []
+                early = seating.strays(through_wave=self.number)
+                yield from ((seating, pod) for pod in early if pod.node in needed or pod in misplaced)
 
     def _nodes_being_emptied(self) -> Iterator[str]:
         """The scheduler favours empty Nodes, so without a hold new pods would go to just these."""

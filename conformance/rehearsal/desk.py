@@ -82,7 +82,7 @@ class Desk:
     def write_plan(self, *waves: str) -> None:
         """Import, and save a plan of exactly these waves, each as in `start web n1, stop db n2, release n2`."""
         self.import_cluster()
-        running = {app: [] for app in self.cluster.replicas} | self._bound()
+        running: dict[str, list[str]] = {app: [] for app in self.cluster.replicas} | self._bound()
         placement = {f"{NAMESPACE}/{app}": nodes for app, nodes in running.items()}
         actions = [[_action(text) for text in wave.split(",")] for wave in waves]
         release = [action["machine"] for wave in actions for action in wave if action["action"] == "release"]

@@ -56,7 +56,7 @@ def test_a_pool_is_replaced_through_the_users_command(cluster: Cluster, desk: De
     cluster.add_owner("statefulsets", "db", on=list(old), cpu="1500m")
     cluster.set_budget("db", maxUnavailable=1)
     desk.make_plan("maintain", "--pool", "large", "--replace", "--max-down", "1")
-    running, real_names = desk.begin("--run", TAKE_ORDER), {}
+    running, real_names = desk.begin("--run", TAKE_ORDER), dict[str, str]()
     for order in orders_of(running, desk.folder):
         if order["action"] == "buy":
             real_names[order["machine"]] = f"fresh-{len(real_names)}"

@@ -13,8 +13,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.driver import Preview
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, HaltedError, Waiter
 from fleetplan_models.errors import Diagnostic, InputError
 from fleetplan_models.execution import Task
@@ -130,14 +130,14 @@ class CommandDriver:
         self._command = command
         self.target = f"the command {command.program}"
 
-    def preview(self, ledger: Ledger, waiter: Waiter) -> Preview:
+    def preview(self, checklist: Checklist, waiter: Waiter) -> Preview:
         return Preview(details={})
 
-    def session(self, ledger: Ledger, waiter: Waiter) -> AbstractContextManager[None]:
+    def session(self, checklist: Checklist, waiter: Waiter) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def stages(self, ledger: Ledger, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
+    def stages(self, checklist: Checklist, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
         yield wave
 
-    def carry_out(self, ledger: Ledger, task: Task, waiter: Waiter) -> str | None:
+    def carry_out(self, checklist: Checklist, task: Task, waiter: Waiter) -> str | None:
         return self._command(task, waiter)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from fleetplan.operations.execute.ledger import Ledger
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.waiting import Waiter
 from fleetplan_models.execution import Task
 
@@ -23,14 +23,14 @@ class Driver(Protocol):
     def target(self) -> str:
         """Where it acts, for people."""
 
-    def preview(self, ledger: Ledger, waiter: Waiter) -> Preview:
+    def preview(self, checklist: Checklist, waiter: Waiter) -> Preview:
         """Look at what is left of a plan, and change nothing."""
 
-    def session(self, ledger: Ledger, waiter: Waiter) -> AbstractContextManager[None]:
+    def session(self, checklist: Checklist, waiter: Waiter) -> AbstractContextManager[None]:
         """Hold whatever it needs while it acts, and let go however the block ends."""
 
-    def stages(self, ledger: Ledger, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
+    def stages(self, checklist: Checklist, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
         """Yield a wave's tasks in groups. Each group runs at once, and ends before the next is asked for."""
 
-    def carry_out(self, ledger: Ledger, task: Task, waiter: Waiter) -> str | None:
+    def carry_out(self, checklist: Checklist, task: Task, waiter: Waiter) -> str | None:
         """Do a task, in one of several threads. Return the real name of the machine or replica that it made."""

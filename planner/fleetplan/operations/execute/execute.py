@@ -13,11 +13,11 @@ from fleetplan.importers.kubernetes.client import ApiError, connect
 from fleetplan.operations.apply.apply import last_wave_of
 from fleetplan.operations.apply.journal import open_journal
 from fleetplan.operations.apply.progress import progress_of
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.command import Command, CommandDriver
 from fleetplan.operations.execute.driver import Driver
 from fleetplan.operations.execute.kubernetes.abort import Leftovers
 from fleetplan.operations.execute.kubernetes.driver import KubernetesDriver
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.runner import Runner
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
 from fleetplan.operations.load import read_sources
@@ -65,17 +65,17 @@ def _stopped(outcome: Execution, error: ExecutionError | ApiError, *, acted: boo
 
 @dataclass(frozen=True)
 class _Run:
-    """One call of `execute`, once its driver and its ledger are open. With no `confirm`, it is a dry run."""
+    """One call of `execute`, once its driver and its checklist are open. With no `confirm`, it is a dry run."""
 
     driver: Driver
-    ledger: Ledger
+    checklist: Checklist
     waiter: Waiter
     confirm: Callable[[Execution], bool] | None
     blank: Execution
 
     def carry_out(self, last_wave: int, parallel: int, on_progress: Callable[[TaskReport], None]) -> Execution:
-        ledger, progress = self.ledger, self.ledger.progress
-        outcome = self.blank.replace(done_before=len(ledger.done()), left=len(ledger.left()))
+        checklist, progress = self.checklist, self.checklist.progress
+        outcome = self.blank.replace(done_before=len(checklist.done()), left=len(checklist.left()))
         if progress.refusal:
             return outcome.replace(reason=progress.refusal.reason, violations=progress.refusal.violations)
         if progress.finished or not progress.plan.has_changes:
@@ -87,16 +87,16 @@ class _Run:
             return preview
         if not self.confirm(preview):
             return preview.replace(status="declined")
-        return self._act(preview, Runner(self.driver, ledger, self.waiter, parallel, on_progress), last_wave)
+        return self._act(preview, Runner(self.driver, checklist, self.waiter, parallel, on_progress), last_wave)
 
     def _preview(self, outcome: Execution, last_wave: int) -> Execution:
         try:
-            details, obstacles = self.driver.preview(self.ledger, self.waiter)
+            details, obstacles = self.driver.preview(self.checklist, self.waiter)
         except (ExecutionError, ApiError) as error:
             return _stopped(outcome, error, acted=False)
-        due = (task for task in self.ledger.left() if task.wave <= last_wave)
+        due = (task for task in self.checklist.left() if task.wave <= last_wave)
         tasks = [TaskReport(task=task, detail=details.get(task.id)) for task in due]
-        warnings = _warnings_of(self.ledger.progress.fleet, self.ledger.progress.plan)
+        warnings = _warnings_of(self.checklist.progress.fleet, self.checklist.progress.plan)
         preview = outcome.replace(status="preview", tasks=tasks, warnings=warnings)
         if obstacles:
             reason = f"the plan cannot be carried out on {outcome.target} as it stands"
@@ -106,19 +106,19 @@ class _Run:
     def _act(self, preview: Execution, runner: Runner, last_wave: int) -> Execution:
         try:
             runner.run(last_wave)
-            outcome = preview.replace(status="paused" if self.ledger.left() else "done")
+            outcome = preview.replace(status="paused" if self.checklist.left() else "done")
         except (ExecutionError, ApiError) as error:
             outcome = _stopped(preview, error, acted=True)
         if outcome.status == "done":
-            self.ledger.finish()
+            self.checklist.finish()
         tasks = [runner.reports.get(planned.task.id, planned) for planned in preview.tasks]
-        return outcome.replace(tasks=tasks, left=len(self.ledger.left()))
+        return outcome.replace(tasks=tasks, left=len(self.checklist.left()))
 
     def abort(self) -> Execution:
         if not isinstance(self.driver, KubernetesDriver):
             raise InputError("--abort needs --context; fleetplan leaves nothing of its own behind --run")
         try:
-            leftovers = Leftovers(self.driver.api, self.ledger)
+            leftovers = Leftovers(self.driver.api, self.checklist)
             preview = self.blank.replace(status="preview", cleanup=leftovers.survey(self.waiter))
         except (ExecutionError, ApiError) as error:
             return _stopped(self.blank, error, acted=False)
@@ -191,7 +191,7 @@ def execute(
         blank = Execution(status="refused", target=driver.target, state_file=str(file), waves=len(plan.waves or ()))
         if dry_run:
             sources = read_sources(Path(path), env=env, rules=rules)
-            ledger = Ledger(progress_of(sources, plan, allow_partial=allow_partial), file)
+            checklist = Checklist(progress_of(sources, plan, allow_partial=allow_partial), file)
         else:
             try:
                 journal = stack.enter_context(
@@ -199,7 +199,7 @@ def execute(
                 )
             except BusyError:
                 return blank.replace(reason=f"another `fleetplan execute` or `apply` is at work on {file}")
-            ledger = Ledger(journal.progress, file, journal)
+            checklist = Checklist(journal.progress, file, journal)
         consent = (lambda _: True) if yes else confirm
-        this = _Run(driver, ledger, Waiter(timeout), None if dry_run else consent, blank)
+        this = _Run(driver, checklist, Waiter(timeout), None if dry_run else consent, blank)
         return this.abort() if abort else this.carry_out(last_wave, parallel, on_progress)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from threading import Event, Lock
 
 from fleetplan.importers.kubernetes.client import ApiError
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.driver import Driver
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, HaltedError, Waiter
 from fleetplan_models.errors import InputError
 from fleetplan_models.execution import Task, TaskReport
@@ -18,7 +18,7 @@ class Runner:
 
     Args:
         driver: What carries a task out.
-        ledger: What is left, and where to record.
+        checklist: What is left, and where to record.
         waiter: The timeout.
         parallel: The most tasks under way at once.
         on_progress: Gets each task that waits, ends or fails, from one thread at a time.
@@ -28,9 +28,14 @@ class Runner:
     """
 
     def __init__(
-        self, driver: Driver, ledger: Ledger, waiter: Waiter, parallel: int, on_progress: Callable[[TaskReport], None]
+        self,
+        driver: Driver,
+        checklist: Checklist,
+        waiter: Waiter,
+        parallel: int,
+        on_progress: Callable[[TaskReport], None],
     ) -> None:
-        self._driver, self._ledger, self._waiter = driver, ledger, waiter
+        self._driver, self._checklist, self._waiter = driver, checklist, waiter
         self._parallel, self._on_progress = parallel, on_progress
         self._failing = Event()
         self._reporting = Lock()
@@ -38,15 +43,15 @@ class Runner:
 
     def run(self, last_wave: int) -> None:
         """Carry out all that is left, to the end of a wave. Raise ExecutionError at the first that fails."""
-        with self._driver.session(self._ledger, self._waiter):
-            while (left := self._ledger.left()) and left[0].wave <= last_wave:
+        with self._driver.session(self._checklist, self._waiter):
+            while (left := self._checklist.left()) and left[0].wave <= last_wave:
                 self._run_wave([task for task in left if task.wave == left[0].wave])
 
     def _run_wave(self, wave: Sequence[Task]) -> None:
         waiter = replace(self._waiter, tell=lambda cause: self._tell(wave[0], cause))
-        for stage in self._driver.stages(self._ledger, wave, waiter):
-            if str(wave[0].wave) not in self._ledger.recall("begun"):
-                self._ledger.remember("begun", str(wave[0].wave))
+        for stage in self._driver.stages(self._checklist, wave, waiter):
+            if str(wave[0].wave) not in self._checklist.recall("begun"):
+                self._checklist.remember("begun", str(wave[0].wave))
             self._run_stage(stage)
 
     def _run_stage(self, stage: Sequence[Task]) -> None:
@@ -70,8 +75,8 @@ class Runner:
             return
         waiter = replace(self._waiter, tell=lambda cause: self._tell(task, cause))
         try:
-            real_name = self._driver.carry_out(self._ledger, task, waiter)
-            self._ledger.record(task, real_name)
+            real_name = self._driver.carry_out(self._checklist, task, waiter)
+            self._checklist.record(task, real_name)
             self._report(TaskReport(task=task, status="done", detail=real_name))
         except HaltedError:
             pass

@@ -12,7 +12,7 @@ BARE = "Pod"
 STATIC = "static Pod"
 # The kinds that make pods through ReplicaSets, each with the label that tells those apart.
 REVISION_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
-_MIRROR = "kubernetes.io/config.mirror"
+MIRROR = "kubernetes.io/config.mirror"
 _HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _LONGEST_ORDINAL = 10
 Identity = tuple[str, str, str]
@@ -118,7 +118,7 @@ def _parent(replica_set: Entry[Controller]) -> Identity | None:
 def _identify(pod: Entry[Pod], parents: dict[tuple[str, str], Identity | None]) -> Identity:
     """Return a pod's outermost owner."""
     metadata, owner = pod.body.metadata, pod.body.metadata.owner
-    if _MIRROR in metadata.annotations or (owner and owner.kind == "Node"):
+    if MIRROR in metadata.annotations or (owner and owner.kind == "Node"):
         return STATIC, pod.namespace, pod.name.removesuffix(f"-{pod.body.spec.node_name}")
     if owner is None and COPY_OF not in metadata.annotations:
         return BARE, pod.namespace, pod.name

@@ -1,6 +1,7 @@
 """`--abort`: remove what a run has left in a cluster, and nothing else. Pods that have moved stay where they are."""
 
 from fleetplan.importers.kubernetes.client import Api
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.kubernetes import copies
 from fleetplan.operations.execute.kubernetes.budgets import objection_to_losing
 from fleetplan.operations.execute.kubernetes.closures import Closures, is_closed, list_nodes
@@ -9,7 +10,6 @@ from fleetplan.operations.execute.kubernetes.machines import CORDONED_FOR, has_o
 from fleetplan.operations.execute.kubernetes.objects import Node, Pod, find, node_path, path_of
 from fleetplan.operations.execute.kubernetes.permissions import missing_permissions
 from fleetplan.operations.execute.kubernetes.survey import list_makers
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
 from fleetplan_models.words import listed
 
@@ -20,9 +20,9 @@ class Leftovers:
     The cordons of other plans stay, since their Nodes may be released and waiting to be removed.
     """
 
-    def __init__(self, api: Api, ledger: Ledger) -> None:
-        self._api, self._ledger = api, ledger
-        self._lease = Lease(api, ledger.file)
+    def __init__(self, api: Api, checklist: Checklist) -> None:
+        self._api, self._checklist = api, checklist
+        self._lease = Lease(api, checklist.file)
 
     def _pods(self) -> list[Pod]:
         pods = map(Pod, self._api.items("/api/v1/pods"))
@@ -30,7 +30,9 @@ class Leftovers:
 
     def _marked_nodes(self) -> list[Node]:
         nodes = list_nodes(self._api).values()
-        names = [node.name for node in nodes if node.annotations.get(CORDONED_FOR, "").startswith(self._ledger.plan_id)]
+        names = [
+            node.name for node in nodes if node.annotations.get(CORDONED_FOR, "").startswith(self._checklist.plan_id)
+        ]
         # Only a Node that is read by itself says who set each field.
         return [Node(found) for name in names if (found := self._api.get(node_path(name)))]
 
@@ -51,7 +53,7 @@ class Leftovers:
         with self._lease.held(waiter):
             Closures(self._api).reset({})
             for node in self._marked_nodes():
-                self._ledger.remember("reopened", node.annotations[CORDONED_FOR])
+                self._checklist.remember("reopened", node.annotations[CORDONED_FOR])
                 lift_cordon(self._api, node.name)
             pods = self._pods()
             for pod in filter(copies.is_marked, pods):

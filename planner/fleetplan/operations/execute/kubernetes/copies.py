@@ -12,9 +12,9 @@ from http import HTTPStatus
 
 from fleetplan.importers.kubernetes.client import FIELD_MANAGER, Api, Object, ignoring
 from fleetplan.importers.kubernetes.labels import COPY, COPY_OF, PINNED_TO
+from fleetplan.importers.kubernetes.schema.scheduling import REQUIRED
 from fleetplan.operations.execute.kubernetes.closures import closing_taint
 from fleetplan.operations.execute.kubernetes.objects import Pod, Resource, find, path_of
-from fleetplan.operations.execute.kubernetes.scheduling import REQUIRED
 from fleetplan.operations.execute.kubernetes.survey import is_revision_label
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
 from fleetplan_models.execution import Task

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fleetplan.fleet.state.machines import declared_names
 from fleetplan.importers.kubernetes.labels import COPY
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.kubernetes.closures import can_be_steered
 from fleetplan.operations.execute.kubernetes.objects import Pod
 from fleetplan.operations.execute.kubernetes.owners import Method, in_order
 from fleetplan.operations.execute.kubernetes.scheduling import bar_to
 from fleetplan.operations.execute.kubernetes.seating import Seating
 from fleetplan.operations.execute.kubernetes.survey import Survey
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan_models.execution import Task
 from fleetplan_models.words import counted, listed
 
@@ -47,14 +47,14 @@ def _of_count(seating: Seating, has_begun: bool) -> str | None:
     return f"{controller.key} wants {counted(wanted, 'pod')}, and the plan has {planned}"
 
 
-def _of_owner(seating: Seating, ledger: Ledger, down: Collection[str]) -> Iterator[str]:
+def _of_owner(seating: Seating, checklist: Checklist, down: Collection[str]) -> Iterator[str]:
     owner, key = seating.owner, seating.controller.key
     for task in owner.outlasted:
         if any(pod.name == task.replica and pod.node == task.machine for pod in seating.pods):
             yield f"the plan only waits for pod {key.namespace}/{task.replica} to end, and it is not being deleted"
     if not owner.left:
         return
-    if difference := _of_count(seating, ledger.has_begun):
+    if difference := _of_count(seating, checklist.has_begun):
         yield difference
         return
     yield from _beyond_us(seating)
@@ -63,18 +63,20 @@ def _of_owner(seating: Seating, ledger: Ledger, down: Collection[str]) -> Iterat
     # Kubernetes itself deletes the pods of a Node that stays down.
     if nodes := [node for node in missing if node not in down]:
         yield f"{key} has fewer pods than the plan expects on {listed(nodes)}"
-    elif not ledger.has_begun and not missing:
+    elif not checklist.has_begun and not missing:
         yield from (f"pod {pod} is on {pod.node}, where the plan has none" for pod in seating.strays())
 
 
-def _down_machines(ledger: Ledger) -> set[str]:
-    machines = (*ledger.progress.fleet.machines, *ledger.progress.sources.declared.machines)
+def _down_machines(checklist: Checklist) -> set[str]:
+    machines = (*checklist.progress.fleet.machines, *checklist.progress.sources.declared.machines)
     return {name for machine in machines if machine.down for name in machine.names}
 
 
-def _of_targets(left: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey, ledger: Ledger) -> Iterator[str]:
+def _of_targets(
+    left: Sequence[Task], seatings: Mapping[str, Seating], survey: Survey, checklist: Checklist
+) -> Iterator[str]:
     # A Node that has only just joined sheds its start-up taints by itself, and one in maintenance comes back.
-    unsettled = {task.machine for task in (*left, *ledger.done()) if task.action == "buy"}
+    unsettled = {task.machine for task in (*left, *checklist.done()) if task.action == "buy"}
     unsettled |= {task.machine for task in left if task.action == "maintain" and task.retry}
     for task in left:
         node = survey.nodes.get(task.machine)
@@ -133,25 +135,25 @@ def _of_room(
             used[task.machine] -= size
 
 
-def differences(ledger: Ledger, seatings: Mapping[str, Seating], survey: Survey) -> list[str]:
+def differences(checklist: Checklist, seatings: Mapping[str, Seating], survey: Survey) -> list[str]:
     """Return every difference that matters.
 
     Args:
-        ledger: What is left of the plan.
+        checklist: What is left of the plan.
         seatings: The pods of each workload that it starts or stops.
         survey: The cluster.
     """
-    machines, left = declared_names(ledger.progress.fleet), ledger.left()
-    if machines and machines.isdisjoint(survey.nodes) and not ledger.has_begun:
+    machines, left = declared_names(checklist.progress.fleet), checklist.left()
+    if machines and machines.isdisjoint(survey.nodes) and not checklist.has_begun:
         return ["no machine of the fleet is a Node here, so this may be the wrong cluster"]
     if foreign := [
-        str(pod) for pod in survey.pods if pod.is_copy and pod.active and pod.labels[COPY] != ledger.plan_id
+        str(pod) for pod in survey.pods if pod.is_copy and pod.active and pod.labels[COPY] != checklist.plan_id
     ]:
         return [f"another plan has left its copy {listed(foreign, limit=3)}; remove it with --abort"]
-    down = _down_machines(ledger)
+    down = _down_machines(checklist)
     found = [
-        *(each for seating in dict.fromkeys(seatings.values()) for each in _of_owner(seating, ledger, down)),
-        *_of_targets(left, seatings, survey, ledger),
+        *(each for seating in dict.fromkeys(seatings.values()) for each in _of_owner(seating, checklist, down)),
+        *_of_targets(left, seatings, survey, checklist),
         *_of_releases(left, seatings, survey),
         # A Job's pod may well have ended before a later wave needs its room.
         *_of_room([task for task in left if task.wave == left[0].wave], seatings, survey, with_jobs=True),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from fleetplan.importers.kubernetes.client import Api, ApiError
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.command import Command
 from fleetplan.operations.execute.driver import Preview
 from fleetplan.operations.execute.kubernetes import copies
@@ -16,7 +17,6 @@ from fleetplan.operations.execute.kubernetes.mover import Mover
 from fleetplan.operations.execute.kubernetes.owners import Method, OwnerKey, owners_of
 from fleetplan.operations.execute.kubernetes.permissions import missing_permissions
 from fleetplan.operations.execute.kubernetes.wave import Wave
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
 from fleetplan_models.execution import Task
 
@@ -44,27 +44,27 @@ class KubernetesDriver:
         self._movers: dict[OwnerKey, Mover] = {}
         self._restarts: dict[str, Task | None] = {}
 
-    def preview(self, ledger: Ledger, waiter: Waiter) -> Preview:
+    def preview(self, checklist: Checklist, waiter: Waiter) -> Preview:
         self.api.patience = min(waiter.timeout, _LONGEST_OUTAGE_SECONDS)
-        self._lease = Lease(self.api, ledger.file)
-        left = ledger.left()
+        self._lease = Lease(self.api, checklist.file)
+        left = checklist.left()
         details = {
             task.id: describe_machine_task(task, self._command, self._maintainer) for task in left if not task.workload
         }
-        namespaces = {owner.key.namespace for owner in owners_of(ledger).values()}
+        namespaces = {owner.key.namespace for owner in owners_of(checklist).values()}
         if missing := list(missing_permissions(self.api, namespaces)):
             return Preview(details, missing)
         self._lease.vacant(waiter)
         if not left:
             return Preview(details)
-        wave = Wave(self.api, ledger)
+        wave = Wave(self.api, checklist)
         for seating in wave.each_seating:
             details.update(describe_moves(seating))
         return Preview(details, wave.differences)
 
     @contextmanager
-    def session(self, ledger: Ledger, waiter: Waiter) -> Iterator[None]:
-        self._machines = Machines(self.api, self._closures, ledger, self._command, self._maintainer)
+    def session(self, checklist: Checklist, waiter: Waiter) -> Iterator[None]:
+        self._machines = Machines(self.api, self._closures, checklist, self._command, self._maintainer)
         with self._lease.held(waiter):
             try:
                 yield
@@ -77,18 +77,18 @@ class KubernetesDriver:
                 raise
             self._closures.reset({})
 
-    def _look(self, ledger: Ledger) -> Wave:
-        wave = self._wave = Wave(self.api, ledger)
+    def _look(self, checklist: Checklist) -> Wave:
+        wave = self._wave = Wave(self.api, checklist)
         if wave.differences:
             reason = f"before wave {wave.number}, the cluster is not what the plan expects"
             raise ExecutionError(reason, wave.differences)
-        site = Site(self.api, self._closures, wave.survey, ledger.plan_id)
+        site = Site(self.api, self._closures, wave.survey, checklist.plan_id)
         self._movers = {seating.owner.key: Mover(site, seating) for seating in wave.each_seating}
         return wave
 
-    def _catch_up(self, ledger: Ledger, waiter: Waiter) -> Wave:
+    def _catch_up(self, checklist: Checklist, waiter: Waiter) -> Wave:
         """Undo what happened while no run was steering, and return the wave as it then stands."""
-        wave = self._look(ledger)
+        wave = self._look(checklist)
         marked = [pod for pod in wave.survey.pods if pod.active and copies.is_marked(pod)]
         lost, strays = wave.lost_copies(), list(wave.strays_in_the_way())
         self._closures.reset(wave.holds(sent_back=()))
@@ -99,16 +99,16 @@ class KubernetesDriver:
         for seating, task in lost:
             self._movers[seating.owner.key].start_copy(task, waiter)
         if marked or lost or strays:
-            wave = self._look(ledger)
+            wave = self._look(checklist)
             self._closures.reset(wave.holds(sent_back={seating.owner.key for seating, _ in strays}))
-        reopened = ledger.recall("reopened")
-        for task in ledger.done():
+        reopened = checklist.recall("reopened")
+        for task in checklist.done():
             if task.action == "release" and task.id in reopened:
                 self._machines.empty(task, waiter)
         return wave
 
-    def stages(self, ledger: Ledger, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
-        current = self._catch_up(ledger, waiter)
+    def stages(self, checklist: Checklist, wave: Sequence[Task], waiter: Waiter) -> Iterator[Sequence[Task]]:
+        current = self._catch_up(checklist, waiter)
         self._machines.clear_for_maintenance([task for task in wave if task.action == "maintain"], waiter)
         # Steered pods go first, since Nodes are closed until each is bound.
         yield current.with_method(Method.STEER, Method.COPY, Method.OUTLAST, None)
@@ -117,7 +117,7 @@ class KubernetesDriver:
             self._restarts[stop.id] = restart
             yield [stop]
 
-    def carry_out(self, ledger: Ledger, task: Task, waiter: Waiter) -> str | None:
+    def carry_out(self, checklist: Checklist, task: Task, waiter: Waiter) -> str | None:
         if task.action == "buy":
             return self._machines.buy(task, waiter)
         if task.action == "release":

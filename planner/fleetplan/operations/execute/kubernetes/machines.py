@@ -7,12 +7,12 @@ from threading import Lock
 from fleetplan.fleet.state.machines import declared_names
 from fleetplan.importers.kubernetes.client import FIELD_MANAGER, Api, ignoring
 from fleetplan.importers.kubernetes.labels import INSTANCE_TYPE, MARKET_LABELS, ZONE, first_of, market_of, pool_of
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.command import Command
 from fleetplan.operations.execute.kubernetes.budgets import objection_to_losing
 from fleetplan.operations.execute.kubernetes.closures import Closures, list_nodes
 from fleetplan.operations.execute.kubernetes.objects import Node, Pod, find, node_path
 from fleetplan.operations.execute.kubernetes.survey import list_pods
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan.operations.execute.waiting import ExecutionError, Waiter
 from fleetplan_models.execution import Task
 from fleetplan_models.words import listed
@@ -67,20 +67,20 @@ class Machines:
     Args:
         api: The cluster.
         closures: The Nodes that are closed.
-        ledger: The plan and its record.
+        checklist: The plan and its record.
         command: What buys and releases a machine, if anything does.
         maintainer: What maintains one, if anything does.
     """
 
     def __init__(
-        self, api: Api, closures: Closures, ledger: Ledger, command: Command | None, maintainer: Command | None
+        self, api: Api, closures: Closures, checklist: Checklist, command: Command | None, maintainer: Command | None
     ) -> None:
-        self._api, self._closures, self._ledger = api, closures, ledger
+        self._api, self._closures, self._checklist = api, closures, checklist
         self._command, self._maintainer = command, maintainer
-        progress = ledger.progress
+        progress = checklist.progress
         self._pools = {pool.name: pool for pool in progress.fleet.pools}
         self._known = declared_names(progress.fleet) | declared_names(progress.sources.declared)
-        self._known |= {task.machine for task in ledger.done()}
+        self._known |= {task.machine for task in checklist.done()}
         self._claiming = Lock()
 
     def _mismatch(self, node: Node, task: Task) -> str | None:
@@ -107,15 +107,15 @@ class Machines:
 
     def buy(self, task: Task, waiter: Waiter) -> str:
         """Return the name of the Node that joins for a purchase. The user's command is run for it only once."""
-        if self._command and task.id not in self._ledger.recall("ordered"):
-            self._ledger.remember("ordered", task.id, self._command(task, waiter) or "")
-        named = self._ledger.recall("ordered").get(task.id)
+        if self._command and task.id not in self._checklist.recall("ordered"):
+            self._checklist.remember("ordered", task.id, self._command(task, waiter) or "")
+        named = self._checklist.recall("ordered").get(task.id)
         claimed: list[str] = []
 
         def absent() -> str | None:
             nodes = list_nodes(self._api)
             with self._claiming:
-                promised = set(self._ledger.recall("ordered").values())
+                promised = set(self._checklist.recall("ordered").values())
                 new = {name: self._unfit(node, task) for name, node in nodes.items() if name not in self._known}
                 # A cloud's name for a machine is not always its Node's, so any like Node may stand in.
                 fit = [name for name, fault in new.items() if not fault and (name == named or name not in promised)]
@@ -177,10 +177,10 @@ class Machines:
         node = Node(self._api.get(path) or {})
         if not node.data:
             raise ExecutionError(f"the Node {task.machine} is gone")
-        before = self._ledger.recall("booted").get(task.id)
+        before = self._checklist.recall("booted").get(task.id)
         if before is None or not (node.cordoned or CORDONED_FOR in node.annotations):
             before = _boot_of(node)
-            self._ledger.remember("booted", task.id, before)
+            self._checklist.remember("booted", task.id, before)
             _set_cordon(self._api, task.machine, task)
 
         def untouched() -> str | None:

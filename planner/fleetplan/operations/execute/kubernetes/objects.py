@@ -10,11 +10,11 @@ from urllib.parse import quote
 from fleetplan.importers.kubernetes.client import Api, Object
 from fleetplan.importers.kubernetes.labels import COPY, COPY_OF, PINNED_TO
 from fleetplan.importers.kubernetes.pods.demand import effective_requests
+from fleetplan.importers.kubernetes.pods.owners import MIRROR
 from fleetplan.importers.kubernetes.schema.cluster import Node as NodeSchema
 from fleetplan.importers.kubernetes.schema.pods import PodSpec
 
 NODES = "/api/v1/nodes"
-_MIRROR = "kubernetes.io/config.mirror"
 
 
 def path_of(plural: str, namespace: str, name: str | None = None, *, group: str | None = None) -> str:
@@ -135,7 +135,7 @@ class Pod(Resource):
 
     @property
     def goes_with_its_node(self) -> bool:
-        return self.controller.get("kind") in ("DaemonSet", "Node") or _MIRROR in self.annotations
+        return self.controller.get("kind") in ("DaemonSet", "Node") or MIRROR in self.annotations
 
     @property
     def replica_set(self) -> str | None:

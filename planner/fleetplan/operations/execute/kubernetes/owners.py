@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fleetplan.importers.kubernetes.labels import NAMESPACE, OWNER, TERMINATING
-from fleetplan.operations.execute.ledger import Ledger
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan_models.execution import Task
 from fleetplan_models.workload import Workload
 
@@ -135,21 +135,21 @@ def _growth(tasks: Iterable[Task]) -> int:
     return kinds["start"] - kinds["stop"]
 
 
-def owners_of(ledger: Ledger) -> dict[str, Owner]:
+def owners_of(checklist: Checklist) -> dict[str, Owner]:
     """Return the owner of each workload that the rest of the plan starts or stops, and of its siblings."""
-    imported = {workload.name: workload for workload in ledger.progress.sources.declared.workloads}
-    workloads = ledger.workloads | imported
-    left = [task for task in ledger.left() if task.workload]
+    imported = {workload.name: workload for workload in checklist.progress.sources.declared.workloads}
+    workloads = checklist.workloads | imported
+    left = [task for task in checklist.left() if task.workload]
     by_key = {key: Owner(key) for key in (key_of(workloads[str(task.workload)]) for task in left)}
     owners = {name: by_key[key_of(each)] for name, each in workloads.items() if key_of(each) in by_key}
     for name, owner in owners.items():
         owner.imported.append(workloads[name])
-        if name in ledger.workloads and TERMINATING not in workloads[name].labels:
-            owner.placed.update(ledger.running(name))
-        owner.left_out += ledger.progress.plan.left_out.get(name, 0)
+        if name in checklist.workloads and TERMINATING not in workloads[name].labels:
+            owner.placed.update(checklist.running(name))
+        owner.left_out += checklist.progress.plan.left_out.get(name, 0)
     for task in left:
         owners[str(task.workload)].expect(task, workloads[str(task.workload)])
-    for task in ledger.done():
+    for task in checklist.done():
         if task.workload in owners and TERMINATING not in workloads[task.workload].labels:
             owners[task.workload].done.append(task)
     return owners

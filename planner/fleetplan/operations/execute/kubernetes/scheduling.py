@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fleetplan.importers.kubernetes.client import Api, Object
 from fleetplan.importers.kubernetes.labels import CLOSED
+from fleetplan.importers.kubernetes.schema.scheduling import REQUIRED
 from fleetplan.operations.execute.kubernetes.objects import Node, Pod, Resource, path_of
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from fleetplan.importers.kubernetes.client import Api
+from fleetplan.importers.kubernetes.pods.owners import REVISION_LABELS
 from fleetplan.operations.execute.kubernetes.closures import list_nodes
 from fleetplan.operations.execute.kubernetes.objects import Pod, Resource, path_of
 from fleetplan.operations.execute.kubernetes.owners import OwnerKey
@@ -68,7 +69,7 @@ class Controller:
 
 def is_revision_label(key: str) -> bool:
     """Tell whether a label is the one by which a Deployment or a Rollout tells its ReplicaSets apart."""
-    return key.endswith("pod-template-hash")
+    return key in REVISION_LABELS.values()
 
 
 def list_makers(api: Api, plural: str, namespace: str) -> list[Resource]:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from fleetplan.importers.kubernetes.client import Api
+from fleetplan.operations.execute.checklist import Checklist
 from fleetplan.operations.execute.kubernetes.differences import differences
 from fleetplan.operations.execute.kubernetes.objects import Pod
 from fleetplan.operations.execute.kubernetes.owners import Method, OwnerKey, owners_of
 from fleetplan.operations.execute.kubernetes.seating import Seating
 from fleetplan.operations.execute.kubernetes.steering import nodes_to_close
 from fleetplan.operations.execute.kubernetes.survey import Survey
-from fleetplan.operations.execute.ledger import Ledger
 from fleetplan_models.execution import Task
 
 
@@ -25,16 +25,16 @@ class Wave:
         differences: Where the cluster is not what the rest of the plan expects.
     """
 
-    def __init__(self, api: Api, ledger: Ledger) -> None:
-        self._api, self._ledger, self._left = api, ledger, ledger.left()
+    def __init__(self, api: Api, checklist: Checklist) -> None:
+        self._api, self._checklist, self._left = api, checklist, checklist.left()
         self.number = self._left[0].wave
         self.tasks = [task for task in self._left if task.wave == self.number]
-        owners = owners_of(ledger)
+        owners = owners_of(checklist)
         self.survey = Survey(api, {owner.key.namespace for owner in owners.values()})
         by_owner = {owner: Seating(owner, self.survey, self.number) for owner in dict.fromkeys(owners.values())}
         self.each_seating = list(by_owner.values())
         self.seatings = {workload: by_owner[owner] for workload, owner in owners.items()}
-        self.differences = differences(ledger, self.seatings, self.survey)
+        self.differences = differences(checklist, self.seatings, self.survey)
 
     def method(self, task: Task) -> Method | None:
         """Return how a start or a stop is made."""
@@ -57,7 +57,7 @@ class Wave:
 
     def _nodes_being_emptied(self) -> Iterator[str]:
         """The scheduler favours empty Nodes, so without a hold new pods would go to just these."""
-        emptied = {task.machine for task in (*self._ledger.done(), *self.tasks) if task.action == "stop"}
+        emptied = {task.machine for task in (*self._checklist.done(), *self.tasks) if task.action == "stop"}
         emptied -= {task.machine for task in self._left if task.action == "start"}
         return (task.machine for task in self._left if task.action == "release" and task.machine in emptied)
 
@@ -101,7 +101,7 @@ class Wave:
         Those that have such a start go first, so that few replicas are ever left waiting.
         """
         stops = self.with_method(Method.EVICT)
-        restarts = _restarts(stops, self._ledger.left(), self)
+        restarts = _restarts(stops, self._checklist.left(), self)
         while stops:
             crowded = Counter(stop.machine for stop in stops)
             free = (stop for stop in stops if stop.id in restarts and not crowded[restarts[stop.id].machine])

@@ -26,13 +26,13 @@ class _Known(NamedTuple):
     task: Task
 
 
-class Ledger:
+class Checklist:
     """What is left of a plan, what is done, and what an earlier run noted. Any thread may use it.
 
     Args:
         progress: How far the plan had come.
         file: The state file.
-        journal: Where to record. With none, the ledger can only be read.
+        journal: Where to record. With none, the checklist can only be read.
     """
 
     def __init__(self, progress: PlanProgress, file: Path, journal: Journal | None = None) -> None:

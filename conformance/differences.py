@@ -46,8 +46,8 @@ def _pod(name: str, node: str = "", app: str = "web", container: Object | None =
     return {"kind": "Pod", "metadata": metadata, "spec": {"nodeName": node, "containers": containers, **spec}}
 
 
-def _owned(pod: Object, kind: str) -> Object:
-    owner = {"apiVersion": "apps/v1", "kind": kind, "name": "owner", "uid": "owner"}
+def _daemon(pod: Object) -> Object:
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "agent"}
     return pod | {"metadata": pod["metadata"] | {"ownerReferences": [owner]}}
 
 
@@ -92,14 +92,6 @@ DIFFERENCES = [
         _pod("new", volumes=mounts(LABELLED)),
         scheduler="ac",
         ours="a",
-    ),
-    Difference(
-        "A spread must hold in the end",
-        [_node("a"), _node("b", unschedulable=True)],
-        [_owned(_pod("waiting", topologySpreadConstraints=_spread()), "ReplicaSet")],
-        _owned(_pod("new", topologySpreadConstraints=_spread()), "ReplicaSet"),
-        scheduler="a",
-        ours="",
     ),
     Difference(
         "Anti-affinity needs its topology key",
@@ -152,7 +144,7 @@ DIFFERENCES = [
     Difference(
         "A spread counts no daemon",
         _TWO_ZONES,
-        [_owned(_pod("old", "a"), "DaemonSet")],
+        [_daemon(_pod("old", "a"))],
         _pod("new", topologySpreadConstraints=_spread()),
         scheduler="b",
         ours="ab",

@@ -53,13 +53,14 @@ def _evict(client: Client, namespace: str, pod: str, *, dry_run: bool) -> bool:
 
 def _objections(fleet: Fleet, pods: Sequence[str]) -> list[str]:
     """Verify a plan that stops these pods one by one, and only then starts what is missing on the spare node."""
-    placement, stops = {}, {}
+    placement: dict[str, tuple[str, ...]] = {}
+    stops: dict[str, Action] = {}
     for workload in resolve_fleet(fleet).workloads:
         running = dict(zip(workload.spec.replica_names, workload.spec.running, strict=True))
         staying = [machine for pod, machine in running.items() if pod not in pods]
-        placement[workload.name] = (staying + [SPARE] * workload.high)[: workload.high]
+        placement[workload.name] = tuple(staying + [SPARE] * workload.high)[: workload.high]
         stops |= {pod: Action(action="stop", workload=workload.name, machine=running[pod]) for pod in running}
-    plan = Plan(status="feasible", placement=placement, waves=[[stops[pod]] for pod in pods])
+    plan = Plan(status="feasible", placement=placement, waves=tuple((stops[pod],) for pod in pods))
     return [each.message for each in broken_rules(fleet, plan) if each.rule in ("movable", "disruption_budgets")]
 
 

@@ -1,6 +1,7 @@
 """What the API server and the DaemonSet controller add to a pod when it is made."""
 
 from collections import defaultdict
+from functools import cache
 
 from fleetplan.importers.kubernetes.reading.cluster import Cluster
 from fleetplan.importers.kubernetes.report import Site
@@ -19,9 +20,10 @@ _DAEMON_TOLERATES: dict[str, Effect] = {
 }
 
 
-def daemon_tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
+@cache
+def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
     effects = _DAEMON_TOLERATES.copy()
-    if spec.host_network:
+    if host_network:
         effects["network-unavailable"] = "NoSchedule"
     return tuple(
         Toleration(key=f"node.kubernetes.io/{condition}", operator="Exists", effect=effect)

@@ -28,7 +28,7 @@ def _daemon_target(spec: PodSpec) -> str:
 
 def _as_daemon(spec: PodSpec, template: PodSpec | None) -> PodSpec:
     spec = with_node_affinity(spec, template.affinity.node_affinity.required if template else None)
-    return spec.model_copy(update={"tolerations": spec.tolerations + daemon_tolerations(spec)})
+    return spec.model_copy(update={"tolerations": spec.tolerations + daemon_tolerations(spec.host_network)})
 
 
 def _with_labels(template: Pod, labels: dict[str, str]) -> Pod:

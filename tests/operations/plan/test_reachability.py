@@ -3,7 +3,11 @@ import _thread
 import pytest
 
 from fleetplan.explainer.amend import apply_remedy
-from fleetplan.operations.plan.plan import plan
+from fleetplan.operations.plan.plan import plan, plan_problem
+from fleetplan.problem.problem import compile_fleet
+from fleetplan.solve.options import SearchOptions
+from fleetplan.solve.params import SearchParams
+from fleetplan.solve.params.finishing import FinishingParams
 from fleetplan.verifier import verify
 from support.orders import best_reachable, crowded_fleet
 from support.shorthand import fleet_of
@@ -136,3 +140,61 @@ def test_two_voters_that_may_not_surge_stay_while_the_rest_move():
     fleet = fleet_of(machines, {"voters": voters, "w": {"running": ["m2"], "requests": {"cpu": 1}}})
     found = plan(fleet, goals=["cost"], **OPTIONS)
     assert (found.status, found.placement["voters"], found.goals["cost"]) == ("feasible", ("m0", "m1"), 39)
+
+
+def test_of_two_equal_end_states_the_one_without_a_detour_is_taken():
+    memory = {"fw1": 4, "fw2": 4, "v1": 16, "v2": 12, "v3": 8, "v4": 8, "v5": 2}
+    workloads = {
+        name: {"requests": {"memory": f"{size}G"}, "running": home}
+        for (name, size), home in zip(memory.items(), "aabbbcd", strict=True)
+    }
+    workloads["fw1"]["separate_from"] = ["fw2"]
+    fleet = fleet_of({name: {"allocatable": {"memory": "32G"}} for name in "abcd"}, workloads)
+    for seed in range(3):
+        found = plan(fleet, seed=seed, **OPTIONS)
+        assert (found.status, found.goals["moves"], found.detours) == ("optimal", 2, ())
+
+
+def test_an_idle_machine_is_used_rather_than_released_beside_a_purchase():
+    kind = FULL | {"name": "t", "price": 1}
+    machines = {"dear": FULL | {"price": 2}, "idle": {"instance_type": "t"}}
+    found = plan(fleet_of(machines, {"w": {"running": ["dear"]}}, instance_types=[kind]), goals=["cost"], **OPTIONS)
+    assert (found.placement, found.buy) == ({"w": ("idle",)}, ())
+
+
+def among_bystanders(workloads, **rest):
+    """Add so many end states that they cannot all be tried."""
+    others = {f"o{n}": {"running": [f"m{n}"], "required": {"zones": ["m"]}} for n in range(4)}
+    machines = zones("ab") | {f"m{n}": {"zone": "m", "allocatable": {"cpu": 0.5}} for n in range(4)}
+    return fleet_of(machines, workloads | others, **rest)
+
+
+def test_blocked_is_said_only_once_the_time_is_used():
+    options = SearchOptions(time_limit=1, repeatable=True)
+    fleet, clock = among_bystanders({"x": wants("a", "b"), "y": wants("b", "a")}), options.start_clock()
+    assert plan_problem(fleet, compile_fleet(fleet), clock, options).status == "blocked"
+    assert clock.now > 0.6
+
+
+def test_a_replica_that_its_pace_holds_is_blocked_at_once():
+    options = SearchOptions(time_limit=100, repeatable=True)
+    held = wants("a", "b", rollout={"max_surge": 0, "max_unavailable": 1})
+    fleet = among_bystanders({"x": held}, disruption_budgets=[{"workloads": ["x"], "min_available": 1}])
+    clock = options.start_clock()
+    assert plan_problem(fleet, compile_fleet(fleet), clock, options).status == "blocked"
+    assert clock.now < 10
+
+
+@pytest.mark.parametrize("policy", [{}, {"survive": "machine"}])
+def test_what_runs_validly_is_a_plan_however_short_the_time(policy):
+    fleet = fleet_of({name: FULL | {"price": 1} for name in "abc"}, {"w": {"running": "a"}}, policy=policy)
+    assert plan(fleet, goals=["cost"], time_limit=1e-6).succeeded
+
+
+def test_an_end_state_with_no_time_for_its_rollout_gives_way_and_is_noted():
+    slow = SearchParams(finishing=FinishingParams(seconds_per_start=1000))
+    options = SearchOptions(params=slow, **OPTIONS)
+    machines = {"a": {"price": 2}, "b": {"price": 1}}
+    fleet = fleet_of(machines, {"w": {"running": "a"}}, policy={"goals": ["cost"]})
+    found = plan_problem(fleet, compile_fleet(fleet), options.start_clock(), options)
+    assert (found.status, found.placement, [note.kind for note in found.notes]) == ("feasible", {"w": ("a",)}, ["time"])

@@ -190,7 +190,9 @@ class _ReachabilitySearch:
         if trials.best is None or "moves" not in self._wanted.goals:
             return
         reached, blocked = trials.best.solution.goals["moves"], self._wanted.goals["moves"]
-        while blocked - reached > 1 and self._may_improve:
+        for _ in range(self._params.bisections):
+            if blocked - reached <= 1 or not self._may_improve:
+                return
             cap = Fraction((reached + blocked) // 2)
             if self._try_under([Ceiling(ROLLOUT_SOURCE, "moves", cap)]):
                 blocked = cap

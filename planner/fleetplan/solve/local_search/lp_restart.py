@@ -11,6 +11,7 @@ from fleetplan.solve.bounds.cuts import Cuts
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.exchanges import Exchanges
 from fleetplan.solve.local_search.machine_counts import are_available, score_counts
+from fleetplan.solve.local_search.margins import margin_terms
 from fleetplan.solve.local_search.opening import machine_prices
 
 # Slack never takes more than this share of what all machines together have to spare.
@@ -102,8 +103,8 @@ def solve_relaxation(level: Level, cuts: Cuts, in_use: Ints, random: np.random.G
         random: Varies the choice among equal solutions.
     """
     covering = CoveringLp(level.residual)
-    covering.add_cuts(cuts)
-    terms = [covering.term(level.objective), *_inertia(level, covering, in_use, random)]
+    margins = margin_terms(level, covering, cuts, covering.add_cuts(cuts))
+    terms = [covering.term(level.objective), *_inertia(level, covering, in_use, random), *margins]
     covering.solver.Minimize(covering.total(terms))
     if covering.solve(level.clock) != "solved":
         return None

@@ -28,6 +28,8 @@ class PortfolioParams:
         column_generation: Column generation until its first rounded solution, which is often the best plan by far.
         column_generation_delay_per_replica: More handicap for each running replica. The first restarts of the local
             search take about that long, and gain the most.
+        lone_column_generation_delay_share: On one thread, that is at least this share of the level's time, since a
+            step of column generation can be long.
         later_column_generation_weight: Its weight from then on.
         large_neighbourhood: Large neighbourhood search.
         later_bounds: Lower bounds on the later levels.
@@ -46,6 +48,7 @@ class PortfolioParams:
     further_slack_scale: float = 0.16
     column_generation: Share = Share(2.0, handicap_seconds=0.2)
     column_generation_delay_per_replica: float = 1.5e-4
+    lone_column_generation_delay_share: float = 0.5
     later_column_generation_weight: float = 0.7
     large_neighbourhood: Share = Share(0.08, handicap_seconds=0.05)
     later_bounds: Share = Share(1.0, handicap_seconds=0.3)

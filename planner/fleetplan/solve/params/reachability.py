@@ -22,6 +22,7 @@ class ReachabilityParams:
         runners_up_of_few: See `few_replicas`.
         few_blocked_starts: With more starts blocked than this, the runners-up are blocked too, and none is tried.
         spare_offers: How many of the cheapest offers are tried as room for detours.
+        bisections: How many caps on moves are tried between an end state that can be reached and the best.
         tie_seconds: The most that is spent on end states that are as good, for a shorter rollout.
         tied_runners_up: How many of those are tried in turn, while the rollout takes a detour.
         tied_replicas: Past this many replicas, none is tried merely for fewer waves.
@@ -41,6 +42,7 @@ class ReachabilityParams:
     runners_up_of_few: int = 400
     few_blocked_starts: int = 10
     spare_offers: int = 4
+    bisections: int = 3
     tie_seconds: float = 2.0
     tied_runners_up: int = 12
     tied_replicas: int = 300

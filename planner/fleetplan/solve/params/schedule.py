@@ -20,6 +20,8 @@ class ScheduleParams:
         safeguard_share: The same for a safeguard, so that one which cannot be proved leaves time for what was asked.
         trade_off_share: Of a level's time, for the bounds that weigh moves against other goals.
         narrowed_share: For the search within narrowed ranges. The rest is for bounds on the whole problem.
+        stagnation_gap: Within this share of its bound, a level may end early for the sake of a later one.
+        stagnation_share: It does so after this share of its time without a gain, and as long as its gains took.
         survival_share: For the search under `survive`. The rest is for its lower bounds.
         fallback_share: For finding the fallbacks of a plan with fewer spares.
         running_fallback_share: For finding those of what runs, which is then a plan in hand.
@@ -43,6 +45,8 @@ class ScheduleParams:
     safeguard_share: float = 0.3
     trade_off_share: float = 0.05
     narrowed_share: float = 0.95
+    stagnation_gap: float = 0.001
+    stagnation_share: float = 0.2
     survival_share: float = 0.97
     fallback_share: float = 0.1
     running_fallback_share: float = 0.8

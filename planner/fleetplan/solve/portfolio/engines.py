@@ -21,6 +21,7 @@ from fleetplan.solve.params import SearchParams
 from fleetplan.solve.params.portfolio import Share
 from fleetplan.solve.portfolio.log import SearchLog, values_of
 from fleetplan.solve.portfolio.scheduler import Job, Scheduler
+from fleetplan.solve.portfolio.stagnation import Stagnation
 
 _CPSAT_SEEDS = 2**31
 
@@ -54,7 +55,7 @@ def _job(name: str, engine: Engine, share: Share) -> Job:
     return Job(name, engine, lambda: share.weight, share.handicap_seconds)
 
 
-def _column_generation_job(level: Level) -> Job:
+def _column_generation_job(level: Level, workers: int) -> Job:
     params = level.params.portfolio
 
     def weight() -> float:
@@ -63,6 +64,8 @@ def _column_generation_job(level: Level) -> Job:
         return params.column_generation.weight
 
     delay = params.column_generation_delay_per_replica * len(level.problem.running_machine)
+    if workers == 1 and delay:
+        delay = max(delay, params.lone_column_generation_delay_share * level.clock.left)
     return Job("column generation", patterns_engine(level), weight, params.column_generation.handicap_seconds + delay)
 
 
@@ -73,7 +76,7 @@ def _jobs(level: Level, first: Layout, workers: int, exact: bool) -> Iterator[Jo
         engine = _local_search_engine(level, first, params.further_slack_scale)
         yield _job(f"local search {number}", engine, params.further_local_search)
     if suits_column_generation(level):
-        yield _column_generation_job(level)
+        yield _column_generation_job(level, workers)
     if not level.seeking:
         if level.problem.low.sum() <= params.large_neighbourhood_replicas:
             yield _job("large neighbourhood search", _large_neighbourhood_engine(level), params.large_neighbourhood)
@@ -107,7 +110,7 @@ def work_on(level: Level, first: Layout, log: SearchLog, *, workers: int, exact:
         search_model(level.problem)
         jobs = list(_jobs(level, first, workers, exact))
         log.say("%s: up to %.1f s for %s", name, level.clock.left, ", ".join(job.name for job in jobs))
-        Scheduler(level, jobs).run(workers)
+        Scheduler(level, jobs, Stagnation(level)).run(workers)
         for job in jobs:
             if job.steps:
                 log.say("%s: %s ran for %.2f s; %s", name, job.name, job.seconds, _findings(level, job))

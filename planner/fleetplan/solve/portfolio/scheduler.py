@@ -58,11 +58,13 @@ class Scheduler:
     Args:
         level: What the engines work on. Its clock is stopped once it is over.
         jobs: The engines. Of two with equal claims, the earlier steps first.
+        has_stagnated: Asked after each step whether the level should end, though it is not over.
     """
 
-    def __init__(self, level: Level, jobs: Sequence[Job]) -> None:
+    def __init__(self, level: Level, jobs: Sequence[Job], has_stagnated: Callable[[], bool] = lambda: False) -> None:
         self._level = level
         self._clock = level.clock
+        self._has_stagnated = has_stagnated
         self._unfinished = list(jobs)
         self._busy: set[Job] = set()
         self._changed = Condition()
@@ -117,7 +119,7 @@ class Scheduler:
         exhausted = next(job.engine, _EXHAUSTED) is _EXHAUSTED
         _current_job.set(None)
         self._clock.charge(_SECONDS_PER_STEP)
-        if self._level.over:
+        if self._level.over or self._has_stagnated():
             self._clock.stop()
         with self._changed:
             job.seconds += self._clock.now - began

@@ -1,5 +1,6 @@
 """Which of the replicas that are to leave stand in the way of a start."""
 
+from collections.abc import Iterator
 from itertools import chain
 from operator import attrgetter
 
@@ -93,6 +94,28 @@ def is_frozen(workload: ResolvedWorkload) -> bool:
     return needs_every_voter or not workload.max_unavailable
 
 
+def _has_no_help(state: RolloutState, workload: int) -> bool:
+    """Tell whether no other workload could widen a budget that it shares with this one, by a start."""
+    fleet, availability = state.problem.fleet, state.availability
+    names = {
+        name for number in availability.budgets_of.get(workload, ()) for name in availability.budgets[number].workloads
+    }
+    others = {fleet.workload_index[name] for name in names} - {workload}
+    return not any(fleet.workloads[other].max_surge or availability.may_start(other) for other in others)
+
+
+def held_by_pace(state: RolloutState) -> Iterator[int]:
+    """Yield the workloads of a stuck `state` that may neither surge nor stop a leaver, whatever else is done."""
+    availability = state.availability
+    if availability.health.down:
+        return
+    for workload in list(state.excess):
+        leavers = state.to_leave(workload)
+        is_rigid = not state.problem.workloads[workload].max_surge and not availability.may_start(workload)
+        if leavers and is_rigid and not any(map(availability.may_stop, leavers)) and _has_no_help(state, workload):
+            yield workload
+
+
 def is_hopeless(state: RolloutState) -> bool:
     """Tell, without a search, that some start can never happen."""
     availability = state.availability
@@ -106,4 +129,4 @@ def is_hopeless(state: RolloutState) -> bool:
             return True
         if isinstance(state.occupancy.obstacle(replica), Filter):
             return True
-    return False
+    return next(held_by_pace(state), None) is not None

@@ -9,7 +9,7 @@ from fleetplan.problem.placement.net_room import daemon_load
 from fleetplan.problem.primitives import UNLIMITED, Filter, Pin, Source, Transient
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rules.closures import Elsewhere
-from fleetplan.rollout.obstacles import is_frozen, waiting
+from fleetplan.rollout.obstacles import held_by_pace, is_frozen, waiting
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState
 
@@ -62,19 +62,10 @@ def free_room_only(problem: Problem) -> list[Transient]:
 
 def is_held_by_pace(blocked: RolloutState) -> bool:
     """Tell whether a replica that may not stay is kept from leaving by its pace alone, wherever it were to go."""
-    problem, availability = blocked.problem, blocked.availability
-    unfinished = {workload for workload, replicas in blocked.excess.items() if replicas}
-    for workload in unfinished:
-        is_fixed = problem.low[workload] == problem.high[workload]
-        budgets = set(availability.budgets_of.get(workload, ()))
-        waits_for_others = any(
-            budgets.intersection(availability.budgets_of.get(each, ())) for each in unfinished - {workload}
-        )
-        if not is_fixed or waits_for_others or availability.may_start(workload):
-            continue
-        leavers = list(blocked.to_leave(workload))
-        access = problem.access[problem.profile[workload]]
-        must_leave = any(access[blocked.target.candidates[each.machine]] == BARRED for each in leavers)
-        if must_leave and not problem.workloads[workload].max_surge and not any(map(availability.may_stop, leavers)):
+    problem = blocked.problem
+    for workload in held_by_pace(blocked):
+        access = problem.access[problem.profile[workload], blocked.target.candidates]
+        must_leave = any(access[leaver.machine] == BARRED for leaver in blocked.to_leave(workload))
+        if must_leave and problem.low[workload] == problem.high[workload]:
             return True
     return False

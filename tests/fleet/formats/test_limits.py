@@ -99,7 +99,7 @@ def test_input_past_each_limit_is_refused_under_a_cap(write):
         "long.csv": ("machine,cpu\n" + "a,1\n" * (MAX_ROWS + 1), "more rows than the limit"),
         "cell.csv": ("machine,cpu\n" + "a" * 10**6, "field limit"),
         "pools.json": (json.dumps({"pools": [{"name": "p"}] * (MAX_POOLS + 1)}), "limit of 1,000 entries"),
-        "flows.json": (json.dumps({"traffic": [{"between": ["a", "b"], "amount": 1}] * (MAX_FLOWS + 1)}), "100,000"),
+        "flows.json": (json.dumps({"traffic": [{}] * (MAX_FLOWS * 10)}), "limit of 100,000 entries"),
         "months.forecast": ('fleet = "f.toml"\nmonths = 1_000_000_000', "at most 120"),
         "futures.forecast": ('fleet = "f.toml"\n' + '[[futures]]\nname = "f"\n' * 10**4, "limit of 20 entries"),
     }

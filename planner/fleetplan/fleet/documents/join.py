@@ -12,13 +12,14 @@ from fleetplan.fleet.validate.survey import Gaps, entry_keys
 from fleetplan_models.errors import Diagnostic, InputError, Speller, did_you_mean
 from fleetplan_models.fleet import Fleet, Origin
 from fleetplan_models.forecast_file import FORECAST_KEYS
-from fleetplan_models.limits import FORMAT, MAX_NAME_LENGTH
+from fleetplan_models.limits import FORMAT, MAX_EDITS, MAX_FLOWS, MAX_MACHINES, MAX_NAME_LENGTH, MAX_POOLS
 from fleetplan_models.policy import Policy
 from fleetplan_models.words import listed
 
 NAMED_LISTS = ("machines", "instance_types", "workloads")
 LISTS = (*NAMED_LISTS, "catalogs", "commitments", "disruption_budgets", "pools", "sets", "traffic", "edits", "imports")
 TABLES = ("defaults", "services", "taints", "policy")
+_MOST_ENTRIES = {"machines": MAX_MACHINES, "pools": MAX_POOLS, "traffic": MAX_FLOWS, "edits": MAX_EDITS}
 _READERS = {".toml": read_toml, ".json": read_json}
 # Nobody takes these for part of a fleet.
 _PROSE = (".md", ".html", ".png", ".svg")
@@ -97,9 +98,17 @@ def _add_currency(joined: Joined, file: str, currency: str) -> None:
         joined.errors.append(Diagnostic(file=file, field="currency", message=message))
 
 
+def _add_list(joined: Joined, file: str, section: str, entries: list[Any]) -> None:
+    """Refuse a list past its limit here, since to check each of its entries first would take long."""
+    merged = joined.document.setdefault(section, [])
+    merged.extend(entries)
+    if section in _MOST_ENTRIES and len(merged) > _MOST_ENTRIES[section]:
+        raise file_error(file, f"is longer than the limit of {_MOST_ENTRIES[section]:,} entries", section)
+
+
 def _add_section(joined: Joined, places: dict[str, list[Origin]], file: str, section: str, value: Any) -> None:
     if section in LISTS and isinstance(value, list):
-        joined.document.setdefault(section, []).extend(value)
+        _add_list(joined, file, section, value)
         places.setdefault(section, []).extend(Origin(file, f"{section}[{n}]") for n in range(len(value)))
     elif section in TABLES and isinstance(value, dict):
         _add_table(joined, file, section, value)

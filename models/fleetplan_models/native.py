@@ -38,8 +38,10 @@ def native(value: Any) -> Any:
     if type(value).__module__.partition(".")[0] not in _LIBRARIES:
         return value
     if is_frame(value):
-        rows = value.reset_index(drop=value.index.name is None).to_dict("records")
-        return list(map(_entry, rows))
+        frame = value.reset_index(drop=value.index.name is None)
+        # An array keeps the type of each cell, where a frame's own rows would widen a float32 and add digits to it.
+        columns = {heading: column.array for heading, column in frame.items()}
+        return [_entry(dict(zip(columns, cells, strict=True))) for cells in zip(*columns.values(), strict=True)]
     if getattr(value, "shape", None) == () and value.dtype.kind == "f":
         # A float32 of 0.1 is meant as one tenth.
         return float(str(value))

@@ -124,7 +124,7 @@ def test_models_edits_and_searches_take_frames_and_numpy_numbers():
     web = fleetplan.Workload(name="web", replicas=np.int64(2), requests={"cpu": np.int32(1)}, movable=np.True_)
     fleet = fleetplan.Fleet(machines=machines, workloads=[web]).scale_replicas(name="web", by=np.float32(1.5))
     assert [machine.names for machine in fleet.machines] == [["m-1", "m-2"], ["n"]]
-    assert (fleet.workloads[0].replicas, round(fleet.machines[0].price, 6)) == (3, Decimal("0.1"))
+    assert (fleet.workloads[0].replicas, fleet.machines[0].price) == (3, Decimal("0.1"))
     found = fleetplan.plan(
         fleet, max_moves=np.int64(0), seed=np.int64(1), workers=np.int64(1), time_limit=np.float64(60)
     )

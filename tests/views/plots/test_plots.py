@@ -43,7 +43,7 @@ def test_cost_adds_up_to_the_bill():
 
 
 def test_waves_stack_their_actions():
-    expected = {"buy": [0, 0, 0], "start": [1, 0, 0], "stop": [0, 1, 0], "release": [0, 0, 1]}
+    expected = {"buy": [0, 0, 0], "start": [1, 0, 0], "stop": [0, 1, 0], "release": [0, 0, 1], "maintain": [0, 0, 0]}
     assert bars(consolidation()[1].plot("waves"), "get_height") == expected
 
 

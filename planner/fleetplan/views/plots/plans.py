@@ -48,7 +48,7 @@ def waves(plan: Plan, ax: Axes) -> None:
     middles = [(span.first + span.last) / 2 for span in spans]
     run = spans[0].last
     counts = np.array([span.counts for span in spans])
-    for at, (kind, colour) in enumerate(zip(ACTIONS, (GREEN, AFTER, AMBER, PURPLE), strict=True)):
+    for at, (kind, colour) in enumerate(zip(ACTIONS, (GREEN, AFTER, AMBER, PURPLE, BEFORE), strict=True)):
         bars = ax.bar(middles, counts[:, at], 0.8 * run, counts[:, :at].sum(axis=1), color=colour, label=kind)
         for bar in bars:
             bar.sticky_edges.y[:] = [0]

@@ -86,6 +86,8 @@ class Made(Model):
 class Footprint(Model):
     """What a plan's actions rest on, as it was when they began. An edit that leaves it alone is harmless."""
 
+    # A digest of all that the files said. While it holds, what is left of the plan need not be checked again.
+    files: StrictStr
     # Digests, by the plan's names.
     workloads: dict[Name, StrictStr] = Field(default_factory=dict)
     machines: dict[Name, StrictStr] = Field(default_factory=dict)
@@ -100,9 +102,9 @@ class Underway(Model):
     done: Count
     # The fields below are kept while waves remain. First, the positions of the next wave's actions that are done.
     actions: tuple[Count, ...] = ()
-    # The digest of the fleet with this state. While it holds, what is left of the plan need not be checked again.
-    basis: StrictStr | None = None
     footprint: Footprint | None = None
+    # In the place of a footprint: the digest of the fleet with this state, as the next wave must find it.
+    basis: StrictStr | None = None
     # The real names of bought machines, by the plan's.
     names: dict[Name, Name] = Field(default_factory=dict)
     # By workload: the coming starts that only replace an unready replica.

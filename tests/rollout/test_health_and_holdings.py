@@ -114,6 +114,14 @@ def test_an_empty_domain_is_released_before_the_starts_that_it_would_block():
     assert spelled(found) == "-b | +w@a"
 
 
+@pytest.mark.parametrize("layout", ["1212", "1221"])
+def test_moves_within_zones_empty_none_on_the_way(layout):
+    machines = zones(layout)
+    waves = ordered(fleet_of(machines, {"w": {"replicas": 2, "running": "ab"}}), {"w": "cd"}).waves
+    visited = [machines[action.machine]["zone"] for (action,) in waves]
+    assert visited[0] == visited[1] != visited[2] == visited[3]
+
+
 def test_a_stop_names_an_old_replica_before_a_current_one():
     named = {"running": "aa", "replica_names": ["old", "new"], "outdated": [{"machine": "a"}], "max_per_machine": 2}
     found = ordered(fleet_of("ab", {"w": named | {"replicas": 2}}), {"w": "bb"})

@@ -113,3 +113,15 @@ def best_reachable(fleet):
     values = measure_goals(fleet, reached)
     status = "optimal" if losses(reached) == losses(ends[0]) else "feasible"
     return status, {goal: values[goal] for goal in fleet.policy.ranked_goals}
+
+
+def unhealthy_crowded_fleet(seed):
+    """Return a crowded fleet with an unready replica or a machine that is down, and perhaps a floor on what is up."""
+    dice, fleet = random.Random(seed), crowded_fleet(seed)
+    workload = dice.choice(fleet.workloads)
+    if dice.random() < 0.3:
+        fleet = fleet.change_machines(name=dice.choice(fleet.machines).name, set={"down": True})
+    else:
+        fleet = fleet.change_workloads(name=workload.name, set={"unready": workload.running[-1:]})
+    floor = [{"workloads": ["w0", "w1"], "min_available": dice.randint(1, 2)}]
+    return fleet.replace(disruption_budgets=floor) if dice.random() < 0.5 else fleet

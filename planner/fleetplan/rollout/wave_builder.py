@@ -14,6 +14,7 @@ from fleetplan.rollout.obstacles import in_the_way, is_pressed
 from fleetplan.rollout.occupancy import Obstacle
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState, Wave
+from fleetplan.rollout.zones import Zones
 
 # A wave counts as a stall if the unfinished workloads outnumber its actions this many times, but only every few waves.
 _TRICKLE = 16
@@ -51,6 +52,7 @@ class WaveBuilder:
         self._self_blocking: set[RolloutReplica] = set()
         # By workload: the leavers that are not up, and so stop at once.
         self._unwell: dict[int, Pile] = defaultdict(dict)
+        self._zones = Zones(state)
         self._surveyed: set[Hashable] = set()
         self._due: list[tuple[int, int]] = []
         self._queued: set[int] = set()
@@ -146,7 +148,8 @@ class WaveBuilder:
     def _start_some(self, workload: int) -> None:
         state, ready = self.state, self._ready[workload]
         while ready and state.availability.may_start(workload) and not state.full and not self._is_held(workload):
-            replica, _ = ready.popitem()
+            replica = self._next_start(workload)
+            del ready[replica]
             if state.owed(replica) >= 0:
                 continue
             if state.try_start(replica):
@@ -154,6 +157,11 @@ class WaveBuilder:
                     ready[replica] = None
             elif not self._park_if_blocked(replica):
                 self._park_for_partners(replica)
+
+    def _next_start(self, workload: int) -> RolloutReplica:
+        ready = self._ready[workload]
+        leaver, awaited = self.next_stop(workload) if len(ready) > 1 else (None, False)
+        return self._zones.best_start(ready, leaver) if leaver and awaited else next(reversed(ready))
 
     def _is_held(self, workload: int) -> bool:
         """Tell whether a workload's next start would replace no leaver, and is held back for that."""
@@ -175,10 +183,10 @@ class WaveBuilder:
                     return replica, True
                 calm[replica] = None
         while calm:
-            replica, _ = calm.popitem()
+            replica = self._zones.best_stop(workload, calm)
             if self.state.owed(replica) > 0:
-                calm[replica] = None
                 return replica, False
+            del calm[replica]
         return None, False
 
     def _replaceable(self, workload: int) -> int:

@@ -9,6 +9,7 @@ from fleetplan.fleet.state.store import BusyError
 from fleetplan.operations.apply.journal import open_journal
 from operations.apply.test_apply import Site
 from operations.apply.test_observed import SITE
+from support.ailing import ailing_fleet
 
 OTHER = {"name": "other", "allocatable": {"cpu": 1}, "taints": ["no-job"]}
 
@@ -137,3 +138,14 @@ def test_a_partial_plan_is_verified_and_goes_on_like_any_other(run, site):
         assert [run("verify", "site.json", "p.json", *flag).exit_code for flag in ((), ("--allow-partial",))] == [1, 0]
         assert "**Left out:** 1 replica of `giant`" in run("runbook", "site.json", "p.json").stdout
         assert run("apply", "site.json", "p.json", "--allow-partial", "--through-wave", wave).exit_code == 0
+
+
+@pytest.mark.parametrize("seed", [0, 21, 63, 105])
+def test_the_rest_of_a_job_holds_after_every_action(tmp_path, seed):
+    """Halfway through a move, a workload that is short of replicas may seem not to be."""
+    site = Site(tmp_path, ailing_fleet(seed).model_dump(mode="json", exclude_unset=True))
+    found = fleetplan.maintain(fleetplan.load(site.path), max_down=2).plan
+    for done in range(sum(map(len, found.waves))):
+        with open_journal(site.path, found, allow_partial=True) as journal:
+            assert not done or journal.progress.check_rest() is None
+            journal.record(journal.left()[0])

@@ -9,7 +9,7 @@ from fleetplan.solve.options import SearchOptions
 from fleetplan.solve.params import SearchParams
 from fleetplan.solve.params.finishing import FinishingParams
 from fleetplan.verifier import verify
-from support.orders import best_reachable, crowded_fleet
+from support.orders import best_reachable, crowded_fleet, unhealthy_crowded_fleet
 from support.shorthand import fleet_of
 
 FULL = {"allocatable": {"cpu": 1}}
@@ -34,6 +34,13 @@ def test_plans_agree_with_an_exhaustive_search():
         assert bool(found.conflict) != found.succeeded
         statuses.add(found.status)
     assert statuses == {"optimal", "feasible", "blocked", "infeasible"}
+
+
+def test_plans_agree_with_an_exhaustive_search_where_replicas_are_not_up():
+    for seed in range(20):
+        fleet = unhealthy_crowded_fleet(seed)
+        found = plan(fleet, **OPTIONS)
+        assert (found.status, found.goals) == best_reachable(fleet), seed
 
 
 def test_an_unreachable_optimum_gives_way_and_keeps_its_bound():

@@ -44,6 +44,11 @@ def _workload_digests(sources: Sources, rest: Plan) -> dict[str, str]:
     return {name: digest(name) for name in _guarded(sources, rest)}
 
 
+def files_digest(sources: Sources) -> str:
+    """Digest what a fleet's files say, which no recorded action changes."""
+    return short_digest(sources.declared.model_dump_json(exclude_unset=True))
+
+
 def footprint_of(sources: Sources, rest: Plan, names: Mapping[str, str]) -> Footprint:
     """Return what a plan's actions rest on, as far as replaying them would not show a change in it.
 
@@ -57,10 +62,12 @@ def footprint_of(sources: Sources, rest: Plan, names: Mapping[str, str]) -> Foot
     digests = {}
     for name in sorted({action.machine for action in _actions(rest)} & machines.keys()):
         machine = machines[name].resolved
-        said = [machine.instance_type, machine.zone, machine.market, str(machine.price), machine.down]
+        said = [machine.instance_type, machine.arch, machine.zone, machine.market, str(machine.price), machine.down]
         digests[planned.get(name, name)] = short_digest(said)
     down = tuple(name for name, machine in machines.items() if machine.resolved.down)
-    return Footprint(workloads=_workload_digests(sources, rest), machines=digests, down=down)
+    return Footprint(
+        files=files_digest(sources), workloads=_workload_digests(sources, rest), machines=digests, down=down
+    )
 
 
 def _misplaced(sources: Sources, rest: Plan) -> set[str]:

@@ -10,7 +10,8 @@ from threading import RLock
 
 from pydantic import JsonValue
 
-from fleetplan.fleet.state.basis import basis_of, digest_of
+from fleetplan.fleet.resolve.fleet import resolve_fleet
+from fleetplan.fleet.state.basis import digest_of
 from fleetplan.fleet.state.locate import owner_name, state_path
 from fleetplan.fleet.state.overlay import overlay
 from fleetplan.fleet.state.store import locked, write_state
@@ -135,10 +136,8 @@ class Journal:
         with self._lock:
             self._follow_all([step for step in self.left() if step.wave <= last], seen_ready=False)
             state = self._state()
-            # Digesting checks the fleet with its new state, so that none is written that would not open.
-            basis = basis_of(overlay(self.progress.sources.declared, state).fleet)
-            if state.last and self._waves_done < len(self._waves):
-                state = state.model_copy(update={"last": state.last.replace(basis=basis)})
+            # No state is written that would not open.
+            resolve_fleet(overlay(self.progress.sources.declared, state).fleet)
             self._write(state)
 
     def _follow_all(self, steps: Sequence[Step], *, seen_ready: bool) -> None:

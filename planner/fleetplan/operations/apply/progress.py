@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fleetplan.fleet.state.basis import basis_of, digest_of
-from fleetplan.operations.apply.footprint import changes_under
+from fleetplan.operations.apply.footprint import changes_under, files_digest
 from fleetplan.operations.apply.rest import Step, fitted, rest_of, violations_of_rest
 from fleetplan.operations.load import Sources
 from fleetplan.verifier import broken_rules
@@ -118,9 +118,12 @@ class PlanProgress:
         """Why the plan may not begin or go on. One that is finished has none."""
         if self.underway is None:
             return self._refusal_to_begin()
-        if self.finished or (self.underway.basis and self.underway.basis == basis_of(self.fleet)):
-            return None
-        return self.check_rest()
+        return None if self.finished or self._is_unchanged(self.underway) else self.check_rest()
+
+    def _is_unchanged(self, underway: Underway) -> bool:
+        if underway.footprint is None:
+            return underway.basis == basis_of(self.fleet)
+        return underway.footprint.files == files_digest(self.sources)
 
     def _refusal_to_begin(self) -> Refusal | None:
         plan, is_partial = self.plan, self.plan.status == "partial"
@@ -139,7 +142,7 @@ class PlanProgress:
         """Hold what is left of a plan that was begun to the fleet as it stands, even if that has not changed."""
         assert self.underway is not None
         footprint, names = self.underway.footprint, self.underway.names
-        if footprint is None and self.underway.basis != basis_of(self.fleet):
+        if footprint is None and not self._is_unchanged(self.underway):
             return Refusal(_stale(f"wave {self.waves_done} was applied"))
         if footprint and (changes := list(changes_under(self.sources, self._unfitted_rest, footprint, names))):
             return Refusal(_stale("the plan was begun", listed(changes, _CHANGES_NAMED)))

@@ -12,7 +12,7 @@ from fleetplan_models.rollout import Action, Job
 from fleetplan_models.verdicts import Violation
 
 # These count from the plan's beginning. They were checked then, and its footprint holds all that they read.
-_JUDGED_AT_THE_BEGINNING = {"max_surge", "max_unavailable", "quorum", "disruption_budgets", "max_moves"}
+_JUDGED_AT_THE_BEGINNING = {"max_surge", "max_unavailable", "quorum", "disruption_budgets", "max_moves", "arch"}
 _CHECKED_FIELDS = (
     *("status", "placement", "gpu_devices", "buy", "release", "waves"),
     *("fallbacks", "fallback_devices", "migration", "standing", "left_out"),
@@ -108,4 +108,7 @@ def fitted(fleet: Fleet, rest: Plan) -> Plan:
 def violations_of_rest(fleet: Fleet, rest: Plan) -> list[Violation]:
     """Return the rules that the rest of a plan, as `fitted` gives it, breaks from where a fleet stands."""
     checked = Plan(job=_job_left(fleet, rest), **{field: getattr(rest, field) for field in _CHECKED_FIELDS})
-    return [each for each in broken_rules(fleet, checked) if each.rule not in _JUDGED_AT_THE_BEGINNING]
+    # Halfway through a move, a fault that a job leaves may look smaller than it was and will be.
+    standing = {(cause.rule, cause.message) for cause in rest.standing}
+    found = (each for each in broken_rules(fleet, checked) if each.rule not in _JUDGED_AT_THE_BEGINNING)
+    return [each for each in found if (each.rule, each.message) not in standing]

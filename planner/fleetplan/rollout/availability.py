@@ -43,10 +43,10 @@ class Availability:
         self.live: list[int] = before.tolist()
         self.started, self.stopped = [0] * len(self.live), [0] * len(self.live)
         self._stopped_up = [0] * len(self.live)
-        self.reached = {
+        self.reached: dict[int, int] = {
             each: size for each, size in enumerate(self.steady) if size and self._workloads[each].spec.quorum
         }
-        self._up = list(self.live)
+        self._up: list[int] = list(self.live)
         for workload, count in self.health.not_up.items():
             self._up[workload] -= count
         self.up_before = list(self._up)

@@ -42,7 +42,8 @@ def _give_up_starts(state: RolloutState, ledger: Ledger) -> list[int]:
 
 def _give_up_unready(state: RolloutState, ledger: Ledger) -> list[int]:
     """Where a workload only shrinks, and may stop no more that are up, drop unready ones instead. Return those."""
-    health, changed = state.availability.health, []
+    health = state.availability.health
+    changed: list[int] = []
     for workload, machine in unready_replicas(state.problem).elements():
         leavers = 0 if state.to_come(workload) else sum(map(state.owed, state.to_leave(workload)))
         staying = [replica for replica in ledger.replicas_on(machine) if replica[0] == workload]

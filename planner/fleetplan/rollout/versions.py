@@ -101,14 +101,15 @@ def _number_versions(fleet: ResolvedFleet) -> tuple[_FleetOfVersions, dict[tuple
             kind = old.model_dump_json(exclude={"machine", "devices"}, exclude_unset=True)
             if kind not in numbers:
                 version = _older(fleet, workload, old, len(numbers) + 1)
-                numbers[kind] = version and len(versions)
+                numbers[kind] = len(versions) if version else None
                 if version:
                     older.setdefault(index, []).append(len(versions))
                     versions.append(version)
             if number := numbers[kind]:
                 of_outdated[index, position] = number
     same = {each.name: getattr(fleet, each.name) for each in fields(fleet)}
-    return _FleetOfVersions(**same | {"workloads": tuple(versions)}, older=older), of_outdated
+    same["workloads"] = tuple(versions)
+    return _FleetOfVersions(**same, older=older), of_outdated
 
 
 def _with_older(limit: Limit, older: Mapping[int, list[int]]) -> Limit:

@@ -36,7 +36,7 @@ def test_actions_are_recorded_one_by_one_under_real_names(site):
                 journal.record_purchase(step, "node-7")
             elif step.action.action == "start":
                 assert (step.action.machine, journal.purchase("node-7").name) == ("node-7", "t-1")
-                journal.record_start(step, "web-q")
+                journal.record(step._replace(action=step.action.replace(replica="web-q")))
             else:
                 journal.record(step)
     (web,) = fleetplan.load(site.path).workloads

@@ -122,7 +122,9 @@ def made_by(plan: Plan | None, standing: Standing) -> tuple[Made, ...]:
     spends = (Decimal(str(spend)) for spend in (plan and plan.commit_spend) or ())
     chosen = []
     for deal in standing.declared:
-        amount = next(counts if isinstance(deal, Reservation) else spends, deal.span[0])
+        amounts: Iterator[Amount] = counts if isinstance(deal, Reservation) else spends
+        least: Amount = deal.span[0]
+        amount = next(amounts, least)
         if _is_range(deal):
             chosen.append(Made(commitment=_fixed_at(deal, amount), beside=_fixed_like(standing.declared, deal)))
     return (*chosen, *standing.undeclared)

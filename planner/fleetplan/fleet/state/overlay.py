@@ -154,8 +154,9 @@ class _Overlay:
                 requests=self._known(newest.requests),
                 revision=newest.revision,
                 **deployed.model_dump(include={"host_ports", "category", "labels"}),
-                **({"separate_from": separations} if separations else {}),
             )
+            if separations:
+                gone = gone.replace(separate_from=separations)
             yield gone.model_copy(update=self._as_recorded(gone, deployed))
 
 

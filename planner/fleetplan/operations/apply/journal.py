@@ -116,7 +116,7 @@ class Journal:
                 self._write(recorded)
 
     def record(self, *steps: Step) -> None:
-        """Record steps that were seen to end, so that each start among them is ready."""
+        """Record steps that were seen to end, so that each start is ready. One may name its `replica`."""
         with self._lock:
             self._follow_all(steps, seen_ready=True)
             self._write(self._state())
@@ -126,10 +126,6 @@ class Journal:
         with self._lock:
             self._follow(step, real_name, seen_ready=True)
             self._write(self._state())
-
-    def record_start(self, step: Step, replica: str) -> None:
-        """Record a start, with the name of the replica that is ready."""
-        self.record(step._replace(action=step.action.replace(replica=replica)))
 
     def record_waves(self, last: int) -> None:
         """Record all that is left up to the end of a wave, on the user's word."""

@@ -101,8 +101,8 @@ class Recorder:
 
     def expect(self, actions: Iterable[Action]) -> None:
         """Count the starts of a round that only replace an unready replica. Moving one does not heal it."""
-        stops = Counter((action.workload, action.machine) for action in actions if action.action == "stop")
-        for name in {workload for workload, _ in stops if workload}:
+        stops = Counter((str(action.workload), action.machine) for action in actions if action.action == "stop")
+        for name in {workload for workload, _ in stops}:
             replicas = self.replicas.of(name)
             unready = Counter(
                 (name, each.machine) for each in replicas if each.unready and each.machine not in self._down

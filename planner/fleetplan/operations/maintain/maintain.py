@@ -96,7 +96,7 @@ class _Answered(NamedTuple):
 def _answered(fleet: Fleet, scheduler: Scheduler, machines: Sequence[int], lost: Sequence[Cause]) -> _Answered | None:
     searching = with_fields(scheduler, run=scheduler.run.within(scheduler.run.clock.left * _SEARCH_SHARE))
     best = _best_schedule(searching, machines)
-    return best and _Answered(best, answer(fleet, scheduler, best, lost))
+    return _Answered(best, answer(fleet, scheduler, best, lost)) if best else None
 
 
 def _problem(fleet: ResolvedFleet, releases: set[int]) -> Problem:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fleetplan.views.tables.changes import device_list
 from fleetplan_models.plan import Plan
 from fleetplan_models.rollout import Action
-from fleetplan_models.tabular.columns import columns
+from fleetplan_models.tabular.columns import Column, columns
 from fleetplan_models.tabular.table import Table
 
 ACTIONS = ("buy", "start", "stop", "release", "maintain")
@@ -33,7 +33,7 @@ def waves(plan: Plan) -> Table:
     """One row for each wave, with counts."""
     is_maintenance = plan.job is not None and plan.job.kind == "maintain"
     kinds = [kind for kind in ACTIONS if kind != "maintain" or is_maintenance]
-    heads = columns(wave="count", **dict.fromkeys(kinds, "count"))
+    heads = [Column(name, "count") for name in ("wave", *kinds)]
     rows = ((wave.number, *(wave.counts[kind] for kind in kinds)) for wave in wave_rows(plan.waves))
     return Table("Waves", heads, rows)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fleetplan_models.errors import Diagnostic
     from fleetplan_models.fleet import Fleet
 
-_WARNINGS_SHOWN = 5
+WARNINGS_SHOWN = 5
 # The last fleet opened is never freed: after a large one, that would hold up the exit.
 _kept: "list[Fleet]" = []
 
@@ -42,7 +42,7 @@ def open_fleet(
 ) -> "Fleet":
     """Load a fleet, and print its first warnings on standard error."""
     fleet, warnings = load_fleet(path, env, no_state, plugins)
-    print_diagnostics("warning", warnings, _WARNINGS_SHOWN)
+    print_diagnostics("warning", warnings, WARNINGS_SHOWN)
     return fleet
 
 
@@ -53,5 +53,5 @@ def open_sources(path: Path, env: str | None, no_state: bool, plugins: Sequence[
 
     sources = read_sources(path, env=env, use_state=not no_state, rules=plugin_rules(plugins))
     _kept[:] = [sources.fleet]
-    print_diagnostics("warning", warnings_of(sources.fleet), _WARNINGS_SHOWN)
+    print_diagnostics("warning", warnings_of(sources.fleet), WARNINGS_SHOWN)
     return sources

@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetplan.cli.options import writable
-from fleetplan.cli.output import print_diagnostics, tell
+from fleetplan.cli.output import answer, print_diagnostics, tell
+from fleetplan.cli.plans import save_files
 from fleetplan.cli.progress import live_line
 from fleetplan.cli.status import Status
-from fleetplan_models.errors import Diagnostic
+from fleetplan_models.errors import Diagnostic, InputError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rich.console import RenderableType
+
     from fleetplan.operations.forecast.outlook import Outlook
     from fleetplan.operations.whatif.journal import Journal
     from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan_models.comparison import Comparison
     from fleetplan_models.forecast import Forecast
-
-WARNINGS_SHOWN = 5
 
 WholeLimit = Annotated[float | None, typer.Option("--time-limit", metavar="SECONDS", help="Bound the whole command.")]
 Processes = Annotated[
@@ -34,6 +37,29 @@ Saved = Annotated[
     Path | None,
     typer.Option("--out", metavar="FILE", callback=writable, help="Save it: as CSV if FILE ends in .csv, else JSON."),
 ]
+
+
+def refuse_two_formats(as_csv: bool, as_json: bool) -> None:
+    """Standard output can hold only one."""
+    if as_csv and as_json:
+        raise InputError("both --csv and --json are given; keep one, and save the other with --out")
+
+
+def deliver(
+    found: "Comparison | Forecast", view: "Callable[[], RenderableType]", out: Path | None, as_csv: bool, as_json: bool
+) -> bool:
+    """Save an answer if that is asked, and print it. Return False if it could not be saved."""
+    from fleetplan.fleet.formats.write import write_atomically
+
+    def write(file: Path) -> None:
+        write_atomically(file, found.table().to_csv() if file.suffix.lower() == ".csv" else found.to_json() + "\n")
+
+    saved = save_files({out: write})
+    if as_csv:
+        typer.echo(found.table().to_csv(), nl=False)
+    else:
+        answer(found, view, as_json=as_json)
+    return saved
 
 
 def open_journal(path: Path, fresh: bool) -> "Journal":

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetplan.cli.clock import started
-from fleetplan.cli.fleets import plugin_rules
+from fleetplan.cli.fleets import WARNINGS_SHOWN, plugin_rules
 from fleetplan.cli.options import Goals, Json, NoState, Plugins, Repeatable, Seed, parse_goals
-from fleetplan.cli.output import answer, print_diagnostics, tell
-from fleetplan.cli.plans import save_files
+from fleetplan.cli.output import print_diagnostics, tell
 from fleetplan.cli.status import Status
 from fleetplan.cli.sweeps import (
-    WARNINGS_SHOWN,
     Csv,
     Fresh,
     Processes,
@@ -21,10 +19,11 @@ from fleetplan.cli.sweeps import (
     Scheduler,
     Threads,
     WholeLimit,
+    deliver,
     open_journal,
+    refuse_two_formats,
     sweep_status,
 )
-from fleetplan_models.errors import InputError
 
 if TYPE_CHECKING:
     from fleetplan_models.comparison import ScenarioResult
@@ -62,15 +61,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Plan each scenario of a file, and compare them with the base. A broken expectation exits 1."""
-    from fleetplan.fleet.formats.write import write_atomically
     from fleetplan.operations.whatif.options import SweepOptions
     from fleetplan.operations.whatif.study import read_study
     from fleetplan.operations.whatif.sweep import run_study
     from fleetplan.solve.options import SearchOptions
     from fleetplan.views.terminal.comparison import comparison_view
 
-    if as_csv and as_json:
-        raise InputError("both --csv and --json are given; keep one, and save the other with --out")
+    refuse_two_formats(as_csv, as_json)
     ranks = parse_goals(goals)
     search = SearchOptions(
         started=started(), time_limit=time_limit, workers=workers, seed=seed, repeatable=repeatable, goals=ranks
@@ -82,16 +79,7 @@ def command(
     print_diagnostics("warning", study.warnings, WARNINGS_SHOWN)
     journal = open_journal(path, fresh)
     comparison = run_study(study, options, journal, _announce if sys.stderr.isatty() else None)
-
-    def write(file: Path) -> None:
-        csv = file.suffix.lower() == ".csv"
-        write_atomically(file, comparison.table().to_csv() if csv else comparison.to_json() + "\n")
-
-    saved = save_files({out: write})
-    if as_csv:
-        typer.echo(comparison.table().to_csv(), nl=False)
-    else:
-        answer(comparison, lambda: comparison_view(comparison), as_json=as_json)
+    saved = deliver(comparison, lambda: comparison_view(comparison), out, as_csv, as_json)
     if journal.folder.is_dir():
         tell("The answers so far are kept. Run the same command again to resume.")
     raise typer.Exit(sweep_status(comparison) if saved else Status.BAD_INPUT)

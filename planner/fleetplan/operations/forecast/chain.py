@@ -16,6 +16,8 @@ from fleetplan.operations.forecast.solver import PeriodSolver
 from fleetplan_models.fleet import Fleet
 from fleetplan_models.plan import Purchase
 
+# Time is kept for a period that overruns or is tried again, since a pass that lacks one plan is of no use.
+_SPARE_TURNS = 1
 # Gives a period's fleet the commitments that a pass assumes.
 Terms = Callable[[Period, Fleet], Fleet]
 # Equal for two passes that order the same machines for the same months.
@@ -61,7 +63,8 @@ class Chain:
         found = Trajectory({}, {})
         for month in months:
             on_month(month)
-            share = (deadline - time.monotonic()) / sum(turns[later] for later in months if later >= month)
+            turns_left = sum(turns[later] for later in months if later >= month) + _SPARE_TURNS
+            share = (deadline - time.monotonic()) / turns_left
             solve = partial(self._solve, seconds / len(months) if self._solver.repeatable else share)
             planners = [MonthPlanner(outlook, solve, periods[month][future], holdings[future]) for future in futures]
             self._side_by_side(planners)

@@ -17,8 +17,10 @@ from fleetplan_models.plan import Plan
 
 # With less than this, a search does not reach its solvers.
 _LEAST_SECONDS = 0.7
-# A period with no answer is tried again, for this many times as long.
+# A period with no answer is tried again, each time for so much longer, since without it there is no total.
+_RETRIES = 2
 _RETRY_FACTOR = 4
+_MOST_RETRY_SHARE = 0.5
 
 
 class PeriodSolver:
@@ -41,6 +43,10 @@ class PeriodSolver:
         self._asked: dict[str, Future[Plan]] = {}
         self._lock = Lock()
 
+    @property
+    def _left(self) -> float:
+        return math.inf if self.repeatable else self._deadline - time.monotonic()
+
     def submit(self, fleet: Fleet, seconds: float) -> Future[Plan]:
         """Start to plan a fleet, unless an equal one has been asked for."""
         key = digest(Job(fleet, (), self._search))
@@ -54,19 +60,20 @@ class PeriodSolver:
         if kept is not None and kept.plan is not None:
             return kept.plan
         plan = self._try(fleet, seconds)
-        if plan.status == "unknown":
-            plan = self._try(fleet, seconds * _RETRY_FACTOR)
+        for _ in range(_RETRIES):
+            if plan.status == "unknown":
+                seconds = min(seconds * _RETRY_FACTOR, _MOST_RETRY_SHARE * self._left)
+                plan = self._try(fleet, seconds)
         if self._journal and plan.status != "unknown":
             self._journal.write(key, Answer(plan=plan))
         return plan
 
     def _try(self, fleet: Fleet, seconds: float) -> Plan:
-        left = math.inf if self.repeatable else self._deadline - time.monotonic()
-        if left <= 0:
+        if self._left <= 0:
             return Plan(status="unknown")
         lane = self._idle.get()
         try:
-            options = replace(self._search, time_limit=min(seconds, left), started=None)
+            options = replace(self._search, time_limit=min(seconds, self._left), started=None)
             answer = Answer.model_validate_json(lane.solve(Job(fleet, (), options)))
         finally:
             self._idle.put(lane)

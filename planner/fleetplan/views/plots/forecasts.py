@@ -60,14 +60,12 @@ def sensitivity(forecast: Forecast, ax: Axes) -> None:
     for curve, colour in zip(curves, cycle(_COLOURS)):
         largest = curve.amounts[-1]
         scale = largest if several and largest else 1
-        name = f"up to {number(largest)} {curve.unit}:\n{label(curve.name)}"
+        name = f"{label(curve.name)}\n{curve.unit}: {number(curve.chosen)} of {number(largest)}"
         ax.plot([amount / scale for amount in curve.amounts], curve.totals, ".-", color=colour, label=name)
-        chosen = curve.chosen / scale, curve.total
-        ax.plot(*chosen, "o", color=colour, markersize=9)
-        ax.annotate(f"chosen: {number(curve.chosen)}", chosen, (0, 9), textcoords="offset points", color=colour)
+        ax.plot(curve.chosen / scale, curve.total, "o", color=colour, markersize=9)
     figures(ax, "y")
     if several:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-    across = "size in month 1, as a share of the largest" if several else f"{curves[0].unit} in month 1"
+    across = "share of the largest size" if several else f"{curves[0].unit} in month 1"
     title = SENSITIVITY_TITLE if several else f"Total against {label(curves[0].name)}"
-    finish(ax, title, x=across, y=priced("total", forecast.currency))
+    finish(ax, title, x=f"{across}; a large dot is the choice", y=priced("total", forecast.currency))

@@ -19,7 +19,9 @@ def pasted(text: str, position: int) -> str:
 def json_habit(text: str, position: int) -> str:
     if text.startswith(("//", "/*", "#"), position):
         return "; JSON has no comments"
-    if text.startswith(("]", "}"), position) and text[:position].rstrip().endswith(","):
+    # Python points at the comma from 3.13 on, and at the bracket before that.
+    before, after = text[: position + 1].rstrip("]}").rstrip(), text[position:].removeprefix(",").lstrip()
+    if before.endswith(",") and after.startswith(("]", "}")):
         return "; JSON allows no comma before a closing bracket"
     if text.startswith("'", position):
         return "; JSON takes double quotes only"

@@ -9,6 +9,7 @@ import numpy as np
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan.rollout.bulk import order_in_bulk
+from fleetplan.rollout.clearing import clear_for_partners
 from fleetplan.rollout.deadlock import DeadlockBreaker
 from fleetplan.rollout.exhaustive import resolve_deadlock
 from fleetplan.rollout.health import unready_replicas
@@ -189,6 +190,12 @@ class _Ordering:
             return state, True
         return held_back, True
 
+    def after_clearing(self) -> list[Wave] | None:
+        """Return the waves of a rollout that first stops all it may, if that gets held partners out of the way."""
+        state = _fence_all(_buy_all(self.new_state()))
+        clear_for_partners(state, self.go_on)
+        return state.waves if _build_greedily(state, self.go_on) else None
+
     def exhaustively(self, *, found_broken: bool) -> list[Wave] | None:
         """Search every order from the start: strictly, and then leniently if a rule was broken at the outset."""
         for strict in (True, False) if found_broken else (True,):
@@ -216,6 +223,14 @@ class _Ordering:
             if _build_greedily(stuck, self.go_on):
                 return True
         return False
+
+    def at_last(self, stuck: RolloutState, *, thorough: bool) -> Route | RolloutState:
+        """Try the methods that are left for a rollout that is stuck, preferring the one with less downtime."""
+        # A search for a gentler way may take all the time, so the sure one is in hand before it begins.
+        cleared = self.after_clearing() if stuck.needed_by and not self.lead_in else None
+        if self.resume(stuck, thorough=thorough):
+            return self.route(stuck.waves)
+        return stuck if cleared is None else self.route(cleared)
 
 
 def order(
@@ -265,4 +280,4 @@ def order(
         every_order_was_tried = len(target.machine) <= _FEW_ACTIONS
         if every_order_was_tried:
             return state
-    return ordering.route(state.waves) if ordering.resume(state, thorough=thorough) else state
+    return ordering.at_last(state, thorough=thorough)

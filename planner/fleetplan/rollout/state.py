@@ -216,12 +216,13 @@ class RolloutState(Backlog):
         """See that a partner runs in a machine's domain, starting one if none will stay."""
         if self._lasting(affinity.partners, machine):
             return True
-        partners = self._waiting_partners(affinity, machine)
+        partners = self.waiting_partners(affinity, machine)
         if detours:
             partners = chain(partners, self._temporary_partners(affinity, machine))
         return any(self.try_start(partner, detours=detours) for partner in partners)
 
-    def _waiting_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
+    def waiting_partners(self, affinity: AffinityRow, machine: int) -> Iterator[RolloutReplica]:
+        """Yield the partners that have yet to start in a machine's domain."""
         for partner in affinity.rule.partners:
             yield from self.beside(self.to_come(partner), affinity.partners, machine)
 

@@ -38,7 +38,9 @@ def test_the_best_state_passes_the_audit_with_the_objectives_that_the_core_count
     for problem, search in found:
         broken, goals = audit(problem, search.best().to_layout())
         assert broken is None
-        for objective, counted in zip(search_model(problem).objectives, search.best_objectives(), strict=True):
+        for objective, counted in zip(
+            search_model(problem).objectives, search.core.best_totals() + search.offsets, strict=True
+        ):
             # The engines see to a maximum over machines, and the core keeps daemons on idle ones.
             if terms_of(problem, objective).room_cap or any(
                 g.gains_from_idle_machines(problem) for g in objective.goals

@@ -80,28 +80,37 @@ class Annealing:
     def _anneal(self, turn: int) -> Engine:
         level, params, seconds = self._level, self._params, self._next_seconds()
         is_last = seconds > params.trial_share * level.clock.left
-        if self._lp_machines.apply and turn % 2 and not is_last and (yield from self._anneal_on_lp_machines(seconds)):
-            return
         start, heat = self._start(turn), 0.0
-        if self._is_better_from_home(start, turn):
+        if self._is_lp_turn(start, turn, is_last=is_last) and (yield from self._anneal_on_lp_machines(seconds)):
+            return
+        if self._is_better_from_home(start, turn, is_last=is_last):
             start = with_ejections(level, start, self._random)
         elif turn >= params.cold_rounds:
             heat = min(1.0, self._random.uniform(*params.heat))
         yield from self._cool(Round(start, seconds, heat))
 
-    def _is_better_from_home(self, start: Assignment, turn: int) -> bool:
+    def _has_needless_moves(self, start: Assignment) -> bool:
+        problem = self._level.problem
+        if not self._level.objective.counts_displaced:
+            return False
+        could_stay = start.among(anchors(problem).viable & start.open[problem.running_machine])
+        away = np.count_nonzero(could_stay & ~start.at_home)
+        return bool(away > self._params.needless_share * np.count_nonzero(could_stay))
+
+    def _is_lp_turn(self, start: Assignment, turn: int, *, is_last: bool) -> bool:
+        """The last long round risks untried machines only once little is left to gain on the incumbent's."""
+        if is_last:
+            return self._lp_machines.apply and not self._has_needless_moves(start)
+        return self._lp_machines.apply and turn % 2 == 1
+
+    def _is_better_from_home(self, start: Assignment, turn: int, *, is_last: bool) -> bool:
         """In a full fleet it is far easier to keep replicas at home than to bring them back."""
         level, params = self._level, self._params
         if not all(goal.counts_displaced or goal.follows_machines for goal in level.objective.goals):
             return False
-        phase = turn % params.ejection_period
-        if phase == params.ejection_period - 1:
-            return False
-        could_stay = start.among(anchors(level.problem).viable & start.open[level.problem.running_machine])
-        needless = np.count_nonzero(could_stay & ~start.at_home)
-        if needless > params.needless_share * np.count_nonzero(could_stay):
+        if self._has_needless_moves(start) and (is_last or turn % 2 == 0):
             return True
-        return phase > 0 and bool(crowded(level.problem))
+        return turn % params.ejection_period == 1 and bool(crowded(level.problem))
 
     def _anneal_on_lp_machines(self, seconds: float) -> Generator[None, None, bool]:
         """Return whether the covering relaxation had machines to try."""

@@ -10,7 +10,7 @@ from fleetplan import _core
 from fleetplan._core import UNASSIGNED
 from fleetplan.problem.goals.objective import Objective
 from fleetplan.problem.placement.ordering import placing_rank
-from fleetplan.problem.primitives import Bools, Floats, Ints
+from fleetplan.problem.primitives import Bools, Ints
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.local_search.assignment import NO_HOME, Assignment
 from fleetplan.solve.local_search.model import search_model, terms_of
@@ -79,7 +79,7 @@ def _offset(start: Assignment, objective: Objective) -> float:
 
 
 class LocalSearch:
-    """Simulated annealing with adaptive penalties, by shifts and swaps among an assignment's open machines.
+    """Simulated annealing with adaptive penalties, by shifts and swaps, among an assignment's open machines.
 
     Args:
         start: Where it begins. Call `insert` before `run` if some replicas are unassigned.
@@ -89,6 +89,7 @@ class LocalSearch:
 
     Attributes:
         core: The compiled search, for reading its state and for tuning it.
+        offsets: By objective of the search model: its value less the core's total.
     """
 
     def __init__(
@@ -111,9 +112,9 @@ class LocalSearch:
             seed=int(random.integers(SEEDS)),
             **replicas._asdict(),
         )
-        self._offsets = np.array([_offset(start, objective) for objective in model.objectives], dtype=np.float64)
+        self.offsets = np.array([_offset(start, objective) for objective in model.objectives], dtype=np.float64)
         self.core.set_weights(scalarisation.lowered)
-        self.core.set_ceilings(scalarisation.ceilings - self._offsets)
+        self.core.set_ceilings(scalarisation.ceilings - self.offsets)
         clock.charge(_SETUP_SECONDS + _SETUP_SECONDS_PER_REPLICA * len(start.machine))
 
     def set_prices(self, lowered: float, held: float) -> None:
@@ -180,10 +181,6 @@ class LocalSearch:
     def best(self) -> Assignment:
         """Return the best feasible state. There must have been one."""
         return self._with(self.core.best_machines())
-
-    def best_objectives(self) -> Floats:
-        """Return the value of each objective of the search model in that state."""
-        return self.core.best_totals() + self._offsets
 
     def _with(self, machines: Ints) -> Assignment:
         return replace(self._start, machine=machines[: len(self._start.machine)])

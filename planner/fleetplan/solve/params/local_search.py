@@ -210,9 +210,9 @@ class AnnealingParams:
         least_seconds: What a round takes however little is left.
         cold_rounds: How many of the first rounds have no heat.
         heat: The range that a later round's heat is drawn from. Above 1 counts as 1.
-        ejection_period: One round in so many starts from home where some replica fits nowhere, and one never does.
-        needless_share: If more than this share of the replicas that could stay are away, most rounds start from home.
-        trial_share: A round that takes more than this share of the time left keeps to machines known to be feasible.
+        ejection_period: One round in so many starts from home, where some replica fits nowhere.
+        needless_share: If more than this share of the replicas that could stay are away, rounds start from home.
+        trial_share: A round that takes more than this share of the time left counts as the last.
         room_margin: Machines are opened for this many times the demand of the replicas that want them.
         sample_stride: If no replica wants another machine, they are opened for one in so many.
         thrift: Under a ceiling on machines, the share of those replicas is a random number to this power.
@@ -226,11 +226,11 @@ class AnnealingParams:
     first_seconds: float = 0.02
     first_seconds_per_replica: float = 1e-5
     growth: float = 1.8
-    last_round_stretch: float = 6.0
+    last_round_stretch: float = 7.0
     most_share: float = 0.8
     least_seconds: float = 0.01
     cold_rounds: int = 2
-    heat: tuple[float, float] = (0.4, 1.4)
+    heat: tuple[float, float] = (0.6, 1.4)
     ejection_period: int = 3
     needless_share: float = 0.05
     trial_share: float = 0.5

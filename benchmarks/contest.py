@@ -4,11 +4,12 @@ import hashlib
 from pathlib import Path
 
 from benchmarks.peers import cp_sat, greedy, kube_scheduler, rebalancer
-from benchmarks.peers.base import Missing, Peer, Skipped, compared_goals
+from benchmarks.peers.base import Missing, Peer, Skipped, compared_ranks, rank_value
 from benchmarks.results import OURS, Run
 from benchmarks.timing import FLEETPLAN, run_command
 from conformance.client import ControlPlaneError
 from fleetplan.operations.load import load
+from fleetplan.problem.goals.objective import objectives_of
 from fleetplan.problem.naming import end_state
 from fleetplan.problem.problem import compile_fleet
 from fleetplan.verifier import measure_goals, verify
@@ -31,7 +32,7 @@ class Contest:
     def __init__(self, path: Path) -> None:
         self.path, self.fleet = path, load(path, state=False)
         self.problem = compile_fleet(self.fleet)
-        self.goals = compared_goals(self.problem)
+        self.ranks = compared_ranks(self.problem)
         self._digest = hashlib.sha256(self.fleet.model_dump_json(exclude_unset=True).encode()).hexdigest()[:16]
 
     def run(self, planner: str, seconds: float, seed: int = 0) -> Run:
@@ -57,7 +58,7 @@ class Contest:
             )
         else:
             values = measure_goals(self.fleet, plan)
-            run.outcome, run.goals = "valid", {goal: float(values[goal]) for goal in self.goals}
+            run.outcome, run.goals = "valid", {str(rank): rank_value(rank, values) for rank in self.ranks}
 
     def _ours(self, run: Run) -> Plan | None:
         options = ("--time-limit", run.limit, "--seed", run.seed, "--no-state", "--json")
@@ -67,9 +68,13 @@ class Contest:
             run.note = finished.complaint
             return None
         plan = Plan.model_validate_json(finished.stdout)
-        run.note, run.bound = plan.status, plan.bounds.get(self.goals[0])
-        steps = (step for step in plan.progress if step.goal == self.goals[0])
-        run.progress = [(step.seconds, step.value) for step in steps if step.value is not None]
+        run.note, first = plan.status, self.ranks[0]
+        if first.only and first.only.weight == 1:
+            run.bound = plan.bounds.get(first.only.goal.name)
+            steps = (step for step in plan.progress if step.goal == first.only.goal.name)
+            run.progress = [(step.seconds, step.value) for step in steps if step.value is not None]
+        elif plan.ranks:
+            run.bound = plan.ranks[objectives_of(self.problem).index(first)].bound
         return plan if plan.succeeded else None
 
     def _theirs(self, run: Run) -> Plan | None:

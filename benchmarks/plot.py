@@ -8,8 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from benchmarks.peers.base import rank_direction
 from benchmarks.results import OURS, Run, by_fleet
-from fleetplan.problem.goals.values import direction
 
 _COLUMNS = 3
 _EARLIEST = 0.1
@@ -18,7 +18,7 @@ _MARKERS = "osD^vPX"
 
 def _panel(axes: Axes, runs: Sequence[Run], planners: Sequence[str]) -> None:
     goal = next(iter(runs[0].goals))
-    better, tighter = (min, max) if direction(goal) > 0 else (max, min)
+    better, tighter = (min, max) if rank_direction(goal) > 0 else (max, min)
     for run in runs:
         style, end = planners.index(run.planner), max(_EARLIEST, run.seconds or 0)
         times = [max(_EARLIEST, seconds) for seconds, _ in run.progress]

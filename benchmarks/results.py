@@ -9,7 +9,6 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from fleetplan_models.errors import InputError
-from fleetplan_models.goals import Goal
 
 OURS = "fleetplan"
 Outcome = Literal["valid", "invalid", "no answer", "skipped", "missing"]
@@ -33,8 +32,8 @@ class Run(BaseModel):
     note: str = ""
     seconds: float | None = None
     peak_mib: float | None = None
-    # The compared goals in rank order, as the verifier measures them. Only a valid answer has any.
-    goals: dict[Goal, float] = Field(default_factory=dict)
+    # The compared ranks in order, as the verifier measures them. Only a valid answer has any.
+    goals: dict[str, float] = Field(default_factory=dict)
     # Both of the first goal: a proved bound, and the seconds at which each value was reached.
     bound: float | None = None
     progress: list[tuple[float, float]] = Field(default_factory=list)

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from benchmarks.peers.base import rank_direction
 from benchmarks.results import OURS, Run, by_fleet
-from fleetplan.problem.goals.values import direction
 
 _HEADINGS = ("Planner", "Limit, s", "Took, s", "Peak MiB", "Result", "Bound", "Against ours", "Matched at, s", "Note")
 
@@ -28,7 +28,7 @@ def against(run: Run, ours: Run) -> str:
     for rank, (goal, value) in enumerate(run.goals.items()):
         if not math.isclose(value, own := ours.goals[goal]):
             amount = f"{abs(value / own - 1):.2%}" if own else _number(value)
-            verdict = "worse" if direction(goal) * (value - own) > 0 else "BETTER"
+            verdict = "worse" if rank_direction(goal) * (value - own) > 0 else "BETTER"
             return f"{amount} {verdict}{f' in {goal}' if rank else ''}"
     return "equal"
 
@@ -36,10 +36,10 @@ def against(run: Run, ours: Run) -> str:
 def matched_at(run: Run, ours: Run) -> float | None:
     """Return when our search first held a plan as good in the first goal, unless our final plan is not."""
     goal, value = next(iter(run.goals.items()))
-    enough = direction(goal) * value + 1e-9 * abs(value)
-    if direction(goal) * ours.goals[goal] > enough:
+    enough = rank_direction(goal) * value + 1e-9 * abs(value)
+    if rank_direction(goal) * ours.goals[goal] > enough:
         return None
-    return next((seconds for seconds, held in ours.progress if direction(goal) * held <= enough), ours.seconds)
+    return next((seconds for seconds, held in ours.progress if rank_direction(goal) * held <= enough), ours.seconds)
 
 
 def _row(run: Run, ours: Run | None) -> list[str]:

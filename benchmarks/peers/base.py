@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from fleetplan.problem.audit import audit
-from fleetplan.problem.goals.values import direction
+from fleetplan.problem.goals.objective import GoalValues, Objective, objectives_of
+from fleetplan.problem.goals.rank import Rank
+from fleetplan.problem.goals.registry import GOALS
 from fleetplan.problem.layout import Layout
 from fleetplan.problem.problem import Problem
 from fleetplan_models.goals import Goal
@@ -23,16 +25,27 @@ class Missing(Exception):
         super().__init__(f"install it with `python -m benchmarks.install {peer}`")
 
 
+def compared_ranks(problem: Problem) -> tuple[Objective, ...]:
+    """Return the ranks that the fleet lists and that can vary in it, or else the first that can and is no safeguard."""
+    listed = {goal for rank in problem.fleet.spec.policy.goals for goal in Rank.of(rank).goals}
+    varying = [objective for objective in objectives_of(problem) if objective.can_vary(problem)]
+    chosen = [objective for objective in varying if objective.goals[0].name in listed]
+    return tuple(chosen or [objective for objective in varying if not objective.safeguard][:1])
+
+
 def compared_goals(problem: Problem) -> tuple[Goal, ...]:
-    """Return the goals that the fleet lists and that can vary in it, or else the first one that can."""
-    fixed = {
-        "moves": not len(problem.running_machine),
-        "preferences": not problem.preferences and all(row.rule.weight is None for row in problem.tallies.spreads),
-        "cost": not problem.pricing.list_price[problem.releasable].any(),
-        "replicas": bool((problem.low == problem.high).all()),
-    }
-    varying = [goal for goal in problem.goals if not fixed.get(goal)]
-    return tuple(goal for goal in varying if goal in problem.fleet.spec.policy.goals) or tuple(varying[:1])
+    """Return the goals in those ranks."""
+    return tuple(goal.name for objective in compared_ranks(problem) for goal in objective.goals)
+
+
+def rank_direction(name: str) -> int:
+    """Return 1 if a low value of a rank is wanted, and -1 if a high one is. A weighted sum is signed already."""
+    return next((goal.sign for goal in GOALS.values() if goal.name == name), 1)
+
+
+def rank_value(objective: Objective, values: GoalValues) -> float:
+    """Return a rank's value as users see it."""
+    return rank_direction(str(objective)) * float(objective.value(values))
 
 
 @dataclass
@@ -41,7 +54,7 @@ class Answer:
 
     problem: Problem
     layout: Layout | None = None
-    # The compared goals, signed so that lower is better; None while no layout is valid.
+    # The compared ranks, signed so that lower is better; None while no layout is valid.
     objectives: tuple[Fraction, ...] | None = None
     bound: float | None = None
     note: str = ""
@@ -61,12 +74,12 @@ class Answer:
         if broken:
             self.layout = layout if self.objectives is None else self.layout
             return False
-        goals = compared_goals(self.problem)
-        objectives = tuple(direction(goal) * values[goal] for goal in goals)
+        ranks = compared_ranks(self.problem)
+        objectives = tuple(rank.value(values) for rank in ranks)
         if self.objectives is not None and objectives >= self.objectives:
             return False
         self.layout, self.objectives = layout, objectives
-        self.progress.append((self.seconds, float(values[goals[0]])))
+        self.progress.append((self.seconds, rank_value(ranks[0], values)))
         return True
 
 

@@ -19,6 +19,7 @@ PREFIX = CACHE / f"rebalancer-{VERSION}"
 PYTHON = PREFIX / "bin" / "python"
 _DRIVER = Path(__file__).with_name("rebalancer_driver.py")
 _MOST_SEPARATIONS = 5_000_000
+_TRADE_OFFS = ("the `overload` goal", "weighted sums of goals", "`move_cost`", "`transient`")
 _HIGHS = 2
 # How long a stage may run past the end of the time, since Rebalancer's own limit leaves out building its model.
 _GRACE_SECONDS = 10
@@ -43,10 +44,10 @@ def installed() -> bool:
 def _stages(stated: Statement) -> list[Level]:
     quick, polish = ("singleFast", "swapFullWithEmptyContainers"), ("singleFast", "swap", "singleChainFast")
     stages = []
-    if stated.goals[0] in ("cost", "machines"):
+    if stated.ranks[0].follows_machines:
         stages += [Level(4, 0, True, quick), Level(3, 0, True, (*quick, "swapFullContainers", "swap"))]
         stages += [Level(4, 1, True, (*quick, "swapFullContainers", "swap", "singleChainFast")), Level(6, 1, False, ())]
-    return stages if stages and len(stated.goals) == 1 else [*stages, Level(3, len(stated.goals), False, polish)]
+    return stages if stages and len(stated.ranks) == 1 else [*stages, Level(3, len(stated.ranks), False, polish)]
 
 
 def _solver(stage: Level, seconds: int, seed: int) -> dict[str, object]:
@@ -61,14 +62,14 @@ def _calls(model: RebalancerModel, stage: Level, seconds: int, seed: int) -> Ite
     goals = model.stated.goals
     yield from (("set_run_id", str(seed)), ("disable_scuba_logging",), ("disable_solution_summary",))
     yield from model.rules()
-    ranked = [list(model.goal(goal, mip=not stage.moves)) for goal in goals[: stage.goals]]
+    ranked = [list(model.rank(rank, mip=not stage.moves)) for rank in model.stated.ranks[: stage.goals]]
     for rank, calls in enumerate([*ranked, *([list(model.packing(goals[0]))] if stage.smooth else [])]):
         yield from [("add_goal_boundary",), *calls] if rank else calls
     yield "add_solver", _solver(stage, seconds, seed)
 
 
 def solve(problem: Problem, seconds: float, seed: int) -> Answer:
-    require_only(problem, "purchases", "`max_per_domain`")
+    require_only(problem, "purchases", "`max_per_domain`", *_TRADE_OFFS)
     start = greedy_start(problem)
     stated = Statement(problem, start.candidates)
     if (size := len(stated.limits) * len(stated.candidates)) > _MOST_SEPARATIONS:

@@ -10,8 +10,10 @@ from benchmarks.peers.base import Skipped
 from benchmarks.peers.greedy import Sizes
 from benchmarks.peers.statement import Statement
 from fleetplan.problem.devices import UNASSIGNED
+from fleetplan.problem.goals.objective import Objective
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Ints, Limit
+from fleetplan.problem.placement.net_room import less_daemons
+from fleetplan.problem.primitives import Ints, Limit, Transient
 from fleetplan.problem.problem import BARRED, STAY_ONLY
 from fleetplan.problem.spread_excess import domains_among
 from fleetplan.problem.staying import match_running
@@ -75,9 +77,23 @@ class RebalancerModel:
         for number, rule in enumerate(stated.limits):
             yield from self._limit_calls(f"limit{number}", rule)
         yield from self._spreads()
+        yield from self._transients()
         pinned = np.flatnonzero(self.problem.pinned[self.workload] & (self._homes() >= 0))
         if len(pinned):
             yield "add_constraint", {"avoidMovingSpec": {"name": "pinned", "objects": [f"r{each}" for each in pinned]}}
+
+    def _transients(self) -> Iterator[Call]:
+        """Its own definitions count from where a stage starts, so each replica's size is 0 at its home instead."""
+        homes, machines = self._homes().tolist(), range(len(self.stated.candidates))
+        for number, rule in enumerate(self.problem.all(Transient)):
+            demand = rule.demand[self.workload].tolist()
+            sizes = {
+                f"m{machine}": {f"r{each}": float(demand[each]) for each, home in enumerate(homes) if home != machine}
+                for machine in machines
+            }
+            spare = less_daemons(self.problem, rule.spare, rule.demand)[self.stated.candidates].clip(0, sum(demand))
+            yield "add_dynamic_object_dimension", f"arriving{number}", "machine", sizes, 0
+            yield self._capacity(f"arriving{number}", "machine", _limit(0, scopeItemLimits=_named("m", spare)))
 
     def _capacity(self, dimension: str, scope: str, limit: object, **more: object) -> Call:
         spec = {"name": dimension, "scope": scope, "dimension": dimension, "limit": limit, **more}
@@ -146,7 +162,9 @@ class RebalancerModel:
 
     def _affinities(self, goal: Goal) -> Iterator[tuple[str, int, float]]:
         if goal == "moves":
-            yield from ((f"r{replica}", home, 1) for replica, home in enumerate(self._homes().tolist()) if home >= 0)
+            for replica, home in enumerate(self._homes().tolist()):
+                if home >= 0:
+                    yield f"r{replica}", home, self.problem.workloads[self.workload[replica]].spec.move_cost
             return
         for workload, preferences in self.problem.preferences.items():
             worth = np.sum([float(weight) * granted[self.stated.candidates] for granted, weight in preferences], axis=0)
@@ -157,7 +175,27 @@ class RebalancerModel:
         prices = self.stated.price if goal == "cost" else np.ones(len(self.stated.candidates))
         return _named("m", np.maximum(1e-6, prices / prices.max()))
 
-    def goal(self, goal: Goal, *, mip: bool) -> Iterator[Call]:
+    def rank(self, objective: Objective, *, mip: bool) -> Iterator[Call]:
+        """Yield a rank's goals, each with its weight."""
+        for goal, weight in objective.parts:
+            if goal.name == "overload":
+                yield from self._overload(float(weight))
+                continue
+            # Prices are given as shares of the highest.
+            unit = max(float(self.stated.price.max()), 1e-9) if goal.name == "cost" and not objective.only else 1
+            for call in self._goal(goal.name, mip=mip):
+                yield (*call, float(weight) * unit) if call[0] == "add_goal" else call
+
+    def _overload(self, weight: float) -> Iterator[Call]:
+        """As a goal, a capacity is the use above its limit, summed over the machines."""
+        for number, overuse in enumerate(Objective.of("overload").search_terms(self.problem).overuses):
+            name, demand = f"use{number}", overuse.demand[self.workload]
+            limits = overuse.threshold[self.stated.candidates].clip(0, demand.sum())
+            yield "add_object_dimension", name, _named("r", demand), 0
+            _, spec = self._capacity(name, "machine", _limit(0, scopeItemLimits=_named("m", limits)))
+            yield "add_goal", spec, weight * overuse.cost
+
+    def _goal(self, goal: Goal, *, mip: bool) -> Iterator[Call]:
         """Yield a goal's exact value."""
         if goal in ("moves", "preferences"):
             affinities = [

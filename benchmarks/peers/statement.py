@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.peers.base import Skipped, compared_goals
+from benchmarks.peers.base import Skipped, compared_goals, compared_ranks
 from fleetplan.problem.devices import UNASSIGNED
 from fleetplan.problem.layout import Layout, Replica, as_columns, settle
-from fleetplan.problem.primitives import Ints, Limit, TopologySpread
+from fleetplan.problem.primitives import Ints, Limit, PoolLimit, PoolMinimum, TopologySpread, Transient
 from fleetplan.problem.problem import Problem
 from fleetplan_models.quantities import WHOLE_GPU
 
@@ -29,6 +29,13 @@ def _features(problem: Problem) -> Iterator[tuple[str, object]]:
     yield "`survive`", problem.survival
     yield "commitments", problem.fleet.spec.commitments
     yield "the `balance` goal", "balance" in goals
+    yield from ((f"the `{goal}` goal", goal in goals) for goal in ("risk", "overload", "traffic"))
+    yield "weighted sums of goals", any(len(rank.parts) > 1 for rank in compared_ranks(problem))
+    yield "`move_cost`", "moves" in goals and any(each.spec.move_cost != 1 for each in problem.workloads)
+    yield "`transient`", problem.all(Transient)
+    yield "gangs", tallies.gangs
+    yield "limits on pools", problem.all(PoolLimit) or problem.all(PoolMinimum)
+    yield "soft separations", "preferences" in goals and tallies.soft_separations
     yield "soft spreads", "preferences" in goals and len(hard) < len(tallies.spreads)
     yield "purchases", problem.fleet.offers
     yield "a spread over machines to be bought", problem.fleet.offers and any(each.over == "machine" for each in hard)
@@ -58,6 +65,7 @@ class Statement:
 
     def __init__(self, problem: Problem, candidates: Ints) -> None:
         self.problem, self.candidates, self.goals = problem, candidates, compared_goals(problem)
+        self.ranks = compared_ranks(problem)
         self.workloads: list[int] = np.flatnonzero(problem.high).tolist()
         # By profile and machine.
         self.access = problem.access[:, candidates]

@@ -1,0 +1,1 @@
+"""Fleets that are built from public data sets. The user fetches the files."""

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from fleetplan.views.tables.catalog import TABLES
+from fleetplan_models.forecast import Forecast
 from support.pages import Page
 
 NAME = '=1+1 <script>x</script> $(touch ran); `touch ran` a|b "q" [bold]\x1b[2J\x9b2J\r\n# y\u202e'
@@ -42,6 +44,7 @@ FORECAST = {
     "profiles": [{"name": NAME, "hours": 24}],
     "futures": [{"name": NAME}, {"name": "other"}],
 }
+markdown = MarkdownIt("commonmark").enable("table").render
 SEARCH = ("--time-limit", 120, "--workers", 1)
 
 
@@ -89,11 +92,19 @@ def test_in_a_forecast_and_its_report(run):
     assert_inert(shown)
     assert "<script>" in shown.stdout
     assert json.loads(Path("answer.json").read_bytes())["futures"][0]["name"] == NAME
+    for file, to_html in (("page.html", str), ("page.md", markdown)):
+        assert_inert(run("report", "answer.json", "--out", file))
+        written = Path(file).read_bytes().decode()
+        page = Page(to_html(written))
+        assert "<script>" in page.text and "script" not in dict(page.elements) and not ACTING & set(written)
+    saved = Forecast.model_validate_json(Path("answer.json").read_bytes())
+    every_cell = [cell for name in TABLES[Forecast] for cell in cells(saved.table(name).to_csv())]
+    assert {cell[:2] for cell in every_cell if "1+1" in cell[:5]} == {"'="}
 
 
 def test_in_a_runbook(run):
     result = run("runbook", "fleet.json", "plan.json")
     assert_inert(result)
-    page = Page(MarkdownIt("commonmark").enable("table").render(result.stdout))
+    page = Page(markdown(result.stdout))
     tags = [tag for tag, _ in page.elements]
     assert "<script>" in page.text and "script" not in tags and tags.count("h1") == 1

@@ -243,3 +243,16 @@ def test_what_execute_leaves_behind_is_no_rule(read):
         marked.model_dump()
         == read(*NODES, *app("x", "ab", affinity=node_affinity([(ZONE, "Exists")]))).fleet.model_dump()
     )
+
+
+@pytest.mark.parametrize("label", ["nvidia.com/gpu.product", "node.kubernetes.io/instance-type"])
+def test_a_running_pod_keeps_to_its_kind_of_gpu_unless_it_chooses(read, label):
+    nodes = [node(name, {label: kind}, {"nvidia.com/gpu": "2"}) for name, kind in zip("abc", "xxy", strict=True)]
+    with_gpu = {"containers": [container(**{"nvidia.com/gpu": 1})]}
+    either = {
+        "nodeAffinity": {
+            REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [{"key": label, "operator": "Exists"}]}]}
+        }
+    }
+    assert open_to(read(*nodes, *app("x", "a", **with_gpu)), "x") == "ab"
+    assert open_to(read(*nodes, *app("x", "a", affinity=either, **with_gpu)), "x") == "abc"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from fleetplan.importers.kubernetes.nodes.machines import Machines, admitted
+from fleetplan.importers.kubernetes.pods.gpus import on_known_gpus
 from fleetplan.importers.kubernetes.pods.groups import Group
 from fleetplan.importers.kubernetes.pods.member import Pin
 from fleetplan.importers.kubernetes.pods.node_rules import NO_MACHINE
@@ -35,6 +36,7 @@ class PodRules:
         if group.daemon:
             self._report_for_daemon()
             return
+        self.required = on_known_gpus(self.required, group, machines)
         for test in relations.closed_to(group):
             self._require(test)
         if not group.members[0].stray:

@@ -74,6 +74,7 @@ Verbose = Annotated[
 Env = Annotated[
     str | None, typer.Option("--env", metavar="NAME", help="One environment of a yah workspace, in place of all.")
 ]
+AllowPartial = Annotated[bool, typer.Option("--allow-partial", help="Accept a plan that leaves replicas out.")]
 NoState = Annotated[bool, typer.Option("--no-state", help="Ignore the state file, and start from `running`.")]
 Plugins = Annotated[
     list[str] | None, typer.Option("--plugin", metavar="MODULE", help="Load your own rules from Python. May repeat.")

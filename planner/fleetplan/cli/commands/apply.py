@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from fleetplan.cli.fleets import plugin_rules
-from fleetplan.cli.options import Env, FleetPath, Json, PlanPath, Plugins
+from fleetplan.cli.options import AllowPartial, Env, FleetPath, Json, PlanPath, Plugins
 from fleetplan.cli.output import answer
 from fleetplan.cli.status import Status
 
@@ -16,9 +16,7 @@ def command(
     through_wave: Annotated[
         int | None, typer.Option("--through-wave", metavar="N", min=1, help="Record only as far as wave N.")
     ] = None,
-    allow_partial: Annotated[
-        bool, typer.Option("--allow-partial", help="Accept a partial plan, which leaves replicas out.")
-    ] = False,
+    allow_partial: AllowPartial = False,
     env: Env = None,
     plugins: Plugins = None,
     as_json: Json = False,

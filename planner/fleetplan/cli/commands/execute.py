@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fleetplan.cli.fleets import plugin_rules
-from fleetplan.cli.options import Env, FleetPath, Json, PlanPath, Plugins
+from fleetplan.cli.options import AllowPartial, Env, FleetPath, Json, PlanPath, Plugins
 from fleetplan.cli.output import answer, tell
 from fleetplan.cli.status import Status
 from fleetplan_models.errors import InputError
@@ -94,9 +94,7 @@ def command(
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="The longest wait for a command, a pod or a Node.")
     ] = DEFAULT_TIMEOUT,
-    allow_partial: Annotated[
-        bool, typer.Option("--allow-partial", help="Accept a partial plan, which leaves replicas out.")
-    ] = False,
+    allow_partial: AllowPartial = False,
     env: Env = None,
     plugins: Plugins = None,
     as_json: Json = False,

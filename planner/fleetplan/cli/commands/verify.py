@@ -1,22 +1,18 @@
 """`fleetplan verify`."""
 
-from typing import Annotated
-
 import typer
 
 from fleetplan.cli.fleets import open_sources
-from fleetplan.cli.options import Env, FleetPath, Json, NoState, PlanPath, Plugins
+from fleetplan.cli.options import AllowPartial, Env, FleetPath, Json, NoState, PlanPath, Plugins
 from fleetplan.cli.output import answer
 from fleetplan.cli.saved_plans import as_violations, open_plan
 from fleetplan.cli.status import Status
-
-Partial = Annotated[bool, typer.Option("--allow-partial", help="Accept what a partial plan says that it leaves out.")]
 
 
 def command(
     fleet_path: FleetPath,
     plan_path: PlanPath,
-    partial: Partial = False,
+    partial: AllowPartial = False,
     env: Env = None,
     no_state: NoState = False,
     plugins: Plugins = None,

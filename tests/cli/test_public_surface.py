@@ -108,7 +108,7 @@ def test_the_docs_list_every_name_command_and_flag():
     page = (DOCS / "commands.md").read_text(encoding="utf-8")
     assert [name for name in commands() if not re.search(f"`{name}[ `]", page)] == []
     assert {flag for each in commands().values() for flag in flags(each)} - set(
-        re.findall(r"--[\w-]+|-v\b", page)
+        re.findall(r"--[\w-]+|-[vy]\b", page)
     ) == set()
 
 

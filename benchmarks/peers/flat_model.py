@@ -8,9 +8,10 @@ import numpy as np
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr, LinearExprT
 
 from benchmarks.peers.statement import Statement
-from fleetplan.problem.primitives import Ints
+from fleetplan.problem.primitives import Affinity, Ints
 from fleetplan.problem.problem import STAY_ONLY
 from fleetplan.problem.spread_excess import domains_among
+from fleetplan.problem.supply import purchase_limits
 from fleetplan_models.goals import Goal
 from fleetplan_models.quantities import WHOLE_GPU
 
@@ -24,7 +25,7 @@ def shapes_of(stated: Statement) -> list[list[int]]:
     named = {*stated.per_machine, *problem.preferences, *problem.running_workload.tolist()}
     named |= {each for rule in stated.limits for each in (*rule.members, rule.guard) if each is not None}
     named |= {each for row in stated.spreads for each in row.rule.members}
-    named |= {each for row in tallies.affinities for each in (row.rule.workload, *row.rule.partners)}
+    named |= {each for rule in stated.problem.all(Affinity) for each in (rule.workload, *rule.partners)}
     named |= {row.rule.workload for row in tallies.share_limits}
     shapes = defaultdict(list)
     for each in stated.workloads:
@@ -58,7 +59,7 @@ class FlatModel:
             self._add_machine(machine)
         self._add_relations()
         self._add_spreads()
-        for purchase_limit in self.problem.purchase_limits:
+        for purchase_limit in purchase_limits(self.problem):
             bought = np.flatnonzero(np.isin(stated.candidates, purchase_limit.candidates))
             self.model.add(sum(self.used[machine] for machine in bought) <= purchase_limit.ceiling)
         for goal, most in self.problem.ceilings.items():
@@ -136,7 +137,7 @@ class FlatModel:
             for bucket, count in self._by_domain(rule.members, buckets, rule.weights or ()).items():
                 if guards is None or bucket in guards:
                     model.add(count <= rule.ceiling).only_enforce_if([guards[bucket]] if guards else [])
-        for need, _, _ in tallies.affinities:
+        for need in self.problem.all(Affinity):
             partners = self._by_domain(need.partners, stated.buckets(need.over))
             for bucket, present in self._presence(need.workload, stated.buckets(need.over)).items():
                 model.add(partners.get(bucket, 0) >= present)

@@ -10,7 +10,7 @@ from benchmarks.peers.base import Skipped
 from benchmarks.peers.greedy import Sizes
 from benchmarks.peers.statement import Statement
 from conformance.client import Object
-from fleetplan.problem.primitives import Bools, Limit
+from fleetplan.problem.primitives import Affinity, Bools, Limit
 from fleetplan.problem.problem import OPEN
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -85,7 +85,7 @@ class KubeObjects:
     def _add_relations(self) -> None:
         for rule in self.stated.limits:
             self._add_limit(rule)
-        for affinity, _, _ in self.problem.tallies.affinities:
+        for affinity in self.problem.all(Affinity):
             term = {"topologyKey": self._key(affinity.over), "labelSelector": _selector(affinity.partners)}
             self._specs[affinity.workload]["near"].append(term)
             if len(self._specs[affinity.workload]["near"]) > 1:

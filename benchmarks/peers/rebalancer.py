@@ -19,7 +19,7 @@ PREFIX = CACHE / f"rebalancer-{VERSION}"
 PYTHON = PREFIX / "bin" / "python"
 _DRIVER = Path(__file__).with_name("rebalancer_driver.py")
 _MOST_SEPARATIONS = 5_000_000
-_TRADE_OFFS = ("the `overload` goal", "weighted sums of goals", "`move_cost`", "`transient`")
+_TRADE_OFFS = ("`overload` goal", "weighted sums of goals", "`move_cost`", "`transient`")
 _HIGHS = 2
 # How long a stage may run past the end of the time, since Rebalancer's own limit leaves out building its model.
 _GRACE_SECONDS = 10

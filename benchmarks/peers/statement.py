@@ -28,8 +28,8 @@ def _features(problem: Problem) -> Iterator[tuple[str, object]]:
     daemon = problem.is_daemon.tolist()
     yield "`survive`", problem.survival
     yield "commitments", problem.fleet.spec.commitments
-    yield "the `balance` goal", "balance" in goals
-    yield from ((f"the `{goal}` goal", goal in goals) for goal in ("risk", "overload", "traffic"))
+    yield "`balance` goal", "balance" in goals
+    yield from ((f"`{goal}` goal", goal in goals) for goal in ("risk", "overload", "traffic"))
     yield "weighted sums of goals", any(len(rank.parts) > 1 for rank in compared_ranks(problem))
     yield "`move_cost`", "moves" in goals and any(each.spec.move_cost != 1 for each in problem.workloads)
     yield "`transient`", problem.all(Transient)

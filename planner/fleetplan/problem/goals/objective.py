@@ -74,6 +74,11 @@ class Objective:
         return all(goal.follows_machines for goal in self.goals)
 
     @property
+    def pays_for_machines(self) -> bool:
+        """Whether some part of it depends only on which machines are in use."""
+        return any(goal.follows_machines for goal in self.goals)
+
+    @property
     def in_relaxation(self) -> bool:
         """Whether the linear relaxation can bound some part of it."""
         return any(goal.in_relaxation for goal in self.goals)

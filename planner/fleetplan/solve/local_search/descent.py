@@ -91,11 +91,11 @@ class Descent:
             self._current, self._score = self._without_unwanted(assignment), self._score_of(assignment)
 
     def _without_unwanted(self, assignment: Assignment) -> Assignment:
-        """Leave out the optional replicas that no earlier rank wants."""
-        ceilings = self._level.ceilings
-        if any(terms_of(assignment.problem, held).left_out is not None for held in ceilings.most):
+        """Leave out the optional replicas that neither this rank nor an earlier one wants."""
+        ceilings, objective = self._level.ceilings, self._level.objective
+        if any(terms_of(assignment.problem, held).left_out is not None for held in (*ceilings.most, objective)):
             return assignment
-        return assignment.without_optional(keep_homes=ceilings.most_displaced is not None)
+        return assignment.without_optional(keep_homes=objective.counts_displaced or ceilings.most_displaced is not None)
 
     def _attempt(self, attempt: Attempt) -> Engine:
         """Repair an assignment, and keep it unless it is worse: an equal one is a fresh place to start from."""

@@ -67,7 +67,7 @@ def _rounded(level: Level, exact: Floats) -> Ints:
 def _tidied(level: Level, counts: Ints, need: Floats, exchanges: Exchanges) -> Ints:
     """Win back by exchanges some of what rounding has added."""
     # Under a limit on displaced replicas, the program has already spent them all.
-    if not level.objective.follows_machines or level.ceilings.most_displaced is not None:
+    if not level.objective.pays_for_machines or level.ceilings.most_displaced is not None:
         return counts
     for _ in range(level.params.local_search.exchanges.most_tidying):
         exchange = exchanges.choose(counts, need) if level.clock.left else None

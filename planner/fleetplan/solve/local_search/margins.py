@@ -30,7 +30,7 @@ def margin_terms(level: Level, covering: CoveringLp, cuts: Cuts, rows: Sequence[
         rows: Its row for each.
     """
     prices = machine_prices(level)[covering.classes.example]
-    if not (level.objective.follows_machines and level.problem.tallies.spreads and prices.any()):
+    if not (level.objective.pays_for_machines and level.problem.tallies.spreads and prices.any()):
         return []
     supply, prices = cuts.supply[:, prices > 0], prices[prices > 0]
     most_for_price = (supply / prices).max(axis=1, initial=0)

@@ -21,8 +21,8 @@ _TINY = 1e-9
 def machine_prices(level: Level) -> Floats:
     """Return what using each candidate adds to a level's objective or, if that is blind to machines, in packing."""
     problem = level.problem
-    sees_machines = any(goal.follows_machines for goal in level.objective.goals)
-    prices = terms_of(problem, level.objective if sees_machines else packing_objective(problem)).machine
+    objective = level.objective if level.objective.pays_for_machines else packing_objective(problem)
+    prices = terms_of(problem, objective).machine
     assert prices is not None
     return prices
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.problem.primitives import Floats
 from fleetplan.solve.clock import Clock
 from fleetplan.solve.level import Level
 from fleetplan.solve.local_search.assignment import NO_HOME, Assignment
@@ -101,9 +102,21 @@ class Repair:
                 stalled += step
             yield
 
-    def _widened(self, search: LocalSearch, rounds_done: int) -> Assignment | None:
-        needy = search.core.conflicted_replicas(int(self._random.integers(SEEDS)))
-        share = self._params.first_room_share * self._params.room_growth**rounds_done
+    def _missing_room(self, search: LocalSearch, current: Assignment) -> Floats:
+        """Where rules fill machines before resources do, a misplaced replica needs its share of all the room."""
+        size = sizes(self._level.problem)
         # A transient resource's shortfall is left out: a new machine has all of that to spare.
-        room = share * search.core.missing_room()[: len(sizes(self._level.problem).names)]
-        return with_more_machines(self._level, search.current(), needy, room, self._random)
+        by_size = search.core.missing_room()[: len(size.names)]
+        misplaced = search.core.infeasibility()
+        ratio = misplaced / max(1.0, np.count_nonzero(current.placed) - misplaced)
+        all_room = size.room[current.open_candidates].sum(axis=0, dtype=np.float64)
+        if ratio < self._params.least_misplaced:
+            return by_size
+        return np.maximum(by_size, min(ratio, self._params.most_misplaced) * all_room)
+
+    def _widened(self, search: LocalSearch, rounds_done: int) -> Assignment | None:
+        current, needy = search.current(), search.core.conflicted_replicas(int(self._random.integers(SEEDS)))
+        share = self._params.first_room_share * self._params.room_growth**rounds_done
+        return with_more_machines(
+            self._level, current, needy, share * self._missing_room(search, current), self._random
+        )

@@ -29,13 +29,17 @@ def _is_affordable(level: Level, assignment: Assignment) -> bool:
     return not excess_of_machines(level, assignment.open_candidates)
 
 
+def _machines_are_dear(level: Level) -> bool:
+    return level.objective.pays_for_machines or level.ceilings.limit_machines
+
+
 def widest(level: Level, layout: Layout) -> Assignment:
-    """Return a layout as an assignment, with every further machine open that costs a level's earlier ranks nothing."""
+    """Return a layout as an assignment, with every further machine open that costs a level's ranks nothing."""
     problem = level.problem
     assignment = assignment_of(problem, layout)
     usable = sizes(problem).usable[assignment.candidates]
     on_anyway = usable & ~problem.releasable[assignment.candidates]
-    for more in (usable, on_anyway):
+    for more in (on_anyway,) if level.objective.pays_for_machines else (usable, on_anyway):
         wider = assignment.with_machines(assignment.open | more)
         if _is_affordable(level, wider):
             return wider
@@ -61,10 +65,10 @@ def on_more_machines(level: Level, start: Assignment, random: np.random.Generato
         random: Varies the choice.
     """
     params = level.params.local_search.annealing
-    if not level.ceilings.limit_machines and not level.problem.fleet.offers:
+    if not _machines_are_dear(level) and not level.problem.fleet.offers:
         return start
     needy = _needy_replicas(level, start)
-    if level.ceilings.limit_machines:
+    if _machines_are_dear(level):
         share = random.random() ** params.thrift
         needy = random.permutation(needy)[: math.ceil(share * len(needy))]
     demand = sizes(level.problem).demand[start.workload[needy]].sum(axis=0, dtype=np.float64)
@@ -91,8 +95,7 @@ class LpMachines:
         self._random = random
         self._share = self._params.first_share
         self._most_slack: float | None = None
-        pays_for_machines = any(goal.follows_machines for goal in level.objective.goals)
-        self.apply = level.objective.in_relaxation and (pays_for_machines or level.ceilings.limit_machines)
+        self.apply = level.objective.in_relaxation and _machines_are_dear(level)
 
     def _cuts(self, in_use: Ints, slack: float) -> Cuts:
         """A program makes cuts tight for the least gain, and each is one more to pack for. So loose ones stay loose."""

@@ -35,6 +35,8 @@ class RepairParams:
             last few violations fade slowly, and a few machines more cost little.
         first_room_share: The share of the missing room that the first round opens machines for.
         room_growth: What that is multiplied by in each further round.
+        least_misplaced: From this many misplaced replicas for each other one, room grows in that proportion.
+        most_misplaced: The most that it grows by so.
         sampled_replicas: The most replicas for which a round picks machines.
         price_noise: Machines' prices are raised at random by up to this share, so that rounds differ.
         ejection_noise: Counts of evictions are raised at random by up to one of these, for the same reason.
@@ -50,6 +52,8 @@ class RepairParams:
     round_share: float = 0.25
     first_room_share: float = 0.7
     room_growth: float = 1.4
+    least_misplaced: float = 0.05
+    most_misplaced: float = 4.0
     sampled_replicas: int = 40
     price_noise: float = 0.1
     ejection_noise: tuple[float, ...] = (0.9, 2.0)
@@ -102,6 +106,7 @@ class DescentParams:
         most_seeking_slack: With no incumbent, the most slack of a random restart.
         seeking_patience: With no incumbent, the patience of the first repair with every machine open.
         seeking_rounds: How many times that repair may add machines.
+        share_of_mixed_rank: Its share of the time, before annealing, where a rank weighs machines against more.
     """
 
     first_slack: float = 0.04
@@ -119,6 +124,7 @@ class DescentParams:
     most_seeking_slack: float = 0.3
     seeking_patience: float = 4.0
     seeking_rounds: int = 30
+    share_of_mixed_rank: float = 0.3
 
 
 @dataclass(frozen=True)

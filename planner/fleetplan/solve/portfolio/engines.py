@@ -1,6 +1,7 @@
 """The portfolio of one lexicographic level: the engines that suit it, with their shares of its time."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from fleetplan.problem.layout import Layout
 from fleetplan.solve.clock import Clock
@@ -47,8 +48,11 @@ def _large_neighbourhood_engine(level: Level) -> Engine:
 def _local_search_engine(level: Level, first: Layout, slack_scale: float = 1.0) -> Engine:
     if level.objective.follows_machines:
         yield from Descent(level, first, first_slack_scale=slack_scale).run()
-    else:
-        yield from Annealing(level).run()
+        return
+    if level.objective.pays_for_machines:
+        clock = level.clock.share(level.params.local_search.descent.share_of_mixed_rank)
+        yield from takewhile(lambda _: clock.left, Descent(level, first, first_slack_scale=slack_scale).run())
+    yield from Annealing(level).run()
 
 
 def _job(name: str, engine: Engine, share: Share) -> Job:

@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 from typer.testing import CliRunner
@@ -6,6 +7,12 @@ from typer.testing import CliRunner
 from fleetplan.cli.app import app
 from fleetplan.fleet.documents.write import write_fleet
 from fleetplan_models.fleet import Fleet
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would then wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -31,6 +31,11 @@ def _running(problem: Problem) -> _Running:
     return _Running(pairs, sum(len(workload.spec.outdated) for workload in problem.workloads))
 
 
+def ordinary_replicas(problem: Problem, layout: Layout) -> int:
+    """Count the replicas of `layout` but for the daemons of `problem`, which take little time."""
+    return int(np.count_nonzero(~problem.is_daemon[layout.workload]))
+
+
 def _starting(problem: Problem, layout: Layout) -> Ints:
     """Return the workload of each replica on a machine where that workload does not run yet."""
     running, ordinary = _running(problem).pairs, ~problem.is_daemon[layout.workload]
@@ -54,7 +59,7 @@ def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams,
     """
     outdated = _running(problem).outdated
     detours = params.detours_per_replacement * outdated
-    starting = _starting(problem, layout)
+    ordinary, starting = ordinary_replicas(problem, layout), _starting(problem, layout)
     starts = len(starting) + outdated + detours
     moves = min(starts, len(problem.running_machine) + detours)
     is_quick = ordered or (moves and _is_ordered_in_bulk(problem, starting))
@@ -62,7 +67,8 @@ def finishing_seconds(problem: Problem, layout: Layout, params: FinishingParams,
         params.fixed_seconds
         + params.seconds_per_machine * len(layout.candidates)
         + params.seconds_per_workload * len(problem.workloads)
-        + params.seconds_per_replica * len(layout.workload)
+        + params.seconds_per_replica * ordinary
+        + params.seconds_per_daemon_replica * (len(layout.workload) - ordinary)
         + params.seconds_per_start * starts
         + params.seconds_per_membership * len(membership(problem).tally)
         + (params.seconds_per_ordered_move if is_quick else params.seconds_per_move) * moves
@@ -97,7 +103,9 @@ class FinishingReserve:
             self._blocked = True
         params = self._params
         reserve = finishing_seconds(self._problem, layout, params) + self._margin()
-        after_first_pass = self._seconds - params.first_pass_seconds_per_replica * len(layout.workload)
+        after_first_pass = self._seconds - params.first_pass_seconds_per_replica * ordinary_replicas(
+            self._problem, layout
+        )
         return max(min(reserve, after_first_pass), reserve - params.grace_seconds)
 
     def _is_due_a_trial(self, layout: Layout) -> bool:

@@ -11,7 +11,8 @@ class FinishingParams:
         fixed_seconds: For any plan.
         seconds_per_machine: For each machine of the layout.
         seconds_per_workload: For each workload.
-        seconds_per_replica: For each replica.
+        seconds_per_replica: For each replica, daemons aside.
+        seconds_per_daemon_replica: For each of those.
         seconds_per_start: For each replica that starts.
         seconds_per_move: For each start that replaces a stop.
         seconds_per_ordered_move: What remains of that once the waves are ordered, or if they are ordered in bulk.
@@ -38,6 +39,7 @@ class FinishingParams:
     seconds_per_machine: float = 5e-5
     seconds_per_workload: float = 3e-5
     seconds_per_replica: float = 1.3e-5
+    seconds_per_daemon_replica: float = 1e-6
     seconds_per_start: float = 1e-5
     seconds_per_move: float = 1.1e-4
     seconds_per_ordered_move: float = 3.5e-5

@@ -37,9 +37,9 @@ def _outlook(incumbent: Incumbent) -> Outlook:
     return Outlook(found, incumbent.bounds().get("cost"), incumbent.finished)
 
 
-def has_time_to_bound(layout: Layout, run: PlanRun) -> bool:
-    """Tell whether `run` has the time to compile and bound a variant of the size of `layout`."""
-    return run.clock.left > run.params.notes.bound_seconds_per_replica * len(layout.workload)
+def has_time_to_bound(problem: Problem, run: PlanRun) -> bool:
+    """Tell whether `run` has the time to compile and bound a variant of `problem`."""
+    return run.clock.left > run.params.notes.bound_seconds_per_replica * int(problem.low.sum())
 
 
 def bounded(variant: Problem, start: Layout, run: PlanRun) -> Outlook:

@@ -54,7 +54,7 @@ class Savings:
         if moves_outrank_cost(self._problem):
             yield from self._repacking()
         for safeguard in safeguards(self._problem):
-            if has_time_to_bound(self._layout, self._run):
+            if has_time_to_bound(self._problem, self._run):
                 yield from self._held_back(safeguard)
 
     def _money(self, hourly: Fraction) -> str:
@@ -66,7 +66,7 @@ class Savings:
     def _repacking(self) -> Iterator[Note]:
         first = [rank for rank in self._problem.ranks[:1] if rank.goals == ("risk",)]
         least = Fraction(0)
-        if has_time_to_bound(self._layout, self._run):
+        if has_time_to_bound(self._problem, self._run):
             variant = self._problem.derive(goals=[*first, "cost"])
             outlook = searched(variant, self._layout, self._run)
             if outlook is None or not outlook.settled:

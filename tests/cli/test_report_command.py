@@ -89,3 +89,14 @@ def test_a_damaged_sweep(run, change, message):
     Path("sweep.json").write_text(json.dumps(json.loads(Path("sweep.json").read_text()) | change))
     result = run("report", "sweep.json")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_plan_that_is_under_way_shows_what_is_left(run):
+    machines = [{"name": "old", "price": 3}, {"name": "new", "price": 1}]
+    fleet = {"machines": machines, "workloads": [{"name": "web", "running": ["old"]}]}
+    assert run("drain", fleet, "old", "--out", "plan.json").exit_code == 0
+    assert run("apply", "fleet.json", "plan.json", "--through-wave", "1").exit_code == 0
+    assert run("report", "fleet.json", "plan.json").exit_code == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "This plan is under way" in page
+    assert "1 to stop, 1 to release" in page

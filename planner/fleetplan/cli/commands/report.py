@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetplan.cli.clock import started
-from fleetplan.cli.fleets import open_fleet, plugin_rules
+from fleetplan.cli.fleets import open_sources, plugin_rules
 from fleetplan.cli.options import (
     Env,
     Goals,
@@ -21,8 +21,9 @@ from fleetplan.cli.options import (
     parse_goals,
     writable,
 )
-from fleetplan.cli.output import answer, print_json, tell
+from fleetplan.cli.output import print_json, tell
 from fleetplan.cli.plans import plan_status, rescue_plan, save_files
+from fleetplan.cli.saved_plans import refuse_if_broken
 from fleetplan.cli.search import SearchFlags
 from fleetplan.cli.status import Status
 from fleetplan.cli.sweeps import forecast_status, open_journal, sweep_status, watched_forecast
@@ -30,6 +31,7 @@ from fleetplan_models.errors import Diagnostic, InputError
 
 if TYPE_CHECKING:
     from fleetplan.cli.sources import SourceKind
+    from fleetplan.operations.load import Sources
     from fleetplan.solve.options import SearchOptions
     from fleetplan_models.comparison import Comparison
     from fleetplan_models.fleet import Fleet
@@ -58,28 +60,30 @@ def _refuse(given: Mapping[str, object], reason: str) -> None:
         raise InputError(*errors)
 
 
-def _saved_plan(fleet: "Fleet", path: Path, as_json: bool) -> "Plan":
+def _saved_plan(sources: "Sources", path: Path, as_json: bool) -> "Plan":
+    """Return a plan that still holds or, if it is under way, what is left of it."""
     from fleetplan.cli.sources import read_saved_plan
-    from fleetplan.operations.plan.assemble import violations_of
-    from fleetplan.views.tables.end_state import has_end_state
-    from fleetplan.views.terminal.violations import violations_view
+    from fleetplan.operations.apply.progress import progress_of
+    from fleetplan_models.plan import Note
 
-    plan = read_saved_plan(path)
-    if has_end_state(plan) and (violations := violations_of(fleet, plan)):
-        answer({"violations": violations}, lambda: violations_view(plan, violations, fleet), as_json=as_json)
-        raise typer.Exit(Status.NO)
-    return plan.with_fleet(fleet)
+    progress = progress_of(sources, read_saved_plan(path), allow_partial=True)
+    refuse_if_broken(progress, as_json)
+    if not progress.is_under_way:
+        return progress.plan.with_fleet(progress.fleet)
+    message = "This plan is under way. The changes and waves are what is left; the figures are those of the whole plan."
+    notes = (Note(kind="under_way", message=message), *progress.rest.notes)
+    return progress.rest.model_copy(update={"notes": notes}).with_fleet(progress.fleet)
 
 
-def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float | None:
+def _search_seconds(fleet: "Fleet", time_limit: float | None) -> float:
     """The limit bounds the whole command, so keep back what the page will take."""
     from fleetplan.fleet.resolve.fleet import resolve_fleet
+    from fleetplan.solve.clock import DEFAULT_SECONDS
 
     resolved = resolve_fleet(fleet)
     rows = len(resolved.machines) + sum(workload.low for workload in resolved.workloads)
-    if time_limit is None:
-        return None
-    return time_limit - min(time_limit * _MOST_KEPT_BACK, _SECONDS_A_PAGE + _SECONDS_A_ROW * rows)
+    seconds = DEFAULT_SECONDS if time_limit is None else time_limit
+    return seconds - min(seconds * _MOST_KEPT_BACK, _SECONDS_A_PAGE + _SECONDS_A_ROW * rows)
 
 
 def _deliver(subject: "Plan | Comparison | Forecast", out: Path, title: str | None, as_json: bool) -> bool:
@@ -153,10 +157,11 @@ def command(
         saved = _deliver(subject, out, title or subject.title or source.stem, as_json)
         raise typer.Exit(status if saved else Status.BAD_INPUT)
 
-    ranked, fleet = parse_goals(goals), open_fleet(source, env, no_state, plugins)
+    ranked, sources = parse_goals(goals), open_sources(source, env, no_state, plugins)
+    fleet = sources.fleet
     if plan_path:
         _refuse(planning | searching, "has no effect on a saved plan")
-        found = _saved_plan(fleet, plan_path, as_json)
+        found = _saved_plan(sources, plan_path, as_json)
     else:
         from fleetplan.operations.plan.plan import plan
 

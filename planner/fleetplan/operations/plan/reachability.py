@@ -14,13 +14,14 @@ from fleetplan.operations.plan.restrictions import (
     free_room_only,
     frozen_pins,
     is_held_by_pace,
+    stuck_workloads,
 )
 from fleetplan.operations.plan.route_trials import Reachable, RouteTrials
 from fleetplan.operations.plan.run import PlanRun
 from fleetplan.operations.plan.ties import shortest_route
 from fleetplan.problem.goals.objective import leading_rank
 from fleetplan.problem.layout import settle
-from fleetplan.problem.primitives import Ceiling, Filter, Ints, Primitive
+from fleetplan.problem.primitives import Ceiling, Filter, Ints, Pin, Primitive
 from fleetplan.problem.problem import OPEN
 from fleetplan.rollout.obstacles import waiting
 from fleetplan.rollout.order import Route
@@ -73,6 +74,7 @@ class _ReachabilitySearch:
         self._try_earlier_incumbents()
         if trials.best is None and is_held_by_pace(self._blocked):
             return None
+        self._pin_stuck_workloads()
         self._drop_optional_replicas()
         if trials.best is None:
             self._try_fewest_moves(self._pins)
@@ -126,6 +128,22 @@ class _ReachabilitySearch:
         solution = self._trials.search(variant, self._params.fewest_moves_share).solution
         return self._trials.attempt(solution.layout) if solution else None
 
+    def _pin_stuck_workloads(self) -> None:
+        """Lazy constraints: whenever a search comes to a blocked end state, pin a stuck workload and search again."""
+        if self._incumbent.finished and len(self._wanted.layout.workload) <= self._params.few_replicas:
+            return
+        pins: list[Pin] = []
+        blocked: RolloutState | None = self._blocked
+        for _ in range(self._params.pins):
+            stuck = stuck_workloads(blocked) if blocked else []
+            if not stuck or not self._may_improve:
+                return
+            # Two that block each other need only one pin, and each pin may rule out the last valid end state.
+            chosen = self._random.choice(stuck, (len(stuck) + 1) // 2, replace=False)
+            pins += [Pin(ROLLOUT_SOURCE, int(workload)) for workload in chosen]
+            variant = self._problem.derive(add=[*self._pins, *pins])
+            blocked = self._trials.search_until_blocked(variant, self._params.restricted_share)
+
     def _ban_choices(self, blocked: RolloutState) -> list[Sequence[Filter]]:
         pinned = {pin.workload for pin in self._pins}
         if blocked is self._blocked and any(start.workload in pinned for start in waiting(blocked)):
@@ -173,10 +191,12 @@ class _ReachabilitySearch:
                 self._trials.attempt(settle(self._problem, candidates, *replicas, keep_on=on))
 
     def _try_again(self) -> None:
-        """Take a random walk of bans from the fewest moves, and go further down the runners-up."""
+        """Take other pins, and a random walk of bans from the fewest moves, and go further down the runners-up."""
+        self._pin_stuck_workloads()
+        self._trials.thorough = True
         bans: list[Primitive] = [*self._pins]
         for _ in range(self._params.bans):
-            blocked = self._try_fewest_moves(bans)
+            blocked = None if self._trials.best else self._try_fewest_moves(bans)
             choices = ban_choices(blocked, most_singly=self._params.bans // 2) if blocked else []
             if self._trials.best or not choices:
                 break

@@ -9,6 +9,8 @@ from fleetplan.problem.placement.net_room import daemon_load
 from fleetplan.problem.primitives import UNLIMITED, Filter, Pin, Source, Transient
 from fleetplan.problem.problem import BARRED, Problem
 from fleetplan.problem.rules.closures import Elsewhere
+from fleetplan.problem.staying import anchors
+from fleetplan.problem.tallies import LimitRow
 from fleetplan.rollout.obstacles import held_by_pace, is_frozen, waiting
 from fleetplan.rollout.snapshot import CURRENT, RolloutReplica
 from fleetplan.rollout.state import RolloutState
@@ -69,3 +71,18 @@ def is_held_by_pace(blocked: RolloutState) -> bool:
         if must_leave and problem.low[workload] == problem.high[workload]:
             return True
     return False
+
+
+def stuck_workloads(blocked: RolloutState) -> list[int]:
+    """Return the blocked workloads that could stay as they run: only those in their own way, if any are."""
+    problem = blocked.problem
+    may_stay = (problem.keepable > 0) & (
+        problem.totals(problem.running_workload[anchors(problem).viable]) >= problem.keepable
+    )
+    stuck, in_own_way = set(), set()
+    for start in waiting(blocked):
+        if may_stay[start.workload] and (obstacle := blocked.occupancy.obstacle(start)):
+            stuck.add(start.workload)
+            if isinstance(obstacle, LimitRow) and start.workload in obstacle.rule.members:
+                in_own_way.add(start.workload)
+    return sorted(in_own_way or stuck)

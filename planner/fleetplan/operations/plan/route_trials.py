@@ -10,6 +10,7 @@ from fleetplan.rollout.order import Route
 from fleetplan.rollout.retreat import retreat
 from fleetplan.rollout.state import RolloutState
 from fleetplan.solve.incumbent import Incumbent, Solution
+from fleetplan.solve.portfolio.search import Enough
 from fleetplan.solve.survive.fallbacks import with_fallbacks
 
 
@@ -44,6 +45,8 @@ class RouteTrials:
 
     Attributes:
         best: The best end state yet that has a rollout.
+        thorough: Whether every order is searched where the greedy methods fail. That takes as long as trying dozens of
+            other end states, so at first it is done only where those are few.
         seconds_per_search: The most that one search for a further end state may take.
     """
 
@@ -53,6 +56,7 @@ class RouteTrials:
         self._params = run.params.reachability
         self._searches = 0
         self.best: Reachable | None = None
+        self.thorough = incumbent.finished
         self.seconds_per_search = max(self._params.search_seconds, self._params.search_multiple * run.clock.now)
 
     @property
@@ -73,7 +77,7 @@ class RouteTrials:
         """
         if not self.would_improve(solution):
             return None
-        outcome = self._run.order(self._incumbent.problem, solution.layout, near, grace=grace)
+        outcome = self._run.order(self._incumbent.problem, solution.layout, near, grace=grace, thorough=self.thorough)
         if isinstance(outcome, RolloutState):
             return outcome
         self.best = Reachable(solution, outcome)
@@ -112,15 +116,44 @@ class RouteTrials:
             if isinstance(route, Route):
                 self.best = Reachable(solution, route)
 
-    def search(self, variant: Problem, share: float, exclude: Sequence[Layout] = ()) -> Incumbent:
+    def search(
+        self, variant: Problem, share: float, exclude: Sequence[Layout] = (), enough: Enough | None = None
+    ) -> Incumbent:
         """Search for another end state, from the best yet and with a new seed.
 
         Args:
             variant: The problem, perhaps with more rules or other goals.
             share: Of the time left.
             exclude: Layouts that may not be the answer.
+            enough: Asked at each new incumbent whether the search may end there.
         """
         self._searches += 1
         start = [self.best.solution.layout] if self.best else []
         run = self._run.within(min(share * self._run.clock.left, self.seconds_per_search))
-        return run.reseeded(self._searches).search_again(variant, start, exclude)
+        return run.reseeded(self._searches).search_again(variant, start, exclude, enough=enough)
+
+    def search_until_blocked(self, variant: Problem, share: float) -> RolloutState | None:
+        """Search until an incumbent's rollout is blocked, and return where, if that happens.
+
+        Args:
+            variant: The problem with more rules.
+            share: Of the time left.
+        """
+        routes: list[Route] = []
+        most_replicas = self._run.params.finishing.trial_replicas
+
+        def is_blocked(searching: Incumbent) -> bool:
+            # This runs on the engines' threads, so it only collects.
+            found = searching.solution
+            if found is None or len(found.layout.workload) > most_replicas:
+                return False
+            outcome = self._run.order(self._incumbent.problem, found.layout, thorough=False)
+            if isinstance(outcome, Route):
+                routes.append(outcome)
+            return isinstance(outcome, RolloutState)
+
+        last = self.search(variant, share, enough=is_blocked).solution
+        for route in routes:
+            if (solution := self._incumbent.judge(route.target)) and self.would_improve(solution):
+                self.best = Reachable(solution, route)
+        return self.attempt(last.layout) if last else None

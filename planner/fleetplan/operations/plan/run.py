@@ -41,7 +41,7 @@ class PlanRun:
         return replace(self, options=replace(self.options, seed=(self.options.seed + _SEED_STRIDE * offset) % _SEEDS))
 
     def order(
-        self, problem: Problem, layout: Layout, near: Route | None = None, *, grace: bool = False
+        self, problem: Problem, layout: Layout, near: Route | None = None, *, grace: bool = False, thorough: bool = True
     ) -> Route | RolloutState:
         """Return the waves that lead to an end state, or else the state in which they are blocked.
 
@@ -50,6 +50,7 @@ class PlanRun:
             layout: The end state.
             near: A route whose waves come first.
             grace: Whether to run a little past the clock's end, where the alternative is no plan at all.
+            thorough: Whether to search every order where the greedy methods fail.
         """
         clock, params = self.clock, self.params.finishing
         end = clock.now + clock.left
@@ -64,7 +65,9 @@ class PlanRun:
 
         origin, lead_in = (near.origin, near.waves) if near else (None, [])
         max_parallel = self.options.max_parallel
-        return order(problem, layout, max_parallel=max_parallel, go_on=go_on, origin=origin, lead_in=lead_in)
+        return order(
+            problem, layout, max_parallel=max_parallel, go_on=go_on, origin=origin, lead_in=lead_in, thorough=thorough
+        )
 
     def search(
         self, problem: Problem, start: Sequence[Layout], *, without_layout: float = 0.0, enough: Enough | None = None

@@ -55,6 +55,6 @@ class FinishingParams:
     optional_share: float = 0.4
     trial_replicas: int = 5_000
     every_trial_replicas: int = 300
-    ordering_share: float = 0.25
+    ordering_share: float = 0.15
     trial_steps: int = 500
     blocked_share: float = 1 / 3

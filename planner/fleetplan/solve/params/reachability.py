@@ -16,6 +16,7 @@ class ReachabilityParams:
         search_multiple: Or this many times as long as the first one took, if that is more.
         runners_up_searches: All the runners-up together get the time of this many searches.
         retreats: How often the moves that are blocked are given up, and the rest ordered again.
+        pins: How many searches pin workloads that are stuck.
         bans: How many searches forbid blocked starts.
         runners_up: How many end states are tried in order of merit, once the optimum is proved.
         few_replicas: Up to this many replicas, `runners_up_of_few` are tried.
@@ -36,6 +37,7 @@ class ReachabilityParams:
     search_multiple: float = 3.0
     runners_up_searches: float = 2.0
     retreats: int = 3
+    pins: int = 12
     bans: int = 12
     runners_up: int = 16
     few_replicas: int = 10

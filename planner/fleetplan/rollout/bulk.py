@@ -54,7 +54,7 @@ def plain_workloads(problem: Problem) -> Bools:
         each.max_surge > 0 and not (each.max_unavailable or each.spec.quorum or each.spec.unready)
         for each in problem.workloads
     ]
-    plain = np.array(starts_first, dtype=np.bool_) & (problem.gpu_need == 0)
+    plain: Bools = np.array(starts_first, dtype=np.bool_) & (problem.gpu_need == 0)
     plain[_entangled(problem)] = False
     return plain
 
@@ -118,7 +118,7 @@ class _BulkScheduler:
     def _choose_stops(self, awaited: Bools) -> Ints:
         """A leaver goes first if a start waits for it, by a limit or for its room."""
         booked = self._load(self._starts.workload[~self._started], self._starts.machine[~self._started])
-        is_pressed = (booked > self._free).any(axis=1)
+        is_pressed = np.asarray((booked > self._free).any(axis=1))
         rows = np.flatnonzero(~self._stopped & (self._surge > 0)[self._stops.workload])
         rows = rows[np.lexsort((~is_pressed[self._stops.machine[rows]], ~awaited[rows]))]
         workload = self._stops.workload[rows]
@@ -142,7 +142,7 @@ class _BulkScheduler:
 
     def run(self, movers: Bools, go_on: Callable[[], bool]) -> BulkWaves:
         """Make waves while they are worth it. Only the `movers` take part, and the last wave only stops."""
-        waves = []
+        waves: list[Wave] = []
         while True:
             waiting, awaited = self._contention.waits(self._stopped)
             starting = self._choose_starts(movers[self._starts.workload] & ~self._started & ~waiting)

@@ -23,6 +23,8 @@ __all__ = ["Incumbent", "Solution"]
 logger = logging.getLogger(__name__)
 
 _LONGEST_HISTORY = 24
+# Prices with more digits than the solvers carry leave a gap of less than this share, which no search can close.
+_RESOLUTION = Fraction(1, 10**13)
 # The counted work of an audit.
 _AUDIT_SECONDS, _AUDIT_SECONDS_PER_REPLICA = 1e-3, 6e-7
 
@@ -210,9 +212,11 @@ class Incumbent:
         return max(bounds, default=None)
 
     def proved(self, rank: int) -> bool:
-        """Return whether a rank's leader meets its lower bound."""
+        """Return whether a rank's leader meets its lower bound, or is nearer to it than any engine could tell."""
         found = self._leader(rank)
-        return found is not None and self.lower_bound(rank, found.objectives) == found.objectives[rank]
+        if found is None or (bound := self.lower_bound(rank, found.objectives)) is None:
+            return False
+        return found.objectives[rank] - bound <= _RESOLUTION * abs(bound)
 
     @property
     def open_rank(self) -> int | None:

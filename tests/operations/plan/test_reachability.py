@@ -4,13 +4,16 @@ import pytest
 
 from fleetplan.explainer.amend import apply_remedy
 from fleetplan.operations.plan.plan import plan, plan_problem
+from fleetplan.operations.plan.restrictions import stuck_workloads
+from fleetplan.problem.naming import layout_of
 from fleetplan.problem.problem import compile_fleet
+from fleetplan.rollout.order import order
 from fleetplan.solve.options import SearchOptions
 from fleetplan.solve.params import SearchParams
 from fleetplan.solve.params.finishing import FinishingParams
 from fleetplan.verifier import verify
 from support.orders import best_reachable, crowded_fleet, unhealthy_crowded_fleet
-from support.shorthand import fleet_of
+from support.shorthand import fleet_of, plan_of
 
 FULL = {"allocatable": {"cpu": 1}}
 OPTIONS = {"workers": 1, "time_limit": 120}
@@ -205,3 +208,22 @@ def test_an_end_state_with_no_time_for_its_rollout_gives_way_and_is_noted():
     fleet = fleet_of(machines, {"w": {"running": "a"}}, policy={"goals": ["cost"]})
     found = plan_problem(fleet, compile_fleet(fleet), options.start_clock(), options)
     assert (found.status, found.placement, [note.kind for note in found.notes]) == ("feasible", {"w": ("a",)}, ["time"])
+
+
+def test_workloads_that_are_in_their_own_way_are_pinned_and_the_rest_move():
+    machines = {f"{zone}{price}": {"zone": zone, "price": price} for zone in "xy" for price in (1, 2, 3)}
+    one_a_zone = {"replicas": 2, "running": ["x2", "y2"]}
+    workloads = {f"q{n}": one_a_zone | {"separate_from": [{"workload": f"q{n}", "over": "zone"}]} for n in range(6)}
+    problem = compile_fleet(fleet_of(machines, workloads | {"w": {"running": ["x3"]}}, policy={"goals": ["cost"]}))
+    cheapest = plan_of({name: ["x1", "y1"] for name in workloads} | {"w": ["x1"]})
+    assert stuck_workloads(order(problem, layout_of(problem, cheapest), thorough=False)) == list(range(6))
+    found = plan(problem.fleet.spec, **OPTIONS)
+    assert (found.goals["cost"], found.goals["moves"], found.bounds["cost"]) == (4, 1, 2)
+
+
+def test_a_price_with_too_many_digits_does_not_keep_the_search_going():
+    options = SearchOptions(time_limit=100, repeatable=True)
+    machines = {name: {"price": 0.10000000149011612} for name in "ab"} | {"c": {"price": 1}}
+    fleet, clock = fleet_of(machines, {"w": {"replicas": 3}}), options.start_clock()
+    assert plan_problem(fleet, compile_fleet(fleet), clock, options).succeeded
+    assert clock.now < 10

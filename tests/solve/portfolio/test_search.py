@@ -53,7 +53,7 @@ def test_an_engine_that_overruns_is_waited_for(hard, monkeypatch):
         ended.append(True)
         yield
 
-    monkeypatch.setattr(engines, "large_neighbourhood_engine", overrun)
+    monkeypatch.setattr(engines, "_large_neighbourhood_engine", overrun)
     incumbent = search(compile_fleet(hard), Clock(3000), workers=2)
     assert ended
     assert incumbent.solution is not None
@@ -64,7 +64,7 @@ def test_a_fault_in_an_engine_is_raised(hard, monkeypatch):
         yield
         raise ZeroDivisionError
 
-    monkeypatch.setattr(engines, "large_neighbourhood_engine", broken)
+    monkeypatch.setattr(engines, "_large_neighbourhood_engine", broken)
     with pytest.raises(ZeroDivisionError):
         search(compile_fleet(hard), Clock(3000), workers=2)
 

@@ -14,8 +14,8 @@ from fleetplan.problem.tallies import SpreadRow
 def _capped(rule: TopologySpread, where: InsideDomains | OutsideDomains, most: int) -> TopologySpread:
     """Return a spread that asks only for `max_per_domain`, in some of the domains."""
     counted = (*(rule.eligible if rule.only_eligible else ()), Filter(rule.source, rule.workload, where))
-    no_other = {"max_skew": None, "max_skew_at_start": None, "min_domains": 0}
-    return rule._replace(eligible=counted, only_eligible=True, max_per_domain=most, **no_other)
+    asking_nothing = rule._replace(max_skew=None, max_skew_at_start=None, min_domains=0)
+    return asking_nothing._replace(eligible=counted, only_eligible=True, max_per_domain=most)
 
 
 def _caps(rule: TopologySpread, most: int, overfull: Mapping[str, int]) -> Iterator[TopologySpread]:

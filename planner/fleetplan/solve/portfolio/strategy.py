@@ -82,10 +82,11 @@ class Strategy:
         problem, found = self._problem, self._incumbent.solution
         if found is None or problem.survival or not is_running(problem, found.layout):
             return None
-        tidied = with_only(problem, found.layout, np.ones(len(found.layout.workload), dtype=np.bool_))
-        if not np.array_equal(tidied.on, found.layout.on) or tidied.commit != found.layout.commit:
-            self._incumbent.offer(tidied)
-        self._prove_simple_bounds()
+        with self._log.phase("first fit"):
+            tidied = with_only(problem, found.layout, np.ones(len(found.layout.workload), dtype=np.bool_))
+            if not np.array_equal(tidied.on, found.layout.on) or tidied.commit != found.layout.commit:
+                self._incumbent.offer(tidied)
+            self._prove_simple_bounds()
         return tidied
 
     def _insertion_is_quicker(self) -> bool:

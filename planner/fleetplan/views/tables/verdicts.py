@@ -4,16 +4,25 @@ from itertools import takewhile
 
 from fleetplan.views.tables.plans import RankRow, rank_rows
 from fleetplan_models.fleet import Fleet
+from fleetplan_models.goals import Goal
 from fleetplan_models.plan import Plan
 from fleetplan_models.text import number
 
 # Even at 0, this one holds back the goals after it.
 _ALWAYS_NAMED = ("moves",)
+# A fleet with no soft limit or no flow has nothing to read in these.
+_OFTEN_UNUSED: tuple[Goal, ...] = ("overload", "traffic")
+
+
+def is_unused(plan: Plan, name: str) -> bool:
+    """Tell whether the goal of this `name` has nothing to show in a `plan`."""
+    return any(goal == name and not (plan.goals.get(goal) or plan.goals_before.get(goal)) for goal in _OFTEN_UNUSED)
 
 
 def proved_ranks(plan: Plan) -> list[str]:
     """Return the first ranks that are all proved."""
-    return [row.rank for row in takewhile(lambda row: row.gap == 0, rank_rows(plan))]
+    proved = takewhile(lambda row: row.gap == 0, rank_rows(plan))
+    return [row.rank for row in proved if not is_unused(plan, row.rank)]
 
 
 def first_open_rank(plan: Plan) -> RankRow | None:

@@ -3,12 +3,10 @@
 from rich.console import RenderableType
 
 from fleetplan.views.tables.plans import GoalRow, RankRow, goal_rows, weighted_rank_rows
+from fleetplan.views.tables.verdicts import is_unused
 from fleetplan.views.terminal.widgets import Part, line, paragraphs, section, table
 from fleetplan_models.plan import Plan
 from fleetplan_models.text import number, percent
-
-# A fleet with no soft limit or no flow has nothing to read in these.
-_OFTEN_UNUSED = ("overload", "traffic")
 
 
 def _gap(gap: float | None) -> Part:
@@ -33,13 +31,9 @@ def _rank_cells(row: RankRow) -> list[Part]:
     return [row.rank, (number(row.value), "bold"), "-" if row.bound is None else number(row.bound), _gap(row.gap)]
 
 
-def _says_nothing(row: GoalRow) -> bool:
-    return row.goal in _OFTEN_UNUSED and not (row.before or row.after)
-
-
 def goals_view(plan: Plan) -> RenderableType | None:
     """Lay out the goals, if the plan has any, and the ranks that weigh several."""
-    rows = [row for row in goal_rows(plan) if not _says_nothing(row)]
+    rows = [row for row in goal_rows(plan) if not is_unused(plan, row.goal)]
     if not rows:
         return None
     grids = [table(["goal", "before", "after", "bound", "gap"], map(_cells, rows), "lrrrr")]

@@ -1,5 +1,7 @@
 """A region's whole CP-SAT model."""
 
+from collections import Counter
+
 import numpy as np
 from ortools.sat.python.cp_model import CpModel
 
@@ -57,7 +59,9 @@ class RegionModel:
             self.model.add_hint(variable, value)
 
     def exclude(self, layout: Layout) -> None:
-        """Require every solution to differ from a layout."""
+        """Require every solution to differ from a layout. All do already, if it lacks a replica that is fixed."""
+        if Counter(self.variables.region.fixed.replicas()) - Counter(layout.replicas()):
+            return
         differences = []
         for variable, value in decisions(self.variables, layout):
             differs = self.model.new_bool_var("")

@@ -42,3 +42,10 @@ def test_clearing_finds_safe_waves_where_partners_trade_places(monkeypatch):
         assert isinstance(route, ordering.Route), seed
         assert verify(fleet, assemble(problem, route)) == []
     assert left_to_stop == [0] * 12
+
+
+def test_the_greedy_methods_go_on_when_exhaustive_search_has_no_time():
+    fleet, end = shuffled(0)
+    problem = compile_fleet(fleet)
+    route = ordering.order(problem, layout_of(problem, end), search_on=lambda: False)
+    assert verify(fleet, assemble(problem, route)) == []

@@ -133,6 +133,7 @@ class _Ordering:
     go_on: Callable[[], bool]
     lead_in: Sequence[Wave]
     outset: Outset
+    search_on: Callable[[], bool]
 
     def route(self, waves: list[Wave]) -> Route:
         """Return the route of these waves, with its releases."""
@@ -200,7 +201,7 @@ class _Ordering:
         """Search every order from the start: strictly, and then leniently if a rule was broken at the outset."""
         for strict in (True, False) if found_broken else (True,):
             state = _fence_all(_buy_all(self.new_state(strict=strict)))
-            if resolve_deadlock(state, 0, self.go_on):
+            if resolve_deadlock(state, 0, self.search_on):
                 return state.waves
         return None
 
@@ -208,7 +209,7 @@ class _Ordering:
         """Search for a rollout with fewer detours than one that was found, until there is none."""
         while _changes(found) > sum(map(abs, self.excess.values())):
             state = _fence_all(_buy_all(self.new_state()))
-            if not resolve_deadlock(state, 0, self.go_on, fewer_than=_changes(found) - _changes(state)):
+            if not resolve_deadlock(state, 0, self.search_on, fewer_than=_changes(found) - _changes(state)):
                 break
             found = state
         return found.waves
@@ -217,7 +218,7 @@ class _Ordering:
         """Get past one deadlock after another, going on greedily from each. Return whether the end was reached."""
         while self.go_on():
             left = stuck.actions_left
-            resolved = thorough and left <= _SMALL_DEADLOCK and resolve_deadlock(stuck, left - 1, self.go_on)
+            resolved = thorough and left <= _SMALL_DEADLOCK and resolve_deadlock(stuck, left - 1, self.search_on)
             if not resolved and not _stop_being_strict(stuck):
                 return False
             if _build_greedily(stuck, self.go_on):
@@ -243,6 +244,7 @@ def order(
     lead_in: Sequence[Wave] = (),
     thorough: bool = True,
     outset: Outset | None = None,
+    search_on: Callable[[], bool] | None = None,
 ) -> Route | RolloutState:
     """Return the waves to a valid end state, or else the state in which the ordering stuck.
 
@@ -255,11 +257,12 @@ def order(
         lead_in: Waves to take first, unchecked.
         thorough: Whether to search exhaustively where the greedy methods fail.
         outset: What else the first wave finds, if not the fleet as it is declared.
+        search_on: Stands in for `go_on` in an exhaustive search, which may be given less time.
     """
     if origin is None:
         origin = standing(problem, target)
     excess, outset = difference(problem, origin, target), outset or Outset.of(problem, target)
-    ordering = _Ordering(problem, origin, target, excess, max_parallel, go_on, lead_in, outset)
+    ordering = _Ordering(problem, origin, target, excess, max_parallel, go_on, lead_in, outset, search_on or go_on)
     waves = ordering.by_shortcut()
     if waves is not None:
         return ordering.route(waves)

@@ -56,17 +56,28 @@ class PlanRun:
         end = clock.now + clock.left
         if grace:
             end += max(params.grace_seconds, params.grace_share * end, finishing_seconds(problem, layout, params))
+        search_end = end
         if len(layout.workload) <= params.trial_replicas:
-            end = min(end, clock.now + max(params.grace_seconds, params.ordering_share * clock.left))
+            search_end = min(end, clock.now + max(params.grace_seconds, params.ordering_share * clock.left))
 
         def go_on() -> bool:
             clock.charge(_SECONDS_PER_STEP)
             return clock.now < end
 
+        def search_on() -> bool:
+            return go_on() and clock.now < search_end
+
         origin, lead_in = (near.origin, near.waves) if near else (None, [])
         max_parallel = self.options.max_parallel
         return order(
-            problem, layout, max_parallel=max_parallel, go_on=go_on, origin=origin, lead_in=lead_in, thorough=thorough
+            problem,
+            layout,
+            max_parallel=max_parallel,
+            go_on=go_on,
+            search_on=search_on,
+            origin=origin,
+            lead_in=lead_in,
+            thorough=thorough,
         )
 
     def search(

@@ -29,8 +29,7 @@ class FinishingParams:
         optional_share: The most of the time that optional replicas may add to it. Wider ranges are narrowed.
         trial_replicas: Up to this many replicas, some incumbents get a trial rollout during the search.
         every_trial_replicas: Up to this many, every one does.
-        ordering_share: On a fleet that small, the most of the time left for ordering one end state. Only a search of
-            every order takes so long.
+        ordering_share: On a fleet that small, the most of the time left for searching every order to one end state.
         trial_steps: The length of a trial rollout.
         blocked_share: Kept for further searches once a trial rollout is blocked.
     """

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -37,6 +38,8 @@ def _grant_documented_roles(plane: ControlPlane) -> None:
 
 @pytest.fixture(scope="session")
 def plane() -> Iterator[ControlPlane]:
+    # A shell's background job ignores Ctrl-C, and the commands that it starts would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     install()
     with control_plane() as started, started.scheduler(), started.controllers(*_CONTROLLERS):
         started.client.create({"kind": "Namespace", "metadata": {"name": NAMESPACE}})

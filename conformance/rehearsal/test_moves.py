@@ -55,7 +55,7 @@ def test_a_consolidation_with_spreads_volumes_and_budgets(cluster: Cluster, desk
 def test_two_pods_change_places_on_full_nodes(cluster: Cluster, desk: Desk) -> None:
     add_nodes(cluster, "aaa")
     cluster.add_owner("statefulsets", "left", on=["n1"], cpu="3")
-    cluster.add_owner("deployments", "right", on=["n2"], cpu="3", strategy={"type": "Recreate"})
+    cluster.add_owner("replicasets", "right", on=["n2"], cpu="3")
     desk.write_plan("stop left n1, stop right n2", "start left n2, start right n1")
     desk.execute()
     desk.check_as_planned()

@@ -13,7 +13,8 @@ _TRAFFIC_PLACES = 9
 def m3(files: Downloads) -> Document:
     """Consolidate the cluster, in the fewest moves."""
     source = files.json("M3.json")
-    machines, workloads, machine_of = [], [], {}
+    machines, workloads = [], []
+    machine_of: dict[str, str] = {}
     for number, machine in enumerate(source["MachineList"]):
         cpu, memory = (math.ceil(machine[size] * _UNITS_PER_CLUSTER) for size in ("TotalCPU", "TotalMem"))
         machines.append({"name": f"m{number}", "allocatable": {"cpu_millis": cpu, "memory_mb": memory}})

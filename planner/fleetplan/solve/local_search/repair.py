@@ -112,7 +112,8 @@ class Repair:
         all_room = size.room[current.open_candidates].sum(axis=0, dtype=np.float64)
         if ratio < self._params.least_misplaced:
             return by_size
-        return np.maximum(by_size, min(ratio, self._params.most_misplaced) * all_room)
+        missing: Floats = np.maximum(by_size, min(ratio, self._params.most_misplaced) * all_room)
+        return missing
 
     def _widened(self, search: LocalSearch, rounds_done: int) -> Assignment | None:
         current, needy = search.current(), search.core.conflicted_replicas(int(self._random.integers(SEEDS)))

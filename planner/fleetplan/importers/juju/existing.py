@@ -106,6 +106,7 @@ class Existing:
             for unit_name, unit in placed.items():
                 if unit.host not in self.status.machines:
                     self.cloud.findings.error(where, f"{unit_name} is on machine {unit.host}, which is not listed")
-            fields = self._running(placed) | {"required": {"match": [UNOCCUPIED], "starts_only": True}}
+            fields = self._running(placed)
+            fields |= {"required": {"match": [UNOCCUPIED], "starts_only": True}}
             fields |= {"movable": False, "pinned_by": "Juju cannot move a unit"}
             yield Workload(name=name, replicas=len(entry.units), **fields), where

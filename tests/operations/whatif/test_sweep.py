@@ -217,5 +217,5 @@ def test_goals_and_todays_bill_are_shown(tmp_path, run):
     assert (comparison.goals[:2], comparison["calm"].goals[:2]) == (("risk", "cost"), ("risk", "moves"))
     assert "could save at most 730.00 EUR a month" in comparison["calm"].notes[0].message
     said = run("whatif", path, "--goals", "730*cost+moves").output
-    assert "in EUR" in said and "Today's bill is 3.0000 an hour" in said and "risk, 730*cost+moves, " in said
+    assert "in EUR" in said and "Today's bill is 3.0000 EUR an hour" in said and "risk, 730*cost+moves, " in said
     assert run("whatif", path, "--goals", "cots").exit_code == 2

@@ -1,7 +1,7 @@
 """`cost`: the hourly bill for commitments and for the machines that are on."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from fleetplan.problem.cost_model import MachinesOn, Term, bill_unit, model_cost, money_unit, workable_unit
 from fleetplan.problem.goals.goal import Goal, mean_cost
 from fleetplan.problem.goals.measurement import Measurement
-from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms, LinearModel, known
+from fleetplan.problem.goals.models import Amount, IntegerModel, IntegerTerms, LinearModel, known, relaxed_machines
 from fleetplan.problem.goals.search_terms import SearchTerms
-from fleetplan.problem.primitives import Floats, Ints, PoolMinimum
+from fleetplan.problem.primitives import Floats, Ints
 from fleetplan.problem.problem import Problem
 from fleetplan.problem.staying import Staying
 
@@ -35,21 +35,6 @@ def _on_by_tariff(model: IntegerModel) -> dict[int, Amount]:
     for machine, is_on in model.on.items():
         on[int(pricing.tariff_of_candidate[candidates[machine]])].append((1, is_on))
     return {tariff: model.weighted(parts) for tariff, parts in on.items()}
-
-
-def relaxed_machines(model: LinearModel) -> dict[int, MachinesOn]:
-    """Count the machines that a linear relaxation has on, by tariff."""
-    problem, classes = model.problem, model.classes
-    pricing = problem.pricing
-    most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
-    on: dict[int, list[Term]] = defaultdict(list, {tariff: [count] for tariff, count in most.items()})
-    idle = max((rule.machines for rule in problem.all(PoolMinimum)), default=0)
-    for running, candidate, count in zip(model.on, classes.example.tolist(), classes.most.tolist(), strict=True):
-        if problem.releasable[candidate]:
-            tariff = int(pricing.tariff_of_candidate[candidate])
-            on[tariff].append(running)
-            most[tariff] += count + idle
-    return {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}
 
 
 class Cost(Goal):

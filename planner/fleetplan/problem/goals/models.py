@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fleetplan.problem.cost_model import Term
+from fleetplan.problem.cost_model import MachinesOn, Term
 from fleetplan.problem.layout import Layout
-from fleetplan.problem.primitives import Bools, Floats, Ints
+from fleetplan.problem.primitives import Bools, Floats, Ints, PoolMinimum
 from fleetplan.problem.problem import Problem
 
 # Terms subtract the worth of machines from a sum that is nearly as large, so it is raised past any rounding error.
@@ -193,3 +193,18 @@ def most_in_use(model: LinearModel, worth: Floats) -> Term:
             model.require(model.total(chosen.values()) <= used)
             terms += [each * machines for each, machines in chosen.items()]
     return _ROUNDING_ALLOWANCE * model.total(terms)
+
+
+def relaxed_machines(model: LinearModel) -> dict[int, MachinesOn]:
+    """Count the machines that a linear relaxation has on, by tariff."""
+    problem, classes = model.problem, model.classes
+    pricing = problem.pricing
+    most = Counter(pricing.counts(np.flatnonzero(~problem.releasable)))
+    on: dict[int, list[Term]] = defaultdict(list, {tariff: [count] for tariff, count in most.items()})
+    idle = max((rule.machines for rule in problem.all(PoolMinimum)), default=0)
+    for running, candidate, count in zip(model.on, classes.example.tolist(), classes.most.tolist(), strict=True):
+        if problem.releasable[candidate]:
+            tariff = int(pricing.tariff_of_candidate[candidate])
+            on[tariff].append(running)
+            most[tariff] += count + idle
+    return {tariff: MachinesOn(model.total(terms), most[tariff]) for tariff, terms in on.items()}

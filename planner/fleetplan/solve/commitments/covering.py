@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleetplan.problem.cost_model import MachinesOn
-from fleetplan.problem.goals.cost import relaxed_machines
+from fleetplan.problem.goals.models import relaxed_machines
 from fleetplan.problem.tariffs import Tariff
 from fleetplan.solve.bounds.covering_lp import CoveringLp
 from fleetplan.solve.bounds.cuts import volume_cuts

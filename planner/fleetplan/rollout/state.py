@@ -88,7 +88,11 @@ class RolloutState(Backlog):
         self.out_of_time = False
         self.needed_by: dict[int, list[AffinityRow]] = defaultdict(list)
         self.workload_of = self.occupancy.versions.workload_of
+        # By the identity of an affinity, the workloads that have it.
+        self._dependants: dict[int, list[int]] = {}
         for affinity in self.occupancy.versions.tallies.affinities:
+            workloads = (self.workload_of[rule.workload] for rule in affinity.rules)
+            self._dependants[id(affinity)] = list(dict.fromkeys(workloads))
             for partner in {self.workload_of[version] for version in affinity.rule.partners}:
                 self.needed_by[partner].append(affinity)
         # In this wave, by direction, tally and bucket: how many replicas start or stop.
@@ -250,9 +254,12 @@ class RolloutState(Backlog):
 
     def dependant(self, affinity: AffinityRow, machine: int) -> RolloutReplica | None:
         """Return a replica with this affinity, beside this machine, that is to leave."""
-        dependants = dict.fromkeys(self.workload_of[rule.workload] for rule in affinity.rules)
-        leavers = self.beside(chain.from_iterable(map(self.to_leave, dependants)), affinity.own, machine)
-        return next(iter(leavers), None)
+        buckets = self.occupancy.buckets[affinity.own]
+        for backlog in filter(None, map(self.excess.get, self._dependants[id(affinity)])):
+            for replica, count in backlog.items():
+                if count > 0 and buckets[replica.machine] == buckets[machine]:
+                    return replica
+        return None
 
     def _first_alike(self, replica: RolloutReplica) -> RolloutReplica:
         """A stop does not say which of a machine's outdated replicas it means, so they stop as they are listed."""

@@ -102,7 +102,7 @@ class FinishingReserve:
         if self._is_due_a_trial(layout) and self._trial_is_blocked(layout):
             self._blocked = True
         params = self._params
-        reserve = finishing_seconds(self._problem, layout, params) + self._margin()
+        reserve = finishing_seconds(self._problem, layout, params) + self._margin(layout)
         after_first_pass = self._seconds - params.first_pass_seconds_per_replica * ordinary_replicas(
             self._problem, layout
         )
@@ -118,10 +118,21 @@ class FinishingReserve:
         trial = order(self._problem, layout, go_on=lambda: next(steps) < self._params.trial_steps, thorough=False)
         return isinstance(trial, RolloutState) and not trial.out_of_time
 
-    def _margin(self) -> float:
+    def _margin(self, layout: Layout) -> float:
+        params = self._params
         if self._blocked:
-            return self._params.blocked_share * self._seconds
-        return min(self._params.overrun_seconds, self._params.overrun_share * self._seconds)
+            return params.blocked_share * self._seconds
+        for_retreats = min(params.blocked_share * self._seconds, self._retreat_seconds(layout))
+        return max(for_retreats, min(params.overrun_seconds, params.overrun_share * self._seconds))
+
+    def _retreat_seconds(self, layout: Layout) -> float:
+        """Partners often block each other, and on a fleet too large for trials nothing would foretell that."""
+        problem = self._problem
+        if len(layout.workload) <= self._params.trial_replicas or not problem.tallies.affinities:
+            return 0.0
+        starting = _starting(problem, layout)
+        moves = 0 if _is_ordered_in_bulk(problem, starting) else min(len(starting), len(problem.running_machine))
+        return self._params.retreat_seconds_per_move * moves
 
 
 def within_time(incumbent: Incumbent, best: Solution, clock: Clock, params: FinishingParams) -> Solution:

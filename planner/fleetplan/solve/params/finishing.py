@@ -32,6 +32,7 @@ class FinishingParams:
         ordering_share: On a fleet that small, the most of the time left for searching every order to one end state.
         trial_steps: The length of a trial rollout.
         blocked_share: Kept for further searches once a trial rollout is blocked.
+        retreat_seconds_per_move: Kept, up to that share, where co-location may block a rollout that gets no trial.
     """
 
     fixed_seconds: float = 0.25
@@ -57,3 +58,4 @@ class FinishingParams:
     ordering_share: float = 0.15
     trial_steps: int = 500
     blocked_share: float = 1 / 3
+    retreat_seconds_per_move: float = 1e-3

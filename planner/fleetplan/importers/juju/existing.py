@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fleetplan.importers.fields import non_empty
 from fleetplan.importers.juju.constraints import Constraints, parse_constraints
-from fleetplan.importers.juju.layout import MACHINE_ID, ROLE, UNOCCUPIED, WHOLE_MACHINES, given
+from fleetplan.importers.juju.layout import MACHINE_ID, ROLE, UNOCCUPIED, WHOLE_MACHINES
 from fleetplan.importers.juju.needs import DEFAULT_MEMORY, MILLICORES, Cloud, written
 from fleetplan.importers.juju.status import MachineStatus, Status, UnitStatus
 from fleetplan.importers.juju.units import JujuMachine
@@ -65,7 +66,7 @@ class Existing:
             "disk": hardware.amount("root-disk"),
         }
         in_other_use = bool(machine.controller or machine.containers)
-        fields = given(
+        fields = non_empty(
             name=JujuMachine(number).name,
             region=self.status.model.region,
             zone=pairs.get(_ZONE),
@@ -89,7 +90,7 @@ class Existing:
         names = {name: JujuMachine(unit.host).name for name, unit in units.items()}
         is_alone = all(self._units_on[unit.host] == 1 for unit in units.values())
         most = max(Counter(names.values()).values(), default=1)
-        return given(
+        return non_empty(
             labels={ROLE: "machine" if is_alone else "unit"},
             separate_from=[WHOLE_MACHINES],
             max_per_machine=most > 1 and most,

@@ -158,10 +158,12 @@ def import_juju(
         machines = place_units(bundle, findings)
     declared = _machine_needs(bundle, cloud)
     applications = _application_needs(bundle, machines, cloud, pack)
-    layout = Layout(machines, applications, declared, pack=pack, buying=catalog is not None)
-    layout.existing = existing is not None
     asked_zones = {zone for needs in (*applications.values(), *declared.values()) for zone in needs.zones}
-    layout.zoned = layout.buying and len({offer.zone for offer in cloud.offers if offer.zone} or asked_zones) > 1
+    zones = {offer.zone for offer in cloud.offers if offer.zone} or asked_zones
+    buying = catalog is not None
+    layout = Layout(
+        machines, applications, declared, pack, buying, zoned=buying and len(zones) > 1, existing=existing is not None
+    )
     if bundle.kubernetes:
         layout.node_labels = {
             name: _node_labels(entry, layout.buying, findings) for name, entry in bundle.applications.items()

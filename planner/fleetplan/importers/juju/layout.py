@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fleetplan.importers.fields import non_empty
 from fleetplan.importers.juju.affinities import APPLICATION
 from fleetplan.importers.juju.needs import DEFAULT_MEMORY, Needs, written
 from fleetplan.importers.juju.units import JujuMachine, Unit
@@ -22,11 +23,6 @@ MACHINE_ID = "juju-machine"
 WHOLE_MACHINES = {"selector": {"labels": {ROLE: "machine"}}}
 UNOCCUPIED = {"key": MACHINE_ID, "operator": "DoesNotExist"}
 _EVERYTHING = {"selector": {"match": [{"key": ROLE, "operator": "Exists"}]}}
-
-
-def given(**fields: Any) -> dict[str, Any]:
-    """Return the fields that are not empty."""
-    return {key: value for key, value in fields.items() if value}
 
 
 def _take_zone(machine: JujuMachine, zones: Sequence[str], units_in: Counter[tuple[str, str]]) -> str | None:
@@ -91,7 +87,7 @@ class Layout:
             if self.node_labels and machine.founder:
                 labels |= self.node_labels[machine.founder.application]
             yield Machine(
-                **given(
+                **non_empty(
                     name=machine.name,
                     zone=_take_zone(machine, needs.zones, units_in),
                     arch=needs.arch,
@@ -115,12 +111,12 @@ class Layout:
                 )
 
     def _whole_machine(self, needs: Needs, *, alone: bool) -> dict[str, Any]:
-        return given(
+        return non_empty(
             **needs.layer(with_sizes=True),
             labels={ROLE: "machine"},
             # The provider's language has no word for a disk's size.
             requests=needs.instance_type and written(needs.sizes),
-            required=given(zones=needs.zones, mesh_tags=needs.tags),
+            required=non_empty(zones=needs.zones, mesh_tags=needs.tags),
             separate_from=[_EVERYTHING if alone else WHOLE_MACHINES],
         )
 
@@ -130,7 +126,7 @@ class Layout:
         if self.pack:
             # It keeps the rest of its size from the units that are packed in beside it.
             rest = written(dict(Counter(needs.sizes) - self._requested(machine)))
-            fields = given(**fields | {"requests": rest})
+            fields = non_empty(**fields | {"requests": rest})
         return fields | {"name": machine.name, "labels": {ROLE: "machine", MACHINE_ID: machine.id}}
 
     def _free_units(self, name: str) -> dict[str, Any]:
@@ -138,7 +134,7 @@ class Layout:
         if not count:
             return {"name": name, "replicas": 0, **needs.layer(with_sizes=True)}
         if self.pack and not needs.instance_type:
-            fields = given(
+            fields = non_empty(
                 **needs.layer(with_sizes=False),
                 labels={ROLE: "unit"},
                 requests=written(needs.sizes),
@@ -147,30 +143,34 @@ class Layout:
         else:
             # A type has no size to request, so even with `pack` its unit takes the whole machine.
             fields = self._whole_machine(needs, alone=self.pack)
-        required = given(zones=needs.zones, mesh_tags=needs.tags, labels=self.node_labels and self.node_labels[name])
+        required = non_empty(
+            zones=needs.zones, mesh_tags=needs.tags, labels=self.node_labels and self.node_labels[name]
+        )
         # Free units keep off the fixed machines.
         some_are_fixed = self.existing or (not self.buying and bool(self._placed or self.declared))
-        required |= given(match=[*needs.affinities.nodes, *([UNOCCUPIED] if some_are_fixed else [])])
+        required |= non_empty(match=[*needs.affinities.nodes, *([UNOCCUPIED] if some_are_fixed else [])])
         if self.node_labels is None:
             fields |= self._spread(count, soft=self.existing)
         else:
             fields["labels"] |= {APPLICATION: name}
-            fields |= given(colocate_with=needs.affinities.colocate_with, separate_from=needs.affinities.separate_from)
-        return {"name": name, "replicas": count, **fields, **given(required=required)}
+            fields |= non_empty(
+                colocate_with=needs.affinities.colocate_with, separate_from=needs.affinities.separate_from
+            )
+        return {"name": name, "replicas": count, **fields, **non_empty(required=required)}
 
     def _spread(self, count: int, *, soft: bool) -> dict[str, Any]:
         """Juju starts each machine in the zone that has the fewest of its application's units."""
-        return {"spread": [given(over="zone", max_skew=1, soft=soft)]} if self.zoned and count > 1 else {}
+        return {"spread": [non_empty(over="zone", max_skew=1, soft=soft)]} if self.zoned and count > 1 else {}
 
     def _placed_units(self, name: str) -> Iterator[dict[str, Any]]:
         """One workload says where the units go only if each of their machines has equally many."""
         machines = self._machines_of[name]
         shares = Counter(machines.values())
-        common = given(labels={ROLE: "unit"}, requests=self.pack and written(self.applications[name].sizes))
+        common = non_empty(labels={ROLE: "unit"}, requests=self.pack and written(self.applications[name].sizes))
         if len(set(shares.values())) == 1:
             each = len(machines) // len(shares)
             # Applications that share machines cannot always all be even.
-            limit = given(max_per_machine=each > 1 and each) | self._spread(len(shares), soft=True)
+            limit = non_empty(max_per_machine=each > 1 and each) | self._spread(len(shares), soft=True)
             yield {"name": name, "replicas": len(machines), **common, **limit, **self._held_to(list(shares))}
         else:
             for unit in sorted(machines):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fleetplan.importers.fields import non_empty
 from fleetplan.importers.kubernetes.labels import NAMESPACE, OWNER
 from fleetplan.importers.kubernetes.nodes.machines import Machines
 from fleetplan.importers.kubernetes.pods.demand import host_ports, native_requests
@@ -14,10 +15,6 @@ from fleetplan_models.limits import MAX_NAME_LENGTH
 from fleetplan_models.workload import Pace, Workload
 
 _DEFAULT_PACE = Pace(max_surge=1, max_unavailable=0)
-
-
-def _set(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}
 
 
 def _replicas(group: Group) -> dict[str, Any]:
@@ -76,7 +73,7 @@ def _scheduled(group: Group, rules: PodRules, pace: Pace, machines: Machines) ->
         "separate_from": rules.separate_from,
         "spot": spot_share(group, machines),
     }
-    return fields | _set(optional | _running(group, rules, machines))
+    return fields | non_empty(**optional | _running(group, rules, machines))
 
 
 def workload_of(group: Group, rules: PodRules, pace: Pace, machines: Machines, *, quorum: bool) -> Workload:
@@ -98,6 +95,6 @@ def workload_of(group: Group, rules: PodRules, pace: Pace, machines: Machines, *
         "host_ports": group.shape.host_ports,
         "quorum": quorum,
     }
-    fields = {"name": group.name, **_set(optional)}
+    fields = {"name": group.name, **non_empty(**optional)}
     fields |= {"replicas": "every"} if group.daemon else _scheduled(group, rules, pace, machines)
     return group.owner.site.build(Workload, fields)

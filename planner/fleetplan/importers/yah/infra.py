@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from fleetplan.importers.fields import non_empty
 from fleetplan.importers.yah.documents import Document, Table, Unsigned
 from fleetplan_models.base import Model, Name
 from fleetplan_models.machine import Machine
@@ -68,13 +69,13 @@ class MachineConfig(Document):
             "instance_type": self.server_type,
             "mesh_tags": self.mesh_tags,
             "taints": self.taints,
-            "labels": {key: value for key, value in labels.items() if value},
+            "labels": non_empty(**labels),
             "sovereign_group": self.sovereign_group,
             "sovereign_role": self.sovereign_group and role,
             "allocatable": self.allocatable and self.allocatable.model_dump(include={"memory_mb", "cpu_millis"}),
             "committed": self.committed.model_dump(exclude_defaults=True),
         }
-        return Machine.model_validate({key: value for key, value in fields.items() if value})
+        return Machine.model_validate(non_empty(**fields))
 
 
 def inert_vocabulary(machines: Iterable[MachineConfig]) -> dict[str, TaintEffect]:
